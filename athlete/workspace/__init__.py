@@ -1,0 +1,1 @@
+"""Where a session works: what it may see, and how its commands run."""

@@ -1,0 +1,1 @@
+"""The built-in channels: wire format in, wire format out."""

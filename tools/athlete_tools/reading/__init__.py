@@ -1,0 +1,1 @@
+"""Readers that turn documents into Markdown. They run in the worker process."""

@@ -1,0 +1,1 @@
+"""Writers that make documents. They run in the worker process."""
