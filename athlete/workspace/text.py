@@ -1,10 +1,18 @@
 """Turns the bytes of a file into text."""
 
+# A short file fits many single-byte code pages equally well ("crème" is "crčme" in Windows-1250), so only one
+# is offered for each script.
+CODECS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252"),
+)
+
 
 def encoding_of(data: bytes) -> str | None:
     """The codec that these bytes were saved with, or None if they are not text."""
     import chardet
 
-    era = chardet.EncodingEra.MODERN_WEB  # short files are otherwise taken for DOS and mainframe code pages
-    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, prefer_superset=False, compat_names=False)
+    found = chardet.detect(
+        data, include_encodings=CODECS, max_bytes=len(data) + 1, prefer_superset=False, compat_names=False
+    )
     return "utf-8" if found["encoding"] == "ascii" else found["encoding"]  # so that an edit can add any character
