@@ -243,6 +243,15 @@ def test_a_form_shows_its_answers(reading):
     assert reading(paragraph(answers)) == "☒☑Mei"
 
 
+def test_signs_typed_in_a_symbol_font_are_legible(reading):
+    assert reading(paragraph(run("5 \uf06dg", '<w:rFonts w:ascii="Symbol"/>'))) == "5 μg"
+
+
+def test_a_blank_bullet_is_not_a_new_item(reading):
+    body = item("Item") + item("More", 1)
+    assert reading(body, numbering=lists(("bullet", "•"), ("bullet", " "))) == "- Item\n\n   More"
+
+
 def test_an_equation_is_latex(reading):
     x, two = "<m:r><m:t>x</m:t></m:r>", "<m:r><m:t>2</m:t></m:r>"
     square = f"<m:sSup><m:e>{x}</m:e><m:sup>{two}</m:sup></m:sSup>"

@@ -114,4 +114,6 @@ def _label(items: List, depth: int) -> str:
         arabic = own.arabic_only and level.format != "decimalZero"
         return numeral(items.counts.get(other, level.start), "decimal" if arabic else level.format)
 
-    return "-" if own.format == "bullet" else re.sub(r"%([1-9])", number, own.template).strip()
+    if own.format == "bullet":
+        return "-" if own.template.strip() else ""  # A blank bullet continues the item before it.
+    return re.sub(r"%([1-9])", number, own.template).strip()

@@ -1,21 +1,23 @@
 """Stretches of text inside a paragraph, and their Markdown."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
 from athlete_tools.reading.office import Element, placeholder
-from athlete_tools.reading.word.markup import OFF, W, local_values
+from athlete_tools.reading.word.markup import OFF, W, child, local_values
 from athlete_tools.reading.word.styles import Styles
 
 MARKS = {"b": "**{}**", "i": "*{}*", "strike": "~~{}~~", "dstrike": "~~{}~~", "vanish": "[hidden: {}]"}
 POSITIONS = {"superscript": "<sup>{}</sup>", "subscript": "<sub>{}</sub>"}
+PRIVATE_USE = re.compile("[\uf020-\uf0ff]")
 SYMBOLS = {
     "Symbol": dict(
         zip(
-            "abcdefghijklmnpqrstuwxyzDFGLPQSWY-£¥®°±³´·¸¹»ÒÓÔÖ",
-            "αβχδεφγηιϕκλμνπθρστυωξψζΔΦΓΛΠΘΣΩΨ−≤∞→°±≥×•÷≠≈®©™√",
+            " abcdefghijklmnpqrstuwxyzDFGLPQSWY-£¥®°±³´·¸¹»ÒÓÔÖ",
+            " αβχδεφγηιϕκλμνπθρστυωξψζΔΦΓΛΠΘΣΩΨ−≤∞→°±≥×•÷≠≈®©™√",
             strict=True,
         )
     ),
@@ -45,8 +47,20 @@ def marks_of(properties: Element | None, styles: Styles) -> tuple[str, ...]:
 def symbol(element: Element) -> str:
     """A sign from a symbol font, where the code alone would read as some unrelated letter."""
     font, code = element.get(f"{W}font", ""), int(element.get(f"{W}char", "20"), 16)
-    if code > 0xFF and not 0xF000 <= code <= 0xF0FF:
-        return chr(code)
+    return _sign(font, code) if code <= 0xFF or 0xF000 <= code <= 0xF0FF else chr(code)
+
+
+def legible(text: str, run: Element) -> str:
+    """Signs from a symbol font may also sit in ordinary text, as private-use characters."""
+
+    def sign(found: re.Match[str]) -> str:
+        fonts = child(run, "rPr", "rFonts")
+        return _sign("" if fonts is None else fonts.get(f"{W}ascii", ""), ord(found[0]))
+
+    return PRIVATE_USE.sub(sign, text)
+
+
+def _sign(font: str, code: int) -> str:
     return SYMBOLS.get(font, {}).get(chr(code & 0xFF)) or placeholder("symbol", f"{font} {code:04X}")
 
 

@@ -9,7 +9,7 @@ from athlete_tools.reading.office import Element, Part, R, chart, diagram, equat
 from athlete_tools.reading.word.markup import W, child, is_on, value
 from athlete_tools.reading.word.numbering import Numbering
 from athlete_tools.reading.word.references import References
-from athlete_tools.reading.word.spans import Span, markdown, marks_of, symbol
+from athlete_tools.reading.word.spans import Span, legible, markdown, marks_of, symbol
 from athlete_tools.reading.word.styles import Styles
 from athlete_tools.reading.word.tables import grid, html_table, members
 
@@ -101,7 +101,7 @@ class Paragraph:
                 case "r":
                     self.read(element, (), link)
                 case "t":
-                    self._write(element.text or "", marks, link)
+                    self._write(legible(element.text or "", parent), marks, link)
                 case "pPr" | "sdtPr" | "sdtEndPr" | "rt":  # The last is a pronunciation guide above a word.
                     pass
                 case "sym":
