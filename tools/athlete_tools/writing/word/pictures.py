@@ -1,0 +1,45 @@
+"""Image files, made into pictures that Word shows."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from athlete.errors import ToolError
+
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
+_SCREEN_DPI = 96
+_MOST_PIXELS = (2400, 3200)  # Over 300 dpi on a full page.
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    data: bytes
+    format: str
+    width: float
+    """In inches, as is the height."""
+    height: float
+
+
+def load(source: str, path: Path) -> Picture:
+    """Encode the image afresh, which also turns a photo upright and leaves out where it was taken."""
+    try:
+        with Image.open(path, formats=_FORMATS) as original:
+            kind = "jpeg" if original.format in ("JPEG", "MPO") else "png"
+            image = ImageOps.exif_transpose(original)
+        dpi = max(_SCREEN_DPI, float(image.info.get("dpi", (0,))[0]))
+        width, height = image.width / dpi, image.height / dpi
+        if image.mode == "I;16":  # Converting would clip it to white.
+            image = image.point(lambda value: value / 256)
+        profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+        image.thumbnail(_MOST_PIXELS)
+        file = BytesIO()
+        image.save(file, kind, quality=92, icc_profile=profile)
+    except Image.DecompressionBombError as error:
+        raise ToolError(f"The image {source!r} has too many pixels. Scale it down first.") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        cause = getattr(error, "strerror", None) or "it is damaged, or not in a known format"
+        raise ToolError(f"Cannot read the image {source!r}: {cause}. Give the path of a PNG or JPEG file.") from error
+    return Picture(file.getvalue(), kind, width, height)
