@@ -1,0 +1,49 @@
+"""Column letters and A1 ranges. Rows and columns count from 1."""
+
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import groupby
+
+from athlete.errors import ToolError
+
+_CORNER = re.compile(r"([A-Z]{1,3})?([1-9][0-9]{0,8})?")
+
+
+@dataclass(frozen=True)
+class Range:
+    rows: range = range(1, sys.maxsize)
+    columns: range = range(1, sys.maxsize)
+
+    @staticmethod
+    def parse(cells: str) -> "Range":
+        ends = re.sub(r"[\s$]", "", cells).upper().split(":")
+        first, last = _CORNER.fullmatch(ends[0]), _CORNER.fullmatch(ends[-1])
+        if not (first and last and all(ends) and len(ends) <= 2):
+            raise ToolError(f"{cells!r} is not a range of cells. Write it like A100:F200, 100:200 or B:D.")
+        return Range(
+            _between(int(first[2] or 1), int(last[2] or sys.maxsize)),
+            _between(column_number(first[1] or "A"), column_number(last[1]) if last[1] else sys.maxsize),
+        )
+
+
+@cache
+def column_number(letters: str) -> int:
+    return reduce(lambda number, letter: number * 26 + ord(letter) - ord("@"), letters, 0)
+
+
+def column_letters(number: int) -> str:
+    rest, last = divmod(number - 1, 26)
+    return (column_letters(rest) if rest else "") + chr(ord("A") + last)
+
+
+def column_spans(columns: Iterable[int]) -> str:
+    """Such as `A:D, G`."""
+    runs = ([column for _, column in run] for _, run in groupby(enumerate(columns), lambda pair: pair[1] - pair[0]))
+    return ", ".join(":".join(map(column_letters, sorted({run[0], run[-1]}))) for run in runs)
+
+
+def _between(one: int, other: int) -> range:
+    return range(min(one, other), max(one, other) + 1)
