@@ -1,5 +1,10 @@
 """Turns the bytes of a file into text."""
 
+import io
+from pathlib import Path
+
+SAMPLE = 8 << 20  # bytes of a large file that its encoding is told from
+
 # A short file fits many single-byte code pages equally well ("crème" is "crčme" in Windows-1250), so only one
 # is offered for each script.
 CODECS = (
@@ -16,3 +21,17 @@ def encoding_of(data: bytes) -> str | None:
         data, include_encodings=CODECS, max_bytes=len(data) + 1, prefer_superset=False, compat_names=False
     )
     return "utf-8" if found["encoding"] == "ascii" else found["encoding"]  # so that an edit can add any character
+
+
+def open_text(real: Path) -> io.TextIOWrapper:
+    """Open a file of any size for reading. Raises UnicodeError if it is not text."""
+    with real.open("rb") as file:
+        encoding = encoding_of(file.read(SAMPLE).replace(b"\x1b[", b"["))  # a log's colour codes would pass for binary
+    if not encoding:
+        raise UnicodeError(f"{real.name} is not text")
+    return real.open(encoding=encoding, errors="replace")
+
+
+def printable(text: str) -> str:
+    """Without the lone surrogates that stand for stray bytes in file names and arguments, which JSON cannot hold."""
+    return text.encode(errors="replace").decode()

@@ -20,7 +20,7 @@ def test_each_kind_of_block_is_recognised():
         Heading(2, (Span("Plan"),)),
         Quote((List((Item((paragraph("a"), List((Item((paragraph("b"),), checked=True),)))),), start=3),)),
         Rule(),
-        Code("x = 1"),
+        Code("x = 1", "py"),
     )
 
 

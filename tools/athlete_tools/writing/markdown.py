@@ -79,6 +79,7 @@ class Table:
 @dataclass(frozen=True, slots=True)
 class Code:
     text: str
+    language: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +145,7 @@ def _blocks(tokens: Iterator[Token]) -> Iterator[Block]:
             case "table_open":
                 yield _table(tokens)
             case "fence" | "code_block":
-                yield Code(token.content.removesuffix("\n"))
+                yield Code(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0])
             case "blockquote_open":
                 yield Quote(tuple(_blocks(tokens)))
             case "hr":
@@ -206,19 +207,12 @@ def _parts(inline: Token) -> Iterator[Span | Image]:
         elif token.tag == "br":  # Models do not wrap their lines: they break one in an address or a signature.
             yield _BREAK
         elif token.tag == "img":
-            yield Image(_source(token), plain(tuple(_parts(token))))
+            yield Image(_printable(unquote(str(token.attrs["src"]))), plain(tuple(_parts(token))))
         elif token.tag == "code":
             yield span(token.content, link, code=True)
         else:
             pieces = enumerate(_BARE_URL.split(token.content))
             yield from (span(piece, link or (piece if index % 2 else None)) for index, piece in pieces if piece)
-
-
-def _source(image: Token) -> str:
-    source = _printable(unquote(str(image.attrs["src"])))
-    if source.lower().startswith(("http://", "https://", "data:")):
-        raise ToolError(f"The image {source[:100]!r} is not a file. Download it first, then give the file's path.")
-    return source
 
 
 def _tokenize(content: str) -> list[Token]:
@@ -248,6 +242,8 @@ class _InlineState(StateInline):
         end = start + scanned.length
         before = self.src[start - 1] if start else " "
         after = self.src[end] if end < self.posMax else " "
+        if before in "0123456789" and after in "0123456789":  # 2*3*4 is arithmetic
+            return Scanned(False, False, scanned.length)
         if canSplitWord and (is_wide(before) or is_wide(after)):
             return Scanned(not after.isspace(), not before.isspace(), scanned.length)
         return scanned

@@ -1,5 +1,6 @@
 """Image files, made into pictures that Word shows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -22,10 +23,12 @@ class Picture:
     height: float
 
 
-def load(source: str, path: Path) -> Picture:
+def load(source: str, locate: Callable[[str], Path]) -> Picture:
     """Encode the image afresh, which also turns a photo upright and leaves out where it was taken."""
+    if source.lower().startswith(("http://", "https://", "data:")):
+        raise ToolError(f"The image {source[:100]!r} is not a file. Download it first, then give the file's path.")
     try:
-        with Image.open(path, formats=_FORMATS) as original:
+        with Image.open(locate(source), formats=_FORMATS) as original:
             kind = "jpeg" if original.format in ("JPEG", "MPO") else "png"
             image = ImageOps.exif_transpose(original)
         dpi = max(_SCREEN_DPI, float(image.info.get("dpi", (0,))[0]))

@@ -71,7 +71,7 @@ class Typesetter:
 
     def _picture(self, run: Element, image: Image, width: int) -> None:
         if image.source not in self._pictures:
-            picture = load(image.source, self._locate(image.source))
+            picture = load(image.source, self._locate)
             name = PackURI(f"/word/media/{uuid4().hex}.{picture.format}")
             part = Part(name, f"image/{picture.format}", picture.data, self._part.package)
             self._pictures[image.source] = self._relate(RELATIONSHIP_TYPE.IMAGE, part), picture

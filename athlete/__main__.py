@@ -1,0 +1,5 @@
+"""Runs the command line as `python -m athlete`."""
+
+from athlete.cli import main
+
+main()

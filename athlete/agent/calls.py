@@ -1,0 +1,87 @@
+"""Runs the model's tool calls. How each one runs follows from its declared effect, here and nowhere else."""
+
+import asyncio
+import itertools
+import logging
+import secrets
+import time
+
+from athlete.agent import prompt
+from athlete.agent.events import Event, Finished, Started
+from athlete.agent.registry import Context, Effect
+from athlete.agent.session import Session
+from athlete.agent.state import State
+from athlete.errors import ToolError
+from athlete.models.base import Call
+from athlete.settings.secrets import redact
+from athlete.workspace.paths import Workspace, save
+from athlete.workspace.text import printable
+from athlete.workspace.tree import Survey, survey
+
+log = logging.getLogger(__name__)
+
+LONGEST_RESULT = 24_000  # characters
+HEAD, TAIL = 6000, 6000
+
+
+async def act(session: Session) -> None:
+    """Run the next call, or, if it only reads, all the reads that stand with it."""
+    state, registry = session.state, session.agent.registry
+    pending = list(state.pending.values())
+    first = pending[0]
+    if state.last.cut:
+        await session.record(*(Finished(call.id, prompt.CUT_CALL, error=True) for call in pending))
+    elif first.id in state.started:
+        await session.record(abandoned(state, first))
+    elif reads := list(itertools.takewhile(lambda call: registry.effect(call.name) is Effect.READ, pending)):
+        outcomes = await asyncio.gather(*(_run(session, call) for call in reads))
+        await session.record(*itertools.chain.from_iterable(outcomes))
+    else:
+        await session.record(Started(first.id))
+        await session.record(*await _run(session, first))
+
+
+def abandoned(state: State, call: Call) -> Finished:
+    return Finished(call.id, prompt.INTERRUPTED if call.id in state.started else prompt.NOT_RUN, error=True)
+
+
+async def _run(session: Session, call: Call) -> list[Event]:
+    context, workspace, begun = Context(session), session.workspace, time.monotonic()
+    before: Survey = {}
+    after: Survey = {}
+    try:
+        tool = session.agent.registry.get(call.name)
+        arguments = tool.parse(call.arguments)
+        if tool.effect is not Effect.WRITE:
+            text = await tool.run(context, arguments)
+        else:
+            only = workspace.writable(arguments["path"]) if arguments.get("path") else None
+            before = await asyncio.to_thread(survey, workspace, only)
+            try:
+                text = await tool.run(context, arguments)
+            finally:
+                after = await asyncio.to_thread(survey, workspace, only)
+        failed = False
+    except Exception as error:  # whatever went wrong, the call gets its one result
+        if not isinstance(error, ToolError | OSError):
+            log.exception("%s failed", call.name)
+        text, failed = f"Error: {error or type(error).__name__}", True
+        context.events.clear()
+    if len(text) > LONGEST_RESULT:
+        text = await asyncio.to_thread(_shorten, workspace, text)
+    changed = tuple(printable(name) for name, status in after.items() if before.get(name) != status)
+    removed = tuple(printable(name) for name in before if name not in after)
+    seconds = round(time.monotonic() - begun, 3)
+    return [*context.events, Finished(call.id, printable(text) or "(no output)", failed, changed, removed, seconds)]
+
+
+def _shorten(workspace: Workspace, text: str) -> str:
+    """Put a long result in a file, and return its head and tail."""
+    text, file = redact(printable(text)), workspace.results / f"{secrets.token_hex(4)}.txt"
+    try:
+        save(file, text.encode())
+        line = text.count("\n", 0, HEAD) + 1
+        rest = f'Read on with read_file(path="{file}", start_line={line}), or search that file.'
+    except OSError as error:
+        rest = f"They could not be saved: {error.strerror}."
+    return f"{text[:HEAD]}\n[{len(text) - HEAD - TAIL:,} characters are left out here. {rest}]\n{text[-TAIL:]}"

@@ -1,0 +1,124 @@
+"""Everything that can happen in a session. These types are the stored format: add fields only with defaults."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from athlete.models.base import Reply
+
+
+class Tagged(Struct, frozen=True, tag=True, omit_defaults=True):
+    """Stored as JSON, with its class's name under `type`."""
+
+
+class FileCheck(Tagged, frozen=True):
+    path: str
+
+
+class CommandCheck(Tagged, frozen=True):
+    command: str
+
+
+Check = FileCheck | CommandCheck
+
+
+class Step(Struct, frozen=True):
+    id: str
+    text: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+Kind = Literal["plan", "verification", "acceptance", "claim"]
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """One thing that the gate looked at."""
+
+    kind: Kind
+    status: Literal["passed", "failed", "unchecked"]
+    label: str
+    """For the receipt, in the user's language."""
+    evidence: str = ""
+    """For the model: what was seen, and what to do about it."""
+
+
+class Received(Tagged, frozen=True):
+    """The user wrote. This starts a task, or steers the one under way."""
+
+    text: str
+    sent: str
+    """The user's local time."""
+    files: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    """Why an attachment is missing or cannot be read."""
+    checks: tuple[Check, ...] = ()
+    language: str = ""
+    revives: bool = False
+    """The last task is taken up again, with its plan and checks."""
+
+
+class Replied(Tagged, frozen=True):
+    reply: Reply
+    seconds: float = 0
+
+
+class Started(Tagged, frozen=True):
+    """A call that must not run twice is about to run."""
+
+    call: str
+
+
+class Finished(Tagged, frozen=True):
+    call: str
+    text: str
+    error: bool = False
+    changed: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    seconds: float = 0
+
+
+class Planned(Tagged, frozen=True):
+    steps: tuple[Step, ...]
+
+
+class SkillOpened(Tagged, frozen=True):
+    name: str
+    instructions: str = ""
+    """Empty where they reach the model as a call's result."""
+
+
+class Queued(Tagged, frozen=True):
+    """A copy of a file is on its way to the user."""
+
+    path: str
+    digest: str
+    copy: str
+    caption: str = ""
+
+
+class Withdrawn(Tagged, frozen=True):
+    """The model names this file without claiming that it exists."""
+
+    name: str
+    reason: str
+
+
+class Judged(Tagged, frozen=True):
+    findings: tuple[Finding, ...]
+
+
+Status = Literal["done", "not_done", "stopped", "failed"]
+
+
+class Ended(Tagged, frozen=True):
+    status: Status
+    answer: str = ""
+    reason: str = ""
+    receipt: str = ""
+    misconfigured: bool = False
+
+
+Event = Received | Replied | Started | Finished | Planned | SkillOpened | Queued | Withdrawn | Judged | Ended
+
+decode = msgspec.json.Decoder[Event](Event).decode

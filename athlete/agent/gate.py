@@ -1,0 +1,99 @@
+"""The gate: decides from evidence of its own whether a task may finish."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+
+from athlete.agent import checks, prompt
+from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
+from athlete.agent.events import FileCheck, Finding
+from athlete.agent.session import Session
+from athlete.errors import ToolError
+from athlete.settings.language import say
+from athlete.workspace.paths import Workspace, digest
+from athlete.workspace.tree import walk
+
+MOST_OPENED = 200
+
+
+async def judge(session: Session) -> tuple[Finding, ...]:
+    """Every check is run afresh, so a pass is never older than the task's last change."""
+    if session.state.last.cut:
+        return (Finding("claim", "failed", say("answer_cut"), prompt.CUT_ANSWER),)
+    if not session.state.task.answer.strip():
+        return (Finding("claim", "failed", say("answer_empty"), prompt.NO_ANSWER),)
+    found = [finding for part in (_plan, _verification, _acceptance, _claims) async for finding in part(session)]
+    return tuple(dict.fromkeys(found))
+
+
+async def _plan(session: Session) -> AsyncIterator[Finding]:
+    for step in session.state.task.plan:
+        if step.status != "completed":
+            cure = f"Do step {step.id} and mark it completed with todo_write."
+            yield Finding("plan", "failed", say("step_open", step=step.text), cure)
+
+
+async def _verification(session: Session) -> AsyncIterator[Finding]:
+    task = session.state.task
+    deliverables = [path for path in task.changed if Path(path).suffix.lower() in session.agent.openers]
+    deliverables.sort(key=lambda path: Path(path).name not in task.answer)
+    for path in deliverables[:MOST_OPENED]:
+        if _exists(session.workspace, path):
+            yield await checks.file("verification", session, path)
+    if deliverables[MOST_OPENED:]:
+        yield Finding("verification", "unchecked", say("not_opened", count=len(deliverables) - MOST_OPENED))
+    if (task.changed or task.removed) and (command := session.agent.settings.verify_command):
+        yield await checks.command("verification", session, command)
+
+
+async def _acceptance(session: Session) -> AsyncIterator[Finding]:
+    for check in session.state.task.checks:
+        if isinstance(check, FileCheck):
+            yield await checks.file("acceptance", session, check.path)
+        else:
+            yield await checks.command("acceptance", session, check.command)
+
+
+async def _claims(session: Session) -> AsyncIterator[Finding]:
+    task, workspace = session.state.task, session.workspace
+    everything: list[str] | None = None
+    for claim in dict.fromkeys(claims(task.answer, DOCUMENTS + OTHERS if task.calls else DOCUMENTS)):
+        if made := [path for path in claim.among(_absolute(workspace, task.changed)) if _exists(workspace, path)]:
+            if await _unsent(session, claim, made):
+                cure = f'Call send_file(path="{made[0]}"): the user does not have this file as it is now.'
+                yield Finding("claim", "failed", say("file_unsent", path=claim.name), cure)
+        elif not (
+            _exists(workspace, claim.name) or claim.among([*task.withdrawn, *_absolute(workspace, task.removed)])
+        ):
+            everything = everything or await asyncio.to_thread(_all_files, workspace)
+            if not claim.among(everything):
+                cure = (
+                    "Your reply names it. Make the file; or, if you do not claim that it exists, call withdraw_claim."
+                )
+                yield Finding("claim", "failed", say("file_missing", path=claim.name), cure)
+
+
+async def _unsent(session: Session, claim: Claim, made: list[str]) -> bool:
+    if not session.audience.in_chat or not claim.name.lower().endswith(DOCUMENTS):
+        return False
+    sent = set(session.state.task.queued.values())
+    files = [session.workspace.file(path) for path in made]
+    for file in files:
+        if file.stat().st_size > session.audience.largest_file or await asyncio.to_thread(digest, file) in sent:
+            return False
+    return True
+
+
+def _exists(workspace: Workspace, path: str) -> bool:
+    with contextlib.suppress(ToolError, OSError):
+        return workspace.readable(path).is_file()
+    return False
+
+
+def _absolute(workspace: Workspace, paths: Iterable[str]) -> list[str]:
+    return [str(workspace.root / path) for path in paths]
+
+
+def _all_files(workspace: Workspace) -> list[str]:
+    return [entry.path for _, entry in walk(workspace, workspace.root)]

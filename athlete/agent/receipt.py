@@ -1,0 +1,39 @@
+"""A task's outcome in the program's own words: what changed, and what was and was not checked."""
+
+from collections.abc import Sequence
+
+from athlete.agent.events import Ended, Finding, Kind
+from athlete.agent.state import Task
+from athlete.settings.language import say
+
+MARKS = {"failed": "✗", "unchecked": "○", "passed": "✓"}
+MOST_LINES, MOST_FILES = 12, 8
+
+
+def ending(task: Task, findings: Sequence[Finding]) -> Ended:
+    failures = [finding.label for finding in findings if finding.status == "failed"]
+    reason = _some(list(dict.fromkeys(failures)), 3, "; ")
+    return Ended("not_done" if failures else "done", task.answer.strip(), reason, receipt(task, findings))
+
+
+def receipt(task: Task, findings: Sequence[Finding]) -> str:
+    """Empty for a plain question."""
+    lines = [f"{mark} {each.label}" for status, mark in MARKS.items() for each in findings if each.status == status]
+    facts = [say("withdrawn", name=name, reason=" ".join(why.split())) for name, why in task.withdrawn.items()]
+    if task.changed:
+        facts.append(say("changed", files=_some(list(task.changed), MOST_FILES, ", ")))
+    if task.removed:
+        facts.append(say("removed", files=_some(sorted(task.removed), MOST_FILES, ", ")))
+    if not lines and task.calls:
+        lines = [f"○ {say('nothing_checked' if task.changed or task.removed else 'nothing_changed')}"]
+    return "\n".join([_some(list(dict.fromkeys(lines)), MOST_LINES, "\n"), *facts]).strip()
+
+
+def verdict(findings: Sequence[Finding], kind: Kind) -> str:
+    """How the checks of one kind stand, in a word."""
+    statuses = {finding.status for finding in findings if finding.kind == kind}
+    return next((status for status in MARKS if status in statuses), "none")
+
+
+def _some(items: list[str], most: int, separator: str) -> str:
+    return separator.join(items[:most] + ([say("and_more", count=len(items) - most)] if items[most:] else []))

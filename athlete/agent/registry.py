@@ -1,0 +1,125 @@
+"""Tools. Each is a typed function with a docstring, and its schema is derived from those."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from athlete.agent.events import Event
+from athlete.errors import ToolError
+from athlete.models.base import Json, ToolSpec
+from athlete.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from athlete.agent.session import Session
+
+
+class Effect(Enum):
+    READ = "read"
+    """Changes nothing but the journal, so it can run beside others, and again after a crash."""
+    WRITE = "write"
+    """Changes the workspace: the file named by its `path` argument, or, without one, any file."""
+    OUTSIDE = "outside"
+    """Acts on the world."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """The first argument of every tool."""
+
+    session: "Session"
+    events: list[Event] = field(default_factory=list)
+    """What the tool adds here is recorded together with its result."""
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.session.workspace
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    function: Callable[..., Any]
+    effect: Effect
+    skill: str = ""
+    """The skill that brings it in. Without one, the model always sees it."""
+
+    @functools.cached_property
+    def arguments(self) -> type[msgspec.Struct]:
+        _, *parameters = inspect.signature(self.function, eval_str=True).parameters.values()
+        fields = [(p.name, p.annotation, msgspec.NODEFAULT if p.default is p.empty else p.default) for p in parameters]
+        return msgspec.defstruct(self.name, fields, forbid_unknown_fields=True, kw_only=True)
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:
+        schema = msgspec.json.schema(self.arguments)
+        return ToolSpec(self.name, " ".join((self.function.__doc__ or "").split()), _plain(schema, schema["$defs"]))
+
+    def parse(self, arguments: str) -> dict[str, Any]:
+        try:
+            given = msgspec.json.decode(arguments.strip() or "{}", type=dict)
+            given = {name: value for name, value in given.items() if value is not None}  # null means "not given"
+            return msgspec.structs.asdict(msgspec.convert(given, self.arguments, strict=False))
+        except ValueError as error:
+            expected = msgspec.json.encode(self.spec.parameters).decode()
+            raise ToolError(
+                f"Bad arguments for {self.name}: {error}. Call it again to this schema: {expected}"
+            ) from None
+
+    async def run(self, context: Context, arguments: dict[str, Any]) -> str:
+        if inspect.iscoroutinefunction(self.function):
+            return str(await self.function(context, **arguments))
+        return str(await asyncio.to_thread(self.function, context, **arguments))
+
+
+def tool(effect: Effect, skill: str = "") -> Callable[[Callable[..., Any]], Tool]:
+    """Make a tool of a function. One that is not async runs in a thread."""
+    return lambda function: Tool(function.__name__, function, effect, skill)
+
+
+class Registry:
+    def __init__(self, tools: Iterable[Tool], *, read_only: bool = False) -> None:
+        self.tools = {each.name: each for each in tools}
+        self.read_only = read_only
+
+    def shown(self, skills: Collection[str]) -> list[ToolSpec]:
+        usable = [each for each in self.tools.values() if self._allows(each)]
+        return [each.spec for skill in ("", *skills) for each in usable if each.skill == skill]
+
+    def effect(self, name: str) -> Effect:
+        """A call that can only be refused changes nothing."""
+        return found.effect if (found := self.tools.get(name)) and self._allows(found) else Effect.READ
+
+    def get(self, name: str) -> Tool:
+        if not (found := self.tools.get(name)):
+            raise ToolError(f"There is no tool {name!r}. The tools are: {', '.join(self.tools)}.")
+        if not self._allows(found):
+            raise ToolError(f"{name} cannot run in read-only mode. Tell the user what you would change.")
+        return found
+
+    def _allows(self, candidate: Tool) -> bool:
+        return candidate.effect is Effect.READ or not self.read_only
+
+
+def _plain(schema: Json, definitions: Json) -> Json:
+    """A schema without references, nulls and titles: shorter, and within what every provider accepts."""
+    schema = dict(schema)
+    if reference := schema.pop("$ref", None):
+        return _plain(definitions[reference.rsplit("/", 1)[1]], definitions)
+    if choices := [_plain(each, definitions) for each in schema.pop("anyOf", []) if each.get("type") != "null"]:
+        schema |= choices[0] if len(choices) == 1 else {"anyOf": choices}
+    if "properties" in schema:
+        schema["properties"] = {name: _plain(each, definitions) for name, each in schema["properties"].items()}
+        schema.pop("description", None)
+    for key in ("items", "additionalProperties"):
+        if isinstance(schema.get(key), dict):
+            schema[key] = _plain(schema[key], definitions)
+    if "enum" in schema:
+        schema.setdefault("type", "string")
+    noise = {"$defs", "title"} | {key for key in ("default", "required", "additionalProperties") if not schema.get(key)}
+    return {key: value for key, value in schema.items() if key not in noise}

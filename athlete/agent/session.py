@@ -1,0 +1,107 @@
+"""A session: its journal, the state folded from it, and the parts that it works with."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from athlete.agent import events
+from athlete.agent.events import Ended, Event, Received
+from athlete.agent.registry import Registry
+from athlete.agent.skills import Skill
+from athlete.agent.state import State
+from athlete.models.base import Model
+from athlete.settings.schema import Settings
+from athlete.settings.secrets import redact
+from athlete.store.store import SessionRow, Store
+from athlete.workspace.paths import Workspace
+
+PAGE = 1000  # events folded between two turns of the event loop
+
+Opener = Callable[[Workspace, Path], Awaitable[str]]
+"""Opens a file as its type, or raises ToolError. Returns what it could not check, if anything."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    """What all sessions of a process share."""
+
+    settings: Settings
+    store: Store
+    model: Model
+    registry: Registry
+    skills: Mapping[str, Skill]
+    openers: Mapping[str, Opener]
+    """By file suffix."""
+
+
+class Audience(Protocol):
+    """Whoever the session works for. The host provides it."""
+
+    @property
+    def in_chat(self) -> bool: ...
+
+    @property
+    def largest_file(self) -> int: ...
+
+    def mail(self, event: Event) -> list[bytes]:
+        """The outbox rows that commit together with an event."""
+
+    def notice(self, event: Event) -> None:
+        """An event was recorded."""
+
+    def draft(self, text: str) -> None:
+        """More of the model's reply came in."""
+
+
+class Session:
+    def __init__(self, row: SessionRow, agent: Agent, workspace: Workspace, audience: Audience) -> None:
+        self.row, self.agent, self.workspace, self.audience = row, agent, workspace, audience
+        self.state = State()
+        self.position = 0
+        self._turn = asyncio.Lock()
+
+    async def catch_up(self) -> None:
+        """Fold whatever the journal holds that the state does not."""
+        async with self._turn:
+            self.row = await self.agent.store.session(self.row.id) or self.row
+            while page := await self.agent.store.events(self.row.id, self.position, PAGE):
+                for _, stored in page:
+                    self.state.apply(events.decode(stored))
+                self.position += len(page)
+
+    async def record(self, *happened: Event, taken: Sequence[int] = ()) -> None:
+        """Append events and take rows out of the inbox, as one. Once begun, this ends even if it is cancelled."""
+        await asyncio.shield(self._append(happened, taken))
+
+    async def settled(self) -> None:
+        """Wait for a recording whose step was cancelled."""
+        async with self._turn:
+            pass
+
+    async def _append(self, happened: Sequence[Event], taken: Sequence[int]) -> None:
+        stored = [redact(msgspec.json.encode(event).decode()).encode() for event in happened]
+        happened = [events.decode(each) for each in stored]
+        async with self._turn:
+            row = _indexed(self.row, happened)
+            mail = [body for event in happened for body in self.audience.mail(event)]
+            await self.agent.store.append(row, self.position, stored, taken, mail)
+            self.row, self.position = row, self.position + len(stored)
+            for event in happened:
+                self.state.apply(event)
+                self.audience.notice(event)
+
+
+def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:
+    """The session's row as it will be after these events."""
+    title, status = row.title, row.status
+    for event in happened:
+        if isinstance(event, Received):
+            title, status = title or " ".join((event.text or ", ".join(event.files))[:200].split())[:80], "working"
+        elif isinstance(event, Ended):
+            status = event.status
+    return msgspec.structs.replace(row, title=title, status=status, updated=time.time())

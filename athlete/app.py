@@ -1,0 +1,52 @@
+"""Wires the parts together."""
+
+import asyncio
+import contextlib
+import importlib
+import logging
+import signal
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+
+import athlete_tools.builtin
+from athlete.agent import skills
+from athlete.agent.registry import Registry
+from athlete.agent.session import Agent
+from athlete.host import service
+from athlete.host.audience import send_file
+from athlete.host.channel import Channel, Service
+from athlete.host.host import Host
+from athlete.models.base import Model
+from athlete.models.providers import connect
+from athlete.settings import secrets
+from athlete.settings.schema import Settings
+from athlete.store.store import open_store
+
+
+@contextlib.asynccontextmanager
+async def open_host(
+    settings: Settings, project: Path, channels: Sequence[Channel], model: Model | None = None
+) -> AsyncIterator[Host]:
+    secrets.guard(*settings.secrets)
+    async with contextlib.AsyncExitStack() as stack:
+        model = await stack.enter_async_context(contextlib.aclosing(model or connect(settings)))
+        store = stack.enter_context(open_store(settings))
+        stack.push_async_callback(athlete_tools.builtin.close)
+        registry = Registry([*athlete_tools.builtin.TOOLS, send_file], read_only=settings.mode == "read-only")
+        found = skills.discover(map(Path, importlib.import_module("athlete_skills").__path__))
+        host = Host(Agent(settings, store, model, registry, found, athlete_tools.builtin.OPENERS), project, channels)
+        stack.push_async_callback(host.close)
+        yield host
+
+
+async def serve(settings: Settings, project: Path, channels: Sequence[Service]) -> None:
+    """Serve these channels until the process is told to end."""
+    ending = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, ending.set)
+    async with contextlib.AsyncExitStack() as stack:
+        for channel in channels:
+            stack.push_async_callback(channel.aclose)
+        host = await stack.enter_async_context(open_host(settings, project, channels))
+        await service.first_to_end(ending.wait(), *(service.serve(host, channel) for channel in channels))
+    logging.getLogger(__name__).info("stopped")

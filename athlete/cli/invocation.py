@@ -1,0 +1,68 @@
+"""What every command shares: the global flags, the settings that follow from them, and the log."""
+
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from athlete.settings import secrets, sources
+from athlete.settings.language import language
+from athlete.settings.schema import Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def global_options(command: F) -> F:
+    """These can stand before or after the subcommand."""
+
+    def keep(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
+        if value:
+            ctx.meta.setdefault("flags", {})[option.name] = value
+
+    for names, kind, about in (
+        (["--mode"], click.Choice(["agent", "read-only"]), "Whether it may change anything."),
+        (["-C", "--cwd"], click.Path(exists=True, file_okay=False), "The folder to work in."),
+        (["-m", "--model"], click.STRING, "The model to use."),
+    ):
+        command = click.option(*names, type=kind, help=about, callback=keep, expose_value=False)(command)
+    return command
+
+
+def flags() -> dict[str, str]:
+    return dict(click.get_current_context().meta.get("flags", {}))
+
+
+def project() -> Path:
+    return sources.project_folder(Path(flags().get("cwd", ".")))
+
+
+def settings() -> Settings:
+    loaded = sources.load(project(), flags())
+    secrets.guard(*loaded.secrets)
+    language.set(loaded.language or language.get())
+    return loaded
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+class _Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return secrets.redact(super().format(record))
+
+
+def start_log(*, service: bool) -> None:
+    """Libraries stay at warnings: below that, httpx and python-telegram-bot log the bot's token."""
+    handler = logging.StreamHandler(sys.stderr)
+    line = "%(asctime)s %(levelname)s %(message)s" if service else "athlete: %(message)s"
+    handler.setFormatter(_Redacting(line, "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    for package in ("athlete", "athlete_tools", "athlete_channels") if service else ():
+        logging.getLogger(package).setLevel(logging.INFO)

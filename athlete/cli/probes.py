@@ -1,0 +1,78 @@
+"""What `athlete doctor` tries. A probe returns what it found, or raises with the cure."""
+
+import asyncio
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from athlete.errors import AthleteError
+from athlete.models.base import Request, Said
+from athlete.models.providers import connect
+from athlete.settings.language import say
+from athlete.settings.schema import Settings
+from athlete.store.store import open_store
+from athlete.workspace import processes
+from athlete.workspace.paths import Workspace
+
+SECONDS = 60
+
+
+class Absent(AthleteError):
+    """An optional part is not set up, which is no failure."""
+
+
+class Diagnosis(Struct, frozen=True):
+    part: str
+    status: Literal["ok", "absent", "failed"]
+    detail: str
+
+
+async def examine(settings: Settings) -> list[Diagnosis]:
+    async def diagnose(probe: Callable[[Settings], Awaitable[str]]) -> Diagnosis:
+        try:
+            return Diagnosis(probe.__name__, "ok", await asyncio.wait_for(probe(settings), SECONDS))
+        except TimeoutError:
+            return Diagnosis(probe.__name__, "failed", say("doctor_timeout", seconds=SECONDS))
+        except (AthleteError, OSError) as error:
+            return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
+
+    return await asyncio.gather(*map(diagnose, (model, telegram, sandbox, git, store)))
+
+
+async def model(settings: Settings) -> str:
+    async with contextlib.aclosing(connect(settings)) as client:
+        await client.complete(Request("Answer in one word.", (), [Said("Ready?")]), lambda text: None)
+    return settings.model
+
+
+async def telegram(settings: Settings) -> str:
+    if not settings.telegram_token:
+        raise Absent(say("telegram_no_token"))
+    from athlete_channels.telegram.channel import Telegram
+
+    async with contextlib.aclosing(Telegram(settings)) as channel:
+        return await channel.connect()
+
+
+async def sandbox(settings: Settings) -> str:
+    if settings.sandbox == "off":
+        raise Absent(say("sandbox_off"))
+    with tempfile.TemporaryDirectory() as root, tempfile.TemporaryDirectory() as state:
+        await processes.run(Workspace(Path(root).resolve(), Path(state).resolve(), "doctor"), "true", SECONDS)
+    return "bubblewrap"
+
+
+async def git(settings: Settings) -> str:
+    if not (program := shutil.which("git")):
+        raise AthleteError(say("no_git"))
+    return program
+
+
+async def store(settings: Settings) -> str:
+    with open_store(settings) as opened:
+        return str(opened.file)

@@ -1,0 +1,38 @@
+"""How a session stands, for scripts: as JSON and as an exit status."""
+
+from athlete.agent.receipt import verdict
+from athlete.agent.state import State
+from athlete.models.base import Json
+from athlete.store.store import SessionRow
+
+EXIT_STATUS = {"done": 0, "failed": 1, "not_done": 3, "stopped": 130}
+
+
+def exit_status(state: State) -> int:
+    ended = state.task.outcome
+    return 0 if not ended else 2 if ended.misconfigured else EXIT_STATUS[ended.status]
+
+
+def summary(row: SessionRow, state: State) -> Json:
+    task, ended = state.task, state.task.outcome
+    return {
+        "sessionId": row.id,
+        "status": row.status,
+        "completed": row.status == "done",
+        "unfinishedReason": None if row.status == "done" else (ended and ended.reason) or row.status,
+        "answer": ended.answer if ended else "",
+        "receipt": ended.receipt if ended else "",
+        "files": list(task.changed | task.queued),
+        **{
+            kind: {
+                "status": verdict(task.findings, kind),
+                "checks": [{"status": each.status, "label": each.label} for each in task.findings if each.kind == kind],
+            }
+            for kind in ("verification", "acceptance")
+        },
+        "usage": {
+            "inputTokens": task.usage.input,
+            "cachedTokens": task.usage.cached,
+            "outputTokens": task.usage.output,
+        },
+    }

@@ -1,0 +1,113 @@
+"""`athlete init` and `athlete config`."""
+
+import sys
+
+import click
+
+from athlete.cli import invocation
+from athlete.cli.invocation import global_options, json_option
+from athlete.errors import SettingsError
+from athlete.settings import sources
+from athlete.settings.language import say
+from athlete.settings.schema import KEYS, Settings, variable
+
+PROJECT_FILES = {
+    ".gitignore": ".env\n",
+    ".athleteignore": "# Files that Athlete's listing and search skip, in gitignore syntax.\n",
+}
+
+
+@click.command()
+@click.option("--no-input", is_flag=True, help="Ask nothing; only write the project's files.")
+@global_options
+def init(no_input: bool) -> None:
+    """Set up a model and a bot. Keys go to your own settings file, never into the project."""
+    folder = invocation.project() / ".athlete"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in PROJECT_FILES.items():
+        if not (folder / name).exists():
+            (folder / name).write_text(text)
+    if sys.stdin.isatty() and not no_input:
+        for field in ("base_url", "model", "api_key"):
+            _ask(field)
+        if _ask("telegram_token"):
+            _ask("telegram_allowed_user_ids")
+    click.echo(say("init_done", folder=folder, file=sources.user_file()))
+
+
+def _ask(field: str) -> str:
+    """Ask for a setting until it is valid. An empty answer keeps what is set."""
+    known = sources.gather(invocation.project(), invocation.flags()).get(field)
+    question = say(f"ask_{field}") + (f" [{_shown(field, known.text)}]" if known else "")
+    while answer := click.prompt(question, default="", show_default=False, hide_input=field in KEYS).strip():
+        try:
+            sources.save(field, answer)
+        except SettingsError as error:
+            click.echo(error, err=True)
+        else:
+            return answer
+    return known.text if known else ""
+
+
+@click.group()
+def config() -> None:
+    """Show and change settings."""
+
+
+@config.command()
+@json_option
+@global_options
+def show(as_json: bool) -> None:
+    """Show every setting, and where it comes from. Keys are masked."""
+    current = {variable(field): _current(field) for field in sources.FIELDS}
+    if as_json:
+        return invocation.print_json({name: {"value": text, "source": at} for name, (text, at) in current.items()})
+    return click.echo("\n".join(f"{name}={text}" + (f"  # {at}" if at else "") for name, (text, at) in current.items()))
+
+
+@config.command()
+def path() -> None:
+    """Print the path of your own settings file."""
+    click.echo(sources.user_file())
+
+
+@config.command()
+@click.argument("name")
+@global_options
+def get(name: str) -> None:
+    """Print one setting. A key is masked."""
+    click.echo(_current(_field(name))[0])
+
+
+@config.command("set")
+@click.argument("name")
+@click.argument("value", required=False)
+@global_options
+def set_(name: str, value: str | None) -> None:
+    """Change a setting in your own file. Without VALUE it is asked for, so a key stays out of the shell's history."""
+    field = _field(name)
+    sources.save(field, (click.prompt(variable(field), hide_input=field in KEYS) if value is None else value).strip())
+    if (source := _current(field)[1]) not in ("", str(sources.user_file())):
+        click.echo(say("setting_shadowed", name=variable(field), source=source), err=True)
+
+
+def _field(name: str) -> str:
+    """ATHLETE_BASE_URL, base_url and base-url are the same."""
+    field = name.lower().replace("-", "_").replace(".", "_").removeprefix("athlete_")
+    if field not in sources.FIELDS:
+        raise SettingsError(say("no_such_setting", name=name))
+    return field
+
+
+def _current(field: str) -> tuple[str, str]:
+    if found := sources.gather(invocation.project(), invocation.flags()).get(field):
+        return _shown(field, found.text), found.source
+    default = getattr(Settings(), field)
+    return "" if default in ((), None) else str(default), ""
+
+
+def _shown(field: str, text: str) -> str:
+    return "********" + (text[-4:] if len(text) > 20 else "") if field in KEYS else text
+
+
+COMMANDS = (init, config)

@@ -1,0 +1,60 @@
+"""`athlete run` and `athlete resume`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from athlete.cli import invocation
+from athlete.cli.invocation import global_options, json_option
+from athlete.errors import SettingsError
+from athlete.settings.language import say
+
+file_option = click.option("-f", "--file", "files", multiple=True, type=Path, metavar="FILE", help="Attach a file.")
+
+
+@click.command(context_settings={"ignore_unknown_options": False})
+@click.argument("task", nargs=-1, required=True)
+@file_option
+@click.option("--expect", multiple=True, metavar="FILE", help="Not done until this file exists and opens.")
+@click.option("--check", multiple=True, metavar="COMMAND", help="Not done until this command passes.")
+@json_option
+@global_options
+def run(
+    task: tuple[str, ...], files: tuple[Path, ...], expect: tuple[str, ...], check: tuple[str, ...], as_json: bool
+) -> None:
+    """Do one task. With - as TASK, read it from standard input."""
+    settings = invocation.settings()
+    if not (text := (sys.stdin.read() if task == ("-",) else " ".join(task)).strip()):
+        raise SettingsError(say("no_task"))
+    from athlete.agent.events import Check, CommandCheck, FileCheck
+    from athlete.cli.oneshot import OneShot
+
+    checks: list[Check] = [*map(FileCheck, expect), *map(CommandCheck, check)]
+    sys.exit(OneShot(settings, invocation.project(), as_json).start(text, _attached(files), checks))
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[ID] [MESSAGE]")
+@file_option
+@json_option
+@global_options
+def resume(words: tuple[str, ...], files: tuple[Path, ...], as_json: bool) -> None:
+    """Go on with a session, by default this project's latest."""
+    settings = invocation.settings()
+    from athlete.cli.lookup import split_id
+    from athlete.cli.oneshot import OneShot
+
+    session, text = split_id(words)
+    sys.exit(OneShot(settings, invocation.project(), as_json).resume(session, text, _attached(files)))
+
+
+def _attached(files: tuple[Path, ...]) -> list[Path]:
+    """As with git and make, paths count from the folder given with -C."""
+    found = [Path(invocation.flags().get("cwd", ".")) / file.expanduser() for file in files]
+    if missing := next((file for file in found if not file.is_file()), None):
+        raise SettingsError(say("no_such_attachment", path=missing))
+    return found
+
+
+COMMANDS = (run, resume)

@@ -1,0 +1,1 @@
+"""The host: the one boundary between the channels and the sessions."""

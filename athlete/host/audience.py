@@ -1,0 +1,81 @@
+"""Turns a session's events into what its user gets, and gives the model its way to send a file."""
+
+import asyncio
+import secrets
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from athlete.agent.events import Ended, Event, Queued, Received
+from athlete.agent.registry import Context, Effect, tool
+from athlete.errors import ToolError
+from athlete.host.channel import File, Limits, Outbound, Text
+from athlete.settings.language import say
+from athlete.workspace.paths import digest, replacing
+
+
+@dataclass
+class Audience:
+    limits: Limits
+    notice: Callable[[Event], None]
+
+    @property
+    def in_chat(self) -> bool:
+        return self.limits.in_chat
+
+    @property
+    def largest_file(self) -> int:
+        return self.limits.file_out
+
+    def mail(self, event: Event) -> list[bytes]:
+        return [msgspec.json.encode(message) for message in messages(event)]
+
+    def draft(self, text: str) -> None:
+        pass
+
+
+def messages(event: Event) -> list[Outbound]:
+    match event:
+        case Received(problems=problems) if problems:
+            return [Text("", "\n".join(problems))]
+        case Queued(path, _, copy, caption):
+            return [File(Path(path).name, copy, caption)]
+        case Ended():
+            return [outcome(event)]
+        case _:
+            return []
+
+
+def outcome(ended: Ended) -> Text:
+    match ended.status:
+        case "done":
+            return Text(ended.answer, ended.receipt, final=True)
+        case "not_done":
+            return Text(f"{say('not_done', reason=ended.reason)}\n\n{ended.answer}".strip(), ended.receipt, final=True)
+        case "stopped":
+            return Text(say("stopped"), final=True)
+        case "failed":
+            return Text("", ended.reason, final=True)
+
+
+@tool(Effect.READ)
+async def send_file(ctx: Context, path: str, caption: str = "") -> str:
+    """Send a finished file to the user, as it is now."""
+    session, real = ctx.session, ctx.workspace.file(path)
+    name, size, limit = ctx.workspace.name(real), real.stat().st_size, session.audience.largest_file
+    if not 0 < size <= limit:
+        raise ToolError(f"{path} has {size:,} bytes, and this chat takes files of 1 to {limit:,}.")
+    if name in session.state.task.changed and (opener := session.agent.openers.get(real.suffix.lower())):
+        await opener(ctx.workspace, real)
+    copy = ctx.workspace.scratch / "outbox" / secrets.token_hex(8)
+    ctx.events.append(Queued(name, await asyncio.to_thread(_copy, real, copy), str(copy), caption))
+    return f"Queued {name} for sending."
+
+
+def _copy(real: Path, copy: Path) -> str:
+    with replacing(copy) as draft:
+        shutil.copyfile(real, draft)
+    return digest(copy)

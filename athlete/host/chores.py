@@ -1,0 +1,60 @@
+"""Background work of which at most one runs per key."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, Protocol, TypeVar
+
+from athlete.errors import AthleteError
+
+log = logging.getLogger(__name__)
+
+
+class Chore(Protocol):
+    def run(self) -> Awaitable[None]: ...
+
+
+C = TypeVar("C", bound=Chore)
+
+
+class Chores(Generic[C]):
+    def __init__(self) -> None:
+        self.running: dict[Hashable, C] = {}
+        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
+        self._woken: set[Hashable] = set()
+
+    def wake(self, key: Hashable, make: Callable[[], C]) -> None:
+        """Have the chore run once more from now on, also if it is just about to end."""
+        self._woken.add(key)
+        if key not in self.running:
+            self.running[key] = make()
+            self._tasks[key] = asyncio.create_task(self._run(key))
+            self._tasks[key].add_done_callback(_report)
+
+    async def finished(self, key: Hashable, seconds: float | None = None) -> bool:
+        """Wait for the chore to end, and raise what it raised. False if it is still running."""
+        if task := self._tasks.get(key):
+            task.remove_done_callback(_report)
+            if not (await asyncio.wait([task], timeout=seconds))[0]:
+                return False
+            task.result()
+        return True
+
+    async def cancel(self) -> None:
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run(self, key: Hashable) -> None:
+        try:
+            while key in self._woken:
+                self._woken.remove(key)
+                await self.running[key].run()
+        finally:
+            del self.running[key], self._tasks[key]
+
+
+def _report(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        log.error("%s", error, exc_info=None if isinstance(error, AthleteError) else error)

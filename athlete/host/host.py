@@ -1,0 +1,140 @@
+"""The boundary: admits each message, keeps it for good, and wakes the session and the courier that it concerns."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from athlete.agent.events import Ended, Event
+from athlete.agent.session import Agent, Session
+from athlete.host import commands, inbox
+from athlete.host.audience import Audience, messages
+from athlete.host.channel import Channel, Inbound, Limits
+from athlete.host.chores import Chores
+from athlete.host.delivery import Courier
+from athlete.host.runner import Runner
+from athlete.settings.language import language
+from athlete.settings.secrets import redact
+from athlete.settings.sources import state_folder
+from athlete.store.store import Intake, SessionRow
+from athlete.workspace.paths import Workspace
+from athlete.workspace.text import printable
+
+log = logging.getLogger(__name__)
+
+ELSEWHERE = Limits(text=None, file_in=0, file_out=50 << 20)  # of a chat that another process serves
+KEPT_OPEN = 128  # resting sessions whose state stays in memory
+ROUNDS = 1  # seconds between two looks for what other processes wrote
+GRACE = 5  # seconds that a send under way gets when the host closes
+
+
+class Host:
+    def __init__(self, agent: Agent, project: Path, channels: Iterable[Channel]) -> None:
+        self.agent, self.store, self.project = agent, agent.store, project
+        self.state = state_folder(agent.settings)
+        self.channels = {channel.name: channel for channel in channels}
+        self.listeners: list[Callable[[Session, Event], None]] = []
+        self._sessions: dict[str, Session] = {}
+        self._runners = Chores[Runner]()
+        self._couriers = Chores[Courier]()
+
+    async def submit(self, channel: Channel, message: Inbound, marks: Mapping[str, str] | None = None) -> None:
+        if message.user not in channel.allowed:
+            log.warning("%s: ignored user %s, who is not on the allowlist", channel.name, message.user)
+            return
+        root = self._root_for(channel, message.user)
+        row = await self.store.current_session(channel.name, message.user)
+        if not row or (row.workspace != str(root) and row.status != "working"):
+            row = commands.new_session(channel.name, message.user, root)
+        await self.hand(row, channel, message, marks)
+
+    async def hand(
+        self, row: SessionRow, channel: Channel, message: Inbound, marks: Mapping[str, str] | None = None
+    ) -> None:
+        """Give a message to this very session."""
+        session = self.session(row)
+        if handler := None if message.attachments else commands.find(message.text):
+            await session.catch_up()
+            spoken = language.set(inbox.language_for(session, message))
+            intake = await handler(session)
+            language.reset(spoken)
+        else:
+            message = msgspec.structs.replace(message, text=redact(printable(message.text)))
+            letter = inbox.Letter(channel.name, message, time.time())
+            intake = Intake(row, inbox=[(row.id, msgspec.json.encode(letter))])
+        if await self.store.accept(channel.name, message.key, intake, marks or {}):
+            if intake.inbox:
+                await self.wake(row)
+            if intake.replies:
+                self.post(row.channel, row.chat)
+
+    def session(self, row: SessionRow) -> Session:
+        """The one object for this session in this process. Its state may be behind the journal."""
+        known = self._sessions.pop(row.id, None)
+        session = self._sessions[row.id] = known or self._open(row)
+        if len(self._sessions) > KEPT_OPEN + len(self._runners.running):
+            del self._sessions[next(key for key in self._sessions if key not in self._runners.running)]
+        return session
+
+    async def wake(self, row: SessionRow) -> None:
+        """Have a session look at its inbox: at once for a stop, else after its current step."""
+        runner = self._runners.running.get(row.id)
+        if runner and any(isinstance(item, inbox.Stop) for item in (await inbox.waiting(runner.session)).values()):
+            runner.interrupt()
+        self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels, self.post))
+
+    def post(self, channel_name: str, chat: str) -> None:
+        """Have a chat's outbox emptied, if this process serves its channel."""
+        if channel := self.channels.get(channel_name):
+            self._couriers.wake((channel_name, chat), lambda: Courier(self.store, channel, chat))
+
+    async def settle(self, row: SessionRow) -> Session:
+        """Run a session until it rests and its mail is out."""
+        await self.wake(row)
+        while not await self._runners.finished(row.id, ROUNDS):
+            await self.wake(row)  # another process may have sent a stop
+        self.post(row.channel, row.chat)
+        await self._couriers.finished((row.channel, row.chat))
+        return self.session(row)
+
+    async def recover(self, channel: Channel) -> None:
+        """Take up whatever a crash or another process has left in the store."""
+        for row in await self.store.sessions_with_work(channel.name):
+            if row.chat in channel.allowed:
+                await self.wake(row)
+        for chat in await self.store.chats_with_mail(channel.name):
+            self.post(channel.name, chat)
+
+    async def close(self) -> None:
+        """Leave off. Unfinished tasks stay as they are, and go on at the next start."""
+        await self._runners.cancel()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(GRACE):
+                await asyncio.gather(*(courier.sending.acquire() for courier in self._couriers.running.values()))
+        await self._couriers.cancel()
+
+    def _root_for(self, channel: Channel, user: str) -> Path:
+        if user == channel.allowed[0]:
+            return self.project
+        return self.state / "workspaces" / quote(f"{channel.name.partition(':')[0]}-{user}", safe="@")
+
+    def _open(self, row: SessionRow) -> Session:
+        shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values())
+        workspace = Workspace(Path(row.workspace), self.state, row.id, shared, self.agent.settings.sandbox != "off")
+        workspace.root.mkdir(parents=True, exist_ok=True)
+        limits = channel.limits if (channel := self.channels.get(row.channel)) else ELSEWHERE
+        return Session(row, self.agent, workspace, Audience(limits, functools.partial(self._notice, row)))
+
+    def _notice(self, row: SessionRow, event: Event) -> None:
+        if messages(event):
+            self.post(row.channel, row.chat)
+        if isinstance(event, Ended):
+            log.info("%s: the task of %s ended as %s. %s", row.channel, row.chat, event.status, event.reason)
+        for listener in self.listeners:
+            listener(self._sessions[row.id], event)

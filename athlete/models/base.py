@@ -1,0 +1,96 @@
+"""What a model is given and what it gives back, whatever the wire format."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from athlete.errors import AthleteError
+
+Json = dict[str, Any]
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str
+    """JSON as the model wrote it, which may not parse."""
+    replay: Json = {}
+    """Fields that the server wants back unchanged."""
+
+
+class Usage(Struct, frozen=True):
+    input: int = 0
+    """Cached tokens included."""
+    cached: int = 0
+    output: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.input + other.input, self.cached + other.cached, self.output + other.output)
+
+
+class Said(Struct, frozen=True):
+    """Words for the model, from the user or the program."""
+
+    text: str
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    usage: Usage = Usage()
+    model: str = ""
+    replay: Json = {}
+    """Reasoning that this model wants back unchanged."""
+    cut: bool = False
+    """It ran into the output limit, so its calls must not run."""
+
+
+class Result(Struct, frozen=True):
+    call: str
+    text: str
+    error: bool = False
+
+
+Message = Said | Reply | Result
+
+
+class ToolSpec(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: Json
+
+
+class Request(Struct, frozen=True):
+    system: str
+    tools: Sequence[ToolSpec]
+    messages: Sequence[Message]
+
+
+Draft = Callable[[str], None]
+"""Receives the text of a reply as it streams in, piece by piece."""
+
+
+class Model(Protocol):
+    async def complete(self, request: Request, draft: Draft) -> Reply:
+        """One whole reply, or ModelError."""
+
+    async def aclose(self) -> None: ...
+
+
+class ModelError(AthleteError):
+    """The model gave no reply, and asking again will not help."""
+
+
+class Misconfigured(ModelError):
+    """The key, the address or the model's name is wrong."""
+
+    exit_status = 2
+
+
+class Hiccup(ModelError):
+    """The model gave no reply, but it may if it is asked again."""
+
+    def __init__(self, text: str, wait: float | None = None) -> None:
+        super().__init__(text)
+        self.wait = wait

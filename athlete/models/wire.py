@@ -1,0 +1,130 @@
+"""What all wire formats share: one streamed POST, its errors, and when to try again."""
+
+import asyncio
+import contextlib
+import email.utils
+import logging
+import random
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+
+import aiohttp
+import msgspec
+
+from athlete.models.base import Draft, Hiccup, Json, Misconfigured, ModelError, Reply, Request
+from athlete.settings.language import say
+from athlete.settings.network import client_for
+from athlete.settings.secrets import redact
+
+log = logging.getLogger(__name__)
+
+PAUSES = (0.5, 1, 2, 4)  # seconds before each further try, unless the server names its own
+LONGEST_WAIT = 120
+SILENCE = 600  # a local model can read a long prompt for minutes before its first word
+BILLING = ("insufficient_quota", "enforced_spend_limit_reached")
+
+
+class Wire(ABC):
+    """A model behind a server that streams its reply as server-sent events."""
+
+    path: str
+
+    def __init__(self, base_url: str, api_key: str, model: str) -> None:
+        self.base_url, self.api_key, self.model = base_url.rstrip("/"), api_key, model
+        self._client = client_for(base_url, patience=SILENCE)
+
+    @abstractmethod
+    def encode(self, request: Request) -> Json: ...
+
+    @abstractmethod
+    async def decode(self, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
+        """The reply, or None if the stream ended before the reply did."""
+
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+
+    async def complete(self, request: Request, draft: Draft) -> Reply:
+        for pause in PAUSES:
+            try:
+                return await self.attempt(request, draft)
+            except Hiccup as hiccup:
+                if (hiccup.wait or 0) > LONGEST_WAIT:
+                    raise
+                log.info("asking the model again: %s", hiccup)
+                await asyncio.sleep(pause * random.uniform(0.75, 1) if hiccup.wait is None else hiccup.wait)
+        return await self.attempt(request, draft)
+
+    async def attempt(self, request: Request, draft: Draft) -> Reply:
+        body, headers = msgspec.json.encode(self.encode(request)), {"Content-Type": "application/json"} | self.headers()
+        try:
+            async with self._client.post(self.base_url + self.path, data=body, headers=headers) as response:
+                if response.status != 200:
+                    raise self.refusal(response.status, await response.text(errors="replace"), response.headers)
+                if response.content_type == "text/html":
+                    raise Misconfigured(say("model_garbled", url=self.base_url))
+                async with contextlib.aclosing(self._events(response)) as events:
+                    reply = await self.decode(events, draft)
+        except (aiohttp.ClientError, OSError) as error:
+            cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+            raise Hiccup(redact(say("model_unreachable", url=self.base_url, cause=cause))) from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise Hiccup(say("model_garbled", url=self.base_url)) from None
+        if reply is None:
+            raise Hiccup(say("model_cut", url=self.base_url))
+        return reply
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+    def refusal(self, status: int, body: str, headers: Mapping[str, str]) -> ModelError:
+        said = redact(_message(body))
+        if status == 402 or any(marker in body for marker in BILLING):
+            return ModelError(say("model_billing", said=said))
+        if status in (401, 403):
+            return Misconfigured(say("model_wrong_key" if self.api_key else "no_key", said=said))
+        if status == 404:
+            return Misconfigured(say("model_not_found", url=self.base_url, model=self.model, said=said))
+        passing = status in (408, 409, 429) or status >= 500
+        if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
+            return Hiccup(say("model_busy", status=status, said=said), _retry_after(headers))
+        return ModelError(say("model_refused", status=status, said=said))
+
+    async def _events(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Json]:
+        pending = bytearray()
+        async for piece in response.content.iter_any():  # by line, aiohttp would refuse a long one
+            pending += piece
+            if b"\n" not in piece:
+                continue
+            *lines, pending = pending.split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:") and (data := bytes(line[5:].strip())) not in (b"", b"[DONE]"):
+                    event = msgspec.json.decode(data)
+                    if error := event.get("error"):
+                        raise self.refusal(_status_of(error), data.decode(), {})
+                    yield event
+
+
+def _status_of(error: Json | str) -> int:
+    """The status that an error would have had, had it come before the stream began."""
+    if isinstance(error, str):
+        return 500
+    if isinstance(code := error.get("code"), int):
+        return code
+    return {"invalid_request_error": 400, "authentication_error": 401}.get(error.get("type", ""), 500)
+
+
+def _message(body: str) -> str:
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        body = str(msgspec.json.decode(body)["error"]["message"])
+    return " ".join(body.split())[:300]
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    with contextlib.suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with contextlib.suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with contextlib.suppress(KeyError, ValueError):
+        return max(0, email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

@@ -1,0 +1,1 @@
+"""Settings, keys, and the program's own messages in two languages."""

@@ -1,0 +1,28 @@
+"""The program's own messages, in the language of whoever is being served."""
+
+import functools
+import os
+import re
+import tomllib
+from contextvars import ContextVar
+from pathlib import Path
+
+LOCALE = os.environ.get("LC_ALL") or os.environ.get("LC_MESSAGES") or os.environ.get("LANG") or ""
+
+language = ContextVar("language", default="zh" if LOCALE.startswith("zh") else "en")
+"""Each session's runner sets this for itself."""
+
+
+def say(key: str, /, **values: object) -> str:
+    return catalogue()[key][language.get()].format(**values)
+
+
+def language_of(text: str) -> str:
+    """The language that a text is written in, by its script. Empty if it has too few words to tell."""
+    characters, words = len(re.findall("[\u4e00-\u9fff]", text)), len(re.findall("[A-Za-z]{2,}", text))
+    return "zh" if characters > words else "en" if words >= 3 else ""
+
+
+@functools.cache
+def catalogue() -> dict[str, dict[str, str]]:
+    return tomllib.loads(Path(__file__).with_name("messages.toml").read_text(encoding="utf-8"))

@@ -1,0 +1,39 @@
+"""HTTP clients that honour the usual proxy variables."""
+
+import ipaddress
+import urllib.request
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+if TYPE_CHECKING:
+    import aiohttp
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def proxy_for(url: str) -> str | None:
+    parts, proxies = urlsplit(url), urllib.request.getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or is_loopback(url) or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def client_for(url: str, *, patience: float) -> "aiohttp.ClientSession":
+    """A client for one server, which may stay silent for `patience` seconds."""
+    import aiohttp
+
+    timeout = aiohttp.ClientTimeout(sock_connect=15, sock_read=patience)
+    proxy = proxy_for(url)
+    if proxy and proxy.startswith("socks"):
+        from aiohttp_socks import ProxyConnector
+
+        tunnel = ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:"), rdns=True, limit=0)
+        return aiohttp.ClientSession(connector=tunnel, timeout=timeout)
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=proxy, timeout=timeout)

@@ -1,0 +1,57 @@
+"""Every setting, with its type and default. A field `base_url` is the variable ATHLETE_BASE_URL."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/]\S*)?$", description="an http:// or https:// address")]
+Proxy = Annotated[str, Meta(pattern=r"^((https?|socks5h?)://\S+)?$", description="an http:// or socks5:// address")]
+Key = Annotated[str, Meta(pattern=r"^[!-~]*$", description="a key, without spaces or accented letters")]
+UserNumber = Annotated[str, Meta(pattern=r"^\d+$", description="numeric user ids with commas between them")]
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    api_key: Key = ""
+    """The model provider's key. A server on this machine may need none."""
+    base_url: Url = ""
+    """An OpenAI-compatible server, up to and including `/v1`."""
+    model: str = ""
+    """The model's name on that server."""
+
+    mode: Literal["agent", "read-only"] = "agent"
+    """In `read-only`, only tools that read can run."""
+    sandbox: Literal["auto", "off"] = "auto"
+    """`off` runs commands with all of the user's rights."""
+    verify_command: str = ""
+    """Must pass before a task that changed files is done."""
+    home: str = ""
+    """The state folder."""
+    language: Literal["", "en", "zh"] = ""
+    """The language of the program's own messages. By default it follows the user."""
+
+    telegram_token: Key = ""
+    """The bot's token, from @BotFather."""
+    telegram_allowed_user_ids: tuple[UserNumber, ...] = ()
+    """Who may talk to the bot. The first works in the current folder, and the others in private ones."""
+    telegram_api_base_url: Url = "https://api.telegram.org"
+    """The Bot API server, without `/bot`."""
+    telegram_proxy_url: Proxy = ""
+    """A proxy for Telegram alone."""
+
+    @property
+    def secrets(self) -> list[str]:
+        return [value for field in KEYS if (value := getattr(self, field))]
+
+
+KEYS = {
+    "api_key": ("base_url",),
+    "telegram_token": ("telegram_api_base_url", "telegram_proxy_url", "telegram_allowed_user_ids"),
+}
+"""Each key, and the settings that decide where it is sent or who can spend it."""
+
+PERSONAL = ("sandbox", "home")
+"""Settings that a project, which may be a stranger's, cannot make."""
+
+
+def variable(field: str) -> str:
+    return f"ATHLETE_{field.upper()}"

@@ -1,0 +1,116 @@
+"""Reads the settings from flags, the environment, the project and the user's own file, in that order."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import dotenv
+import msgspec
+import platformdirs
+from msgspec import inspect
+
+from athlete.errors import SettingsError
+from athlete.settings.language import say
+from athlete.settings.schema import KEYS, PERSONAL, Settings, variable
+
+FIELDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+PROJECT_FILES = (".athlete/.env", ".env")
+
+
+class Found(NamedTuple):
+    """One setting as it was typed, and where."""
+
+    text: str
+    source: str
+    in_project: bool = False
+
+
+def user_file() -> Path:
+    return platformdirs.user_config_path("athlete") / "settings.env"
+
+
+def project_folder(cwd: Path) -> Path:
+    """The home and root folders hold too much to be a workspace."""
+    folder, home = cwd.resolve(), Path.home().resolve()
+    return home / "athlete" if home.is_relative_to(folder) else folder
+
+
+def state_folder(settings: Settings) -> Path:
+    return (Path(settings.home).expanduser() if settings.home else platformdirs.user_state_path("athlete")).resolve()
+
+
+def load(project: Path, flags: Mapping[str, str]) -> Settings:
+    found = gather(project, flags)
+    _refuse_untrusted(found)
+    return msgspec.convert({field: parse(field, each.text) for field, each in found.items()}, Settings)
+
+
+def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
+    """The winning value of each setting that is set anywhere. An empty value counts as not set."""
+    layers: list[tuple[Mapping[str, str | None], str, bool]] = [
+        ({variable(field): text for field, text in flags.items()}, "flag", False),
+        (os.environ, "environment", False),
+        *((read(project / name), str(project / name), True) for name in PROJECT_FILES),
+        (read(user_file()), str(user_file()), False),
+    ]
+    return {
+        field: Found(text, source, in_project)
+        for values, source, in_project in reversed(layers)
+        for field in FIELDS
+        if (text := (values.get(variable(field)) or "").strip())
+    }
+
+
+def read(file: Path) -> Mapping[str, str | None]:
+    # No interpolation: `${ATHLETE_API_KEY}` in a cloned project would lift a key out of the environment.
+    try:
+        return dotenv.dotenv_values(file, interpolate=False, encoding="utf-8-sig") if file.is_file() else {}
+    except (OSError, UnicodeError) as error:
+        raise SettingsError(say("settings_unreadable", file=file, cause=error)) from None
+
+
+def holds_keys(file: Path) -> bool:
+    values = read(file)
+    return any(values.get(variable(field)) for field in KEYS)
+
+
+def parse(field: str, text: str) -> object:
+    kind = inspect.type_info(FIELDS[field])
+    listed = isinstance(kind, inspect.VarTupleType)
+    try:
+        return msgspec.convert(
+            text.replace("，", ",").replace(",", " ").split() if listed else text, FIELDS[field], strict=False
+        )
+    except msgspec.ValidationError:
+        raise SettingsError(say("bad_setting", name=variable(field), expected=_expected(kind))) from None
+
+
+def save(field: str, text: str) -> None:
+    """Write one setting to the user's own file, which only they can read."""
+    if text:
+        parse(field, text)
+    file = user_file()
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(mode=0o600)
+    dotenv.set_key(file, variable(field), text)
+
+
+def _expected(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.VarTupleType(item_type=item):
+            return _expected(item)
+        case inspect.Metadata(extra_json_schema={"description": description}):
+            return str(description)
+        case inspect.LiteralType(values=values):
+            return " | ".join(str(value) for value in values if value)
+        case _:
+            return "true | false" if isinstance(kind, inspect.BoolType) else "a number"
+
+
+def _refuse_untrusted(found: Mapping[str, Found]) -> None:
+    """A project can steer only the keys that it brings itself."""
+    steering = [field for key, fields in KEYS.items() if key in found and not found[key].in_project for field in fields]
+    for field in (*PERSONAL, *steering):
+        if field in found and found[field].in_project and parse(field, found[field].text) != getattr(Settings(), field):
+            raise SettingsError(say("untrusted_setting", name=variable(field), file=found[field].source))

@@ -1,0 +1,56 @@
+"""Sessions, with their journal, inbox and outbox."""
+
+from alembic import op
+from sqlalchemy import Column, Float, Integer, LargeBinary, Text, text
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "sessions",
+        Column("id", Text, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("channel", "chat", "workspace", "title", "status")),
+        *(Column(name, Float, nullable=False) for name in ("created", "updated")),
+    )
+    op.create_index("sessions_by_chat", "sessions", ["channel", "chat", "created"])
+    op.create_index("sessions_by_workspace", "sessions", ["workspace", "updated"])
+    op.create_index("sessions_by_status", "sessions", ["status"])
+    op.create_table(
+        "journal",
+        Column("session", Text, primary_key=True),
+        Column("position", Integer, primary_key=True, autoincrement=False),
+        Column("at", Float, nullable=False),
+        Column("event", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "inbox",
+        Column("id", Integer, primary_key=True),
+        Column("session", Text, nullable=False),
+        Column("body", LargeBinary, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("inbox_by_session", "inbox", ["session"])
+    op.create_table(
+        "seen",
+        *(Column(name, Text, primary_key=True) for name in ("channel", "key")),
+        Column("at", Float, nullable=False),
+    )
+    op.create_table(
+        "outbox",
+        Column("id", Integer, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("session", "channel", "chat")),
+        Column("body", LargeBinary, nullable=False),
+        Column("parts_sent", Integer, nullable=False, server_default=text("0")),
+        Column("state", Text, nullable=False, server_default="pending"),
+        Column("problem", Text, nullable=False, server_default=""),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("outbox_by_chat", "outbox", ["channel", "chat"])
+    op.create_table(
+        "marks",
+        *(Column(name, Text, primary_key=True) for name in ("channel", "name")),
+        Column("value", Text, nullable=False),
+        Column("at", Float, nullable=False),
+    )

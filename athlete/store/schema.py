@@ -1,0 +1,75 @@
+"""The tables. A change here needs a migration, and a new REVISION."""
+
+from sqlalchemy import Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("chat", Text, nullable=False),
+    Column("workspace", Text, nullable=False),
+    Column("created", Float, nullable=False),
+    # These three follow from the journal and commit with it, so that sessions can be found without reading them.
+    Column("title", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("updated", Float, nullable=False),
+    Index("sessions_by_chat", "channel", "chat", "created"),
+    Index("sessions_by_workspace", "workspace", "updated"),
+    Index("sessions_by_status", "status"),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("at", Float, nullable=False),
+    Column("event", LargeBinary, nullable=False),
+)
+
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("session", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("inbox_by_session", "session"),
+    sqlite_autoincrement=True,
+)
+
+seen = Table(
+    "seen",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("at", Float, nullable=False),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("session", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("chat", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Column("parts_sent", Integer, nullable=False, server_default=text("0")),
+    Column("state", Text, nullable=False, server_default="pending"),
+    Column("problem", Text, nullable=False, server_default=""),
+    Index("outbox_by_chat", "channel", "chat"),
+    sqlite_autoincrement=True,
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Column("at", Float, nullable=False),
+)

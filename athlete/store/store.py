@@ -1,0 +1,206 @@
+"""What the rest of the program asks of the database. Bodies and events are opaque bytes here."""
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct, structs
+from sqlalchemy import Connection, bindparam, select, union
+from sqlalchemy.exc import IntegrityError
+
+from athlete.errors import AthleteError
+from athlete.settings.language import say
+from athlete.settings.schema import Settings
+from athlete.settings.sources import state_folder
+from athlete.store.database import Database, transaction
+from athlete.store.schema import inbox, journal, marks, outbox, seen, sessions
+
+DeliveryState = Literal["pending", "held", "failed"]
+
+
+class StalePosition(AthleteError):
+    """Another process has appended to this journal since it was read."""
+
+
+class SessionRow(Struct, frozen=True):
+    id: str
+    channel: str
+    chat: str
+    workspace: str
+    created: float
+    title: str = ""
+    status: str = "new"
+    updated: float = 0
+
+
+class OutboxRow(Struct, frozen=True):
+    id: int
+    session: str
+    channel: str
+    chat: str
+    body: bytes
+    parts_sent: int
+    state: DeliveryState
+    problem: str
+
+
+class Intake(Struct, frozen=True):
+    """All that one message from a channel causes."""
+
+    session: SessionRow
+    """Created if it is new. It gets the replies."""
+    inbox: Sequence[tuple[str, bytes]] = ()
+    """Each body, after the session that it is for."""
+    replies: Sequence[bytes] = ()
+
+
+# The statements of every step are built once: building one takes longer than running it.
+_SESSION = select(sessions).where(sessions.c.id == bindparam("session"))
+_CURRENT = (
+    select(sessions)
+    .where(sessions.c.channel == bindparam("channel"), sessions.c.chat == bindparam("chat"))
+    .order_by(sessions.c.created.desc())
+    .limit(1)
+)
+_SEEN = select(seen.c.at).where(seen.c.channel == bindparam("channel"), seen.c.key == bindparam("key"))
+_EVENTS = (
+    select(journal.c.at, journal.c.event)
+    .where(journal.c.session == bindparam("session"), journal.c.position >= bindparam("start"))
+    .order_by(journal.c.position)
+    .limit(bindparam("most"))
+)
+_INBOX = select(inbox.c.id, inbox.c.body).where(inbox.c.session == bindparam("session")).order_by(inbox.c.id)
+_OUTBOX = (
+    select(outbox)
+    .where(outbox.c.channel == bindparam("channel"), outbox.c.chat == bindparam("chat"), outbox.c.state != "failed")
+    .order_by(outbox.c.id)
+)
+_TOUCH = sessions.update().where(sessions.c.id == bindparam("session"))
+_TAKE = inbox.delete().where(inbox.c.id == bindparam("taken"))
+_SENT = outbox.delete().where(outbox.c.id == bindparam("sent"))
+
+
+class Store(Database):
+    @transaction
+    def session(self, db: Connection, session: str) -> SessionRow | None:
+        row = db.execute(_SESSION, {"session": session}).first()
+        return SessionRow(*row) if row else None
+
+    @transaction
+    def current_session(self, db: Connection, channel: str, chat: str) -> SessionRow | None:
+        row = db.execute(_CURRENT, {"channel": channel, "chat": chat}).first()
+        return SessionRow(*row) if row else None
+
+    @transaction
+    def latest_sessions(self, db: Connection, workspace: str | None, most: int) -> list[SessionRow]:
+        query = select(sessions).order_by(sessions.c.updated.desc()).limit(most)
+        return [SessionRow(*row) for row in db.execute(query.filter_by(workspace=workspace) if workspace else query)]
+
+    @transaction
+    def sessions_with_work(self, db: Connection, channel: str) -> list[SessionRow]:
+        due = union(select(inbox.c.session), select(sessions.c.id).filter_by(status="working"))
+        rows = [SessionRow(*row) for row in db.execute(select(sessions).where(sessions.c.id.in_(due)))]
+        return [row for row in rows if row.channel == channel]
+
+    @transaction
+    def accept(self, db: Connection, channel: str, key: str, intake: Intake, new_marks: Mapping[str, str]) -> bool:
+        """Keep a message, together with the channel's marks. False if this key was accepted before."""
+        _mark(db, channel, new_marks)
+        if db.execute(_SEEN, {"channel": channel, "key": key}).first():
+            return False
+        db.execute(seen.insert(), {"channel": channel, "key": key, "at": time.time()})
+        if not db.execute(_SESSION, {"session": intake.session.id}).first():
+            db.execute(sessions.insert(), structs.asdict(intake.session) | {"updated": intake.session.created})
+        for session, body in intake.inbox:
+            db.execute(inbox.insert(), {"session": session, "body": body})
+        _queue(db, intake.session, intake.replies)
+        return True
+
+    @transaction
+    def inbox(self, db: Connection, session: str) -> list[tuple[int, bytes]]:
+        return [(row.id, row.body) for row in db.execute(_INBOX, {"session": session})]
+
+    @transaction
+    def events(self, db: Connection, session: str, start: int, most: int) -> list[tuple[float, bytes]]:
+        return [(row.at, row.event) for row in db.execute(_EVENTS, {"session": session, "start": start, "most": most})]
+
+    @transaction
+    def append(
+        self,
+        db: Connection,
+        session: SessionRow,
+        position: int,
+        events: Sequence[bytes],
+        taken: Sequence[int] = (),
+        replies: Sequence[bytes] = (),
+    ) -> None:
+        """Append at `position`, take rows out of the inbox, queue replies and update the session's row, as one."""
+        rows = [
+            {"session": session.id, "position": position + n, "at": session.updated, "event": event}
+            for n, event in enumerate(events)
+        ]
+        try:
+            if rows:
+                db.execute(journal.insert(), rows)
+        except IntegrityError:
+            raise StalePosition(say("stale_position", session=session.id)) from None
+        index = {"title": session.title, "status": session.status, "updated": session.updated}
+        db.execute(_TOUCH, {"session": session.id} | index)
+        if taken:
+            db.execute(_TAKE, [{"taken": each} for each in taken])
+        _queue(db, session, replies)
+
+    @transaction
+    def queue(self, db: Connection, session: SessionRow, reply: bytes) -> None:
+        _queue(db, session, [reply])
+
+    @transaction
+    def chats_with_mail(self, db: Connection, channel: str) -> list[str]:
+        return list(db.scalars(select(outbox.c.chat).filter_by(channel=channel, state="pending").distinct()))
+
+    @transaction
+    def mail(self, db: Connection, channel: str, chat: str) -> list[OutboxRow]:
+        return [OutboxRow(*row) for row in db.execute(_OUTBOX, {"channel": channel, "chat": chat})]
+
+    @transaction
+    def undelivered(self, db: Connection, session: str) -> list[OutboxRow]:
+        return [OutboxRow(*row) for row in db.execute(select(outbox).filter_by(session=session).order_by(outbox.c.id))]
+
+    @transaction
+    def delivered(self, db: Connection, row: int) -> None:
+        db.execute(_SENT, {"sent": row})
+
+    @transaction
+    def progressed(self, db: Connection, row: OutboxRow) -> None:
+        update = outbox.update().filter_by(id=row.id)
+        db.execute(update.values(parts_sent=row.parts_sent, state=row.state, problem=row.problem))
+
+    @transaction
+    def mark(self, db: Connection, channel: str, name: str) -> str:
+        """What a channel keeps between runs, such as its cursor. Empty if it was never set."""
+        return db.scalar(select(marks.c.value).filter_by(channel=channel, name=name)) or ""
+
+    @transaction
+    def set_marks(self, db: Connection, channel: str, new_marks: Mapping[str, str]) -> None:
+        _mark(db, channel, new_marks)
+
+    @transaction
+    def forget_keys(self, db: Connection, before: float) -> None:
+        db.execute(seen.delete().where(seen.c.at < before))
+
+
+def open_store(settings: Settings) -> contextlib.closing[Store]:
+    return contextlib.closing(Store(state_folder(settings) / "athlete.db"))
+
+
+def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None:
+    address = {"session": session.id, "channel": session.channel, "chat": session.chat}
+    for body in bodies:
+        db.execute(outbox.insert(), address | {"body": body})
+
+
+def _mark(db: Connection, channel: str, new_marks: Mapping[str, str]) -> None:
+    for name, value in new_marks.items():
+        db.execute(marks.delete().filter_by(channel=channel, name=name))
+        db.execute(marks.insert(), {"channel": channel, "name": name, "value": value, "at": time.time()})

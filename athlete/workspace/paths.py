@@ -1,0 +1,118 @@
+"""A session's folders, and the one way from a path that the model wrote to a real one."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from athlete.errors import ToolError
+from athlete.workspace import limits
+from athlete.workspace.limits import Access, Limits
+
+TMP = Path("/tmp")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    state: Path
+    """Athlete's state folder, of which the session sees only its own corners."""
+    session: str
+    shared: tuple[Path, ...] = ()
+    """Further folders that can be read, such as skills."""
+    sandboxed: bool = True
+
+    @property
+    def scratch(self) -> Path:
+        return self.state / "sessions" / self.session
+
+    @property
+    def temp(self) -> Path:
+        """What commands see as /tmp."""
+        return self.scratch / "tmp"
+
+    @property
+    def results(self) -> Path:
+        """Where results go that are too long for the model to read at once."""
+        return self.scratch / "results"
+
+    @functools.cached_property
+    def cache(self) -> Path:
+        return self.state / "caches" / hashlib.sha256(bytes(self.root)).hexdigest()[:16]
+
+    @functools.cached_property
+    def _standing_limits(self) -> Limits:
+        shared = {folder: Access.READ for folder in self.shared if not folder.is_relative_to(self.root)}
+        own = {self.temp: Access.WRITE, self.cache: Access.WRITE, self.results: Access.READ}
+        return limits.machine() | shared | {self.state: Access.HIDDEN} | own
+
+    def limits(self) -> Limits:
+        return self._standing_limits | limits.project(self.root)
+
+    def readable(self, path: str) -> Path:
+        return self._resolve(path, Access.READ)
+
+    def writable(self, path: str) -> Path:
+        return self._resolve(path, Access.WRITE)
+
+    def file(self, path: str) -> Path:
+        """An ordinary file that exists and may be read."""
+        real = self.readable(path)
+        if real.is_dir():
+            raise ToolError(f"{path} is a folder. Use list_files to see what it holds.")
+        if not real.is_file():
+            raise ToolError(f"There is no file {path}. Use list_files to see what exists.")
+        return real
+
+    def name(self, real: Path) -> str:
+        """How the model and the user know a path."""
+        if real.is_relative_to(self.root):
+            return str(real.relative_to(self.root))
+        return str(TMP / real.relative_to(self.temp) if self.sandboxed and real.is_relative_to(self.temp) else real)
+
+    def _resolve(self, path: str, needed: Access) -> Path:
+        rules = self.limits()
+        try:
+            wanted = self.root / os.path.expanduser(path)
+            real = Path(os.path.realpath(wanted))
+        except ValueError:
+            raise ToolError(f"{path!r} is not a path.") from None
+        if self.sandboxed and wanted.is_relative_to(TMP) and not any(map(real.is_relative_to, rules)):
+            real = Path(os.path.realpath(self.temp / wanted.relative_to(TMP)))
+        granted = limits.access(rules, real)
+        if granted >= needed:
+            return real
+        if real.is_relative_to(self.root):
+            raise ToolError(f"{path} is protected: only the user can {'change' if granted else 'read'} it.")
+        raise ToolError(f"{path} is outside the workspace. Work inside {self.root}.")
+
+
+@contextlib.contextmanager
+def replacing(real: Path) -> Iterator[Path]:
+    """Yield a path to write to. It takes the place of `real` whole, or not at all."""
+    real.parent.mkdir(parents=True, exist_ok=True)
+    draft = real.with_name(f".athlete-{secrets.token_hex(6)}")
+    try:
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(real, draft)
+        draft.replace(real)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save(real: Path, data: bytes) -> None:
+    with replacing(real) as draft:
+        draft.write_bytes(data)
+
+
+def digest(real: Path) -> str:
+    with real.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,86 @@
+"""Runs a command to its end, and leaves no process behind."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from msgspec import Struct
+
+from athlete.errors import ToolError
+from athlete.settings.language import say
+from athlete.workspace import sandbox
+from athlete.workspace.paths import Workspace
+
+KEPT_HEAD, KEPT_TAIL = 4 << 20, 1 << 20  # bytes of output; what lies between is counted and dropped
+SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
+
+
+class Ran(Struct, frozen=True):
+    output: str
+    status: int | None
+    """None if it was killed for taking too long."""
+
+    @property
+    def ending(self) -> str:
+        return "[killed: it ran out of time]" if self.status is None else f"[exit status {self.status}]"
+
+
+class _Watch(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.head, self.tail, self.size = bytearray(), bytearray(), 0
+        self.exited, self.drained = asyncio.Event(), asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.size += len(data)
+        if len(self.head) < KEPT_HEAD:
+            self.head += data
+        else:
+            self.tail += data
+            del self.tail[:-KEPT_TAIL]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self.drained.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def output(self) -> str:
+        dropped = self.size - len(self.head) - len(self.tail)
+        gap = f"\n[{dropped:,} bytes of output were dropped here]\n".encode() if dropped else b""
+        return (self.head + gap + self.tail).decode(errors="replace")
+
+
+async def run(workspace: Workspace, command: str, seconds: float, cwd: Path | None = None) -> Ran:
+    cwd = cwd or workspace.root
+    process, watch = await asyncio.get_running_loop().subprocess_exec(
+        _Watch,
+        *sandbox.confine(workspace, [SHELL, "-c", command], cwd),
+        cwd=cwd,
+        env=sandbox.environment(workspace),
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+    try:
+        in_time = await _within(seconds, watch.exited)
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.get_pid(), signal.SIGKILL)
+        with contextlib.closing(process):
+            await watch.exited.wait()
+            await _within(1, watch.drained)  # without a sandbox, a daemon can keep the pipe open
+    output = watch.output()
+    if workspace.sandboxed and process.get_returncode() == 1 and output.startswith("bwrap: "):
+        raise ToolError(say("sandbox_blocked", cause=output.strip()))
+    return Ran(output, process.get_returncode() if in_time else None)
+
+
+async def _within(seconds: float, event: asyncio.Event) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

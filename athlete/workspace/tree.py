@@ -1,0 +1,52 @@
+"""Walks the files of a workspace, skipping what is hidden or named in .athleteignore."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from athlete.workspace.limits import Access
+from athlete.workspace.paths import Workspace
+
+IGNORE_FILE = ".athlete/.athleteignore"
+NEVER_WALKED = frozenset({".git", ".athlete", "node_modules", ".venv", "__pycache__"})
+
+Survey = dict[str, tuple[int, int]]
+"""Each file's name, with enough of its status to tell that it changed."""
+
+
+def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Every file and link below a folder, by its name in the workspace, shallow ones first. Links are not followed."""
+    hidden = {str(path) for path, access in workspace.limits().items() if access is Access.HIDDEN}
+    ignored = _ignored(workspace.root)
+    folders = [(str(folder), "" if folder == workspace.root else workspace.name(folder) + "/")]
+    for path, prefix in folders:
+        with contextlib.suppress(OSError), os.scandir(path) as entries:
+            for entry in entries:
+                name = prefix + entry.name
+                if entry.name in NEVER_WALKED or entry.path in hidden:
+                    continue
+                if not entry.is_dir(follow_symlinks=False):
+                    if not ignored(name):
+                        yield name, entry
+                elif not ignored(name + "/"):
+                    folders.append((entry.path, name + "/"))
+
+
+def survey(workspace: Workspace, only: Path | None = None) -> Survey:
+    found: Survey = {}
+    for name, entry in [(workspace.name(only), only)] if only else walk(workspace, workspace.root):
+        with contextlib.suppress(OSError):
+            status = entry.stat(follow_symlinks=False)
+            found[name] = status.st_ctime_ns, status.st_size
+    return found
+
+
+def _ignored(root: Path) -> Callable[[str], bool]:
+    try:
+        lines = (root / IGNORE_FILE).read_text("utf-8-sig", "replace").splitlines()
+    except OSError:
+        return lambda name: False
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(lines).match_file

@@ -1,0 +1,253 @@
+"""What every chat channel must do, shown on the real service process."""
+
+import asyncio
+import re
+import signal
+
+import pytest
+
+from tests import samples
+from tests.standins.model import call
+from tests.standins.server import until
+
+
+def echo(asked):
+    return "Heard " + " ".join(re.findall(r"message-\w+", asked.last))
+
+
+def running(service, name):
+    return [child for child in service.children() if child.is_running() and child.name() == name]
+
+
+def gone(process):
+    return not process.is_running() or process.status() == "zombie"
+
+
+async def test_files_go_in_and_a_checked_report_comes_back(serve, chat, model, project):
+    def write(asked):
+        revenue, auditor = re.search(r"sum (\d+)", asked.results[0])[1], re.search(r"Auditor \w+", asked.results[1])[0]
+        return call("write_docx", path="报告.docx", content=f"# 报告\n\nRevenue {revenue}. {auditor}.")
+
+    def read(asked):
+        if "message-go" not in asked.text:
+            pytest.fail("the model was asked before the request had come")
+        return [call("read_spreadsheet", path="inbox/季度 报告.xlsx"), call("read_docx", path="inbox/memo.docx")]
+
+    model.script(read, write, "Here is 报告.docx.", call("send_file", path="报告.docx"), "Here is 报告.docx.")
+    service = await serve()
+    book = samples.workbook(Cover=[["Nothing here"]], Sales=[["Shop", "Revenue"], ["A", 7100], ["B", 231]])
+    chat.say(1, file=("季度 报告.xlsx", book))
+    chat.say(1, file=("memo.docx", samples.word("Memo", nested="Auditor Quillfeather")))
+    chat.say(1, "message-go")
+
+    answer = await chat.sees("Here is 报告.docx.")
+    assert "✓ 报告.docx opens" in answer.text
+    assert "Revenue 7331. Auditor Quillfeather." in samples.words_of(chat.files["报告.docx"])
+    assert (project / "inbox/季度 报告.xlsx").read_bytes() == book
+    assert "read_spreadsheet" in model.asked[0].tools
+    assert len(chat.shown("Here is")) == 1
+    ended = await service.end(signal.SIGTERM)
+    assert ended.status == 0
+    assert (ended.err.count("started as"), ended.err.count("delivered the file 报告.docx")) == (1, 1)
+
+
+async def test_a_message_delivered_again_after_a_restart_runs_once(serve, chat, model):
+    model.script(echo)
+    service = await serve()
+    chat.say(1, "message-one")
+    await chat.sees("Heard message-one")
+    await service.end(signal.SIGTERM)
+    chat.redeliver()
+    chat.say(1, "message-two")
+    await serve()
+    await chat.sees("message-two")
+    assert [bubble.text for bubble in chat.bubbles] == ["Heard message-one", "Heard message-two"]
+
+
+async def test_killed_after_acknowledging_it_answers_unprompted(serve, chat, model):
+    model.setbacks = [lambda asked: asyncio.Event().wait()]
+    model.script(echo)
+    service = await serve()
+    chat.say(1, "message-one")
+    await until(lambda: model.asked and not chat.updates)
+    await service.end()
+    await serve()
+    await chat.sees("Heard message-one")
+
+
+async def test_mail_outlasts_an_outage_and_a_restart_in_order(serve, chat, model):
+    model.script(echo)
+    service = await serve()
+    chat.down = True
+    for count, name in enumerate(("message-one", "message-two"), 1):
+        chat.say(1, name)
+        await until(lambda count=count: service.log.count("ended as done") == count)
+    await service.end()
+    chat.down = False
+    await serve()
+    await chat.sees("message-two")
+    assert [bubble.text for bubble in chat.bubbles] == ["Heard message-one", "Heard message-two"]
+    assert len(model.asked) == 2
+
+
+async def test_the_user_hears_which_attachment_is_lost_too_big_or_broken(serve, chat, model):
+    await serve()
+    chat.say(1, file=("lost.txt", None))
+    chat.say(1, file=("huge.bin", b"x"), size=1 << 30)
+    chat.say(1, file=("broken.docx", b"not a zip"))
+    chat.say(1, "Read these.")
+    await chat.sees("Okay!")
+    assert chat.shown("could not get lost.txt")
+    assert chat.shown("huge.bin is over")
+    assert chat.shown("broken.docx is damaged")
+    assert "lost.txt" in model.asked[0].text
+
+
+async def test_attachments_stay_in_the_inbox_and_overwrite_nothing(serve, chat, model, project):
+    await serve()
+    for name, data in (("../../a.txt", b"one"), ("a.txt", b"two"), ("..", b"three")):
+        chat.say(1, file=(name, data))
+    chat.say(1, "Read these.")
+    await chat.sees("Okay!")
+    saved = {str(path.relative_to(project)): path.read_bytes() for path in project.rglob("*") if path.is_file()}
+    assert saved == {"inbox/a.txt": b"one", "inbox/a (2).txt": b"two", "inbox/file": b"three"}
+
+
+@pytest.mark.sandbox
+async def test_a_command_cut_by_a_kill_does_not_run_again(serve, chat, model, project):
+    model.script(call("run_shell", command="echo x >> n.txt; sleep 60"), "Recovered.")
+    service = await serve()
+    chat.say(1, "Go.")
+    (sleeper,) = await until(lambda: running(service, "sleep"))
+    await service.end()
+    await until(lambda: gone(sleeper))
+    await serve()
+    await chat.sees("Recovered.")
+    assert (project / "n.txt").read_text() == "x\n"
+    assert "outcome unknown" in model.asked[-1].results[0]
+
+
+@pytest.mark.sandbox
+async def test_stop_ends_the_command_and_starts_nothing_more(serve, chat, model, project):
+    calls = [call("run_shell", command="sleep 60; touch late"), call("write_file", path="later", content="x")]
+    model.script(calls, echo)
+    service = await serve()
+    chat.say(1, "Go.")
+    (sleeper,) = await until(lambda: running(service, "sleep"))
+    chat.say(2, "/stop")
+    assert (await chat.sees("Nothing is running")).user == 2
+    chat.say(1, "/help")
+    await chat.sees("/stop — ")
+    assert not gone(sleeper)
+    chat.say(1, "/stop")
+    await chat.sees("Stopped.")
+    await until(lambda: gone(sleeper))
+    chat.say(1, "message-next")
+    await chat.sees("Heard message-next")
+    assert list(project.iterdir()) == []
+    assert "Not run" in model.asked[-1].results[1]
+
+
+@pytest.mark.sandbox
+async def test_no_child_outlives_the_service(serve, chat, model):
+    model.script(call("run_shell", command="sleep 300"))
+    service = await serve()
+    chat.say(1, "Go.")
+    (sleeper,) = await until(lambda: running(service, "sleep"))
+    assert (await service.end(signal.SIGTERM)).status == 0
+    await until(lambda: gone(sleeper))
+
+
+async def test_a_message_during_a_task_steers_it(serve, chat, model):
+    heard = asyncio.Event()
+
+    async def slow(asked):
+        await heard.wait()
+        return "An answer that is out of date."
+
+    model.script(slow, echo)
+    await serve()
+    chat.say(1, "message-one")
+    await until(lambda: model.asked)
+    chat.say(1, "message-two")
+    await until(lambda: not chat.updates)
+    heard.set()
+    await chat.sees("Heard message-two")
+    assert not chat.shown("out of date")
+
+
+async def test_new_forgets_the_conversation(serve, chat, model):
+    model.script(echo)
+    await serve()
+    chat.say(1, "message-one")
+    await chat.sees("Heard")
+    chat.say(1, "/new")
+    chat.say(1, "message-two")
+    await chat.sees("Heard message-two")
+    assert "message-one" not in model.asked[-1].text
+    assert chat.shown("new session")
+
+
+async def test_the_program_speaks_the_users_language(serve, chat, model):
+    await serve()
+    chat.say(1, "/帮助")
+    await chat.sees("停止当前任务")
+    chat.say(2, "你好，请问你能做什么")
+    await chat.sees("Okay!")
+    chat.say(2, "/stop")
+    await chat.sees("当前没有进行中的任务")
+
+
+async def test_long_code_and_wide_tables_arrive_whole(serve, chat, model):
+    lines = [f"line {n:03} 😀 <&> if a < b and c > d: pass  # **not bold**" for n in range(170)]
+    cell = "长" * 300
+    model.script("```python\n" + "\n".join(lines) + f"\n```\n\n| a | b |\n|---|---|\n| {cell} | x |\n\nThe end.")
+    await serve()
+    chat.say(1, "Go.")
+    await chat.sees("The end.")
+    text = "\n".join(bubble.text for bubble in chat.bubbles)
+    assert [line for line in text.splitlines() if line.startswith("line ")] == lines
+    assert cell in text
+
+
+async def test_two_files_arrive_as_they_were_and_a_missing_one_is_an_error(serve, chat, model, project):
+    (project / "季度 报告.xlsx").write_bytes(book := samples.workbook(A=[[1]]))
+    (project / "b.txt").write_text("first")
+    sends = [call("send_file", path=path) for path in ("季度 报告.xlsx", "b.txt", "missing.txt")]
+    model.script(sends, call("write_file", path="b.txt", content="second"), "Sent.")
+    service = await serve()
+    chat.down = True
+    chat.say(1, "Go.")
+    await until(lambda: "ended as done" in service.log)
+    chat.down = False
+    await chat.sees("Sent.")
+    assert chat.files == {"季度 报告.xlsx": book, "b.txt": b"first"}
+    assert "no file missing.txt" in model.asked[-1].results[2]
+
+
+async def test_a_stranger_causes_nothing_but_a_log_line(serve, chat, model):
+    service = await serve()
+    chat.say(999, "Let me in.", file=("a.txt", b"x"))
+    chat.say(1, "Hello.")
+    await chat.sees("Okay!")
+    assert (len(model.asked), chat.downloads, len(chat.bubbles)) == (1, 0, 1)
+    assert re.search(r"ignored user \S*999", service.log)
+
+
+async def test_a_further_user_cannot_see_the_owners_files(serve, chat, model, project):
+    (project / "private.txt").write_text("the owner's")
+    model.script(
+        [call("read_file", path=str(project / "private.txt")), call("write_file", path="a", content="")], "Okay!"
+    )
+    await serve()
+    chat.say(2, "Go.")
+    await chat.sees("Okay!")
+    assert "outside the workspace" in model.asked[-1].results[0]
+    assert "Wrote" in model.asked[-1].results[1]
+    assert not (project / "a").exists()
+
+
+async def test_a_second_service_for_the_same_bot_refuses_to_start(serve, chat, athlete):
+    await serve()
+    second = await athlete(type(chat).__name__.lower(), "serve")
+    assert (second.status, "already serves" in second.err) == (2, True)

@@ -1,0 +1,158 @@
+"""The real `athlete` command."""
+
+import asyncio
+import os
+import pty
+import re
+import signal
+import socket
+
+import pytest
+
+from athlete.models import wire
+from athlete.settings import sources
+from tests import samples
+from tests.standins.model import KEY, call
+from tests.standins.server import until
+
+
+def hang(asked):
+    return asyncio.Event().wait()
+
+
+async def test_the_answer_goes_to_standard_output_and_the_rest_to_standard_error(athlete, model):
+    model.script(call("write_file", path="a.txt", content="x"), "Made \x1b[2Jit.")
+    ended = await athlete("-m", "other-model", "Make a file.")
+    assert (ended.status, ended.out, model.asked[0].body["model"]) == (0, "Made [2Jit.\n", "other-model")
+    assert ended.err == "· write_file a.txt\n○ the changes were not checked\nChanged: a.txt\n"
+
+
+async def test_a_task_with_files_reports_as_json(athlete, model, home, project):
+    (home / "sales.xlsx").write_bytes(samples.workbook(S=[["Shop", "Sold"], ["A", 40], ["B", 2]]))
+    model.script(
+        call("read_spreadsheet", path="inbox/sales.xlsx"),
+        lambda asked: call("write_docx", path="r.docx", content=re.search(r"sum \d+", asked.last)[0]),
+        "See r.docx.",
+    )
+    ended = await athlete("run", "Report.", "-f", "../sales.xlsx", "--expect", "r.docx", "--json")
+    report = ended.json
+    assert (ended.status, report["completed"], report["unfinishedReason"]) == (0, True, None)
+    assert (report["answer"], report["files"], report["usage"]["outputTokens"]) == ("See r.docx.", ["r.docx"], 30)
+    assert (report["verification"]["status"], report["acceptance"]["status"]) == ("passed", "passed")
+    assert samples.words_of((project / "r.docx").read_bytes()) == "sum 42"
+    (listed,) = (await athlete("sessions", "--json")).json
+    assert (listed["id"], listed["title"], listed["status"]) == (report["sessionId"], "Report.", "done")
+
+
+async def test_not_done_is_said_first_and_resume_keeps_the_checks(athlete, model, project):
+    ended = await athlete("run", "Go.", "--expect", "a.txt")
+    assert (ended.status, ended.out) == (3, "Not done: a.txt does not exist\n\nOkay!\n")
+    assert (await athlete("resume")).status == 3
+    (project / "a.txt").touch()
+    assert (await athlete("resume")).status == 0
+
+
+async def test_resume_finishes_a_killed_task_and_then_takes_a_message(start, athlete, model):
+    model.setbacks = [hang]
+    model.script("First.", "Second.")
+    running = await start("Go.")
+    await until(lambda: model.asked)
+    await running.end()
+    assert [(await athlete("resume")).out for _ in range(2)] == ["First.\n", "First.\n"]
+    session = (await athlete("sessions")).out.split()[0]
+    assert (await athlete("resume", session, "And then?")).out == "Second.\n"
+    assert len(model.asked) == 3
+
+
+async def test_ctrl_c_stops_the_task(start, model):
+    model.script(hang)
+    running = await start("Go.")
+    await until(lambda: model.asked)
+    ended = await running.end(signal.SIGINT)
+    assert (ended.status, ended.out) == (130, "Stopped.\n")
+
+
+async def test_another_process_can_stop_a_task_but_does_not_run_it(start, athlete, model):
+    model.script(hang)
+    running = await start("Go.")
+    await until(lambda: model.asked)
+    await athlete("resume", "/stop")
+    assert ((await running.exit()).status, len(model.asked)) == (130, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "cure"),
+    [
+        (["hello"], {"ATHLETE_API_KEY": "", "ATHLETE_BASE_URL": ""}, "athlete init"),
+        (["hello"], {"ATHLETE_API_KEY": ""}, "set ATHLETE_API_KEY"),
+        (["hello"], {"ATHLETE_API_KEY": "sk-wrong-0123456789"}, "Check ATHLETE_API_KEY"),
+        (["hello"], {"ATHLETE_MODEL": "", "ATHLETE_LANGUAGE": "zh"}, "尚未设置模型"),
+        (["hello"], {"ATHLETE_BASE_URL": "localhost"}, "http://"),
+        (["sesions"], {}, "Did you mean `athlete sessions`"),
+        (["run", "Go.", "-f", "missing.docx"], {}, "no file missing.docx"),
+        (["resume"], {}, "no sessions yet"),
+        (["resume", "0123456789ab"], {}, "no session 0123456789ab"),
+        (["config", "set", "mode", "wild"], {}, "agent | read-only"),
+    ],
+)
+async def test_a_mistake_gets_one_line_with_the_cure(athlete, model, arguments, variables, cure):
+    ended = await athlete(*arguments, **variables)
+    (line,) = ended.err.splitlines()
+    assert (ended.status, ended.out, cure in line, "sk-wrong" in line) == (2, "", True, False)
+    assert (model.asked, model.wrong_keys <= 1) == ([], True)
+
+
+async def test_an_unreachable_model_gets_one_line_with_the_cure(run, monkeypatch, capsys):
+    monkeypatch.setattr(wire, "PAUSES", (0,))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ATHLETE_BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/v1")
+        assert (await run()).row.status == "failed"
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "Check ATHLETE_BASE_URL" in line
+
+
+async def test_a_corrupt_attachment_gets_one_line_with_the_cure(athlete, model, home):
+    (home / "a.docx").write_text("not a document")
+    (line,) = (await athlete("run", "Read it.", "-f", "../a.docx")).err.splitlines()
+    assert ("a.docx is damaged" in line, "Save it again" in line) == (True, True)
+
+
+async def test_init_keeps_keys_out_of_the_project(start, athlete, model, project, monkeypatch):
+    for name in ("API_KEY", "BASE_URL", "MODEL"):
+        monkeypatch.delenv(f"ATHLETE_{name}")
+    keyboard, terminal = pty.openpty()
+    init = await start("init", stdin=terminal)
+    answers = {"Address": "nonsense", "must be": f"{model.url}/v1", "Model": "m", "Key": KEY, "Telegram": ""}
+    for question, answer in answers.items():
+        await until(lambda question=question: question in init.log + init.logs[0].read_text())
+        os.write(keyboard, f"{answer}\n".encode())
+    assert (await init.exit()).status == 0
+    os.close(keyboard), os.close(terminal)
+    assert (await athlete("hello")).out == "Okay!\n"
+    assert sources.user_file().stat().st_mode & 0o077 == 0
+    assert not any(KEY in file.read_text() for file in project.rglob("*") if file.is_file())
+
+
+async def test_config_sets_and_shows_settings_with_keys_masked(athlete):
+    await athlete("config", "set", "ATHLETE_API_KEY", KEY)
+    await athlete("config", "set", "verify-command", "echo 'it' \"works\" # $HOME \\n")
+    assert (await athlete("config", "get", "verify_command")).out == "echo 'it' \"works\" # $HOME \\n\n"
+    shown = (await athlete("config", "show")).out
+    assert ("ATHLETE_API_KEY=********6789" in shown, KEY in shown) == (True, False)
+
+
+@pytest.mark.sandbox
+async def test_doctor_tries_each_part(athlete, model, telegram):
+    healthy = await athlete("doctor")
+    assert (healthy.status, "✓ telegram: @test_bot" in healthy.out) == (0, True)
+    ill = await athlete("doctor", "--json", ATHLETE_API_KEY="wrong", ATHLETE_TELEGRAM_TOKEN="")
+    statuses = {each["part"]: each["status"] for each in ill.json}
+    assert (ill.status, statuses["model"], statuses["telegram"]) == (1, "failed", "absent")
+
+
+async def test_the_demo_needs_no_settings_and_can_run_twice(athlete, project):
+    for _ in range(2):
+        ended = await athlete("demo")
+        assert (ended.status, "scripted model" in ended.err) == (0, True)
+    assert "North beat its target by 3,263." in samples.words_of((project / "athlete-demo/report.docx").read_bytes())

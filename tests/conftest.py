@@ -1,0 +1,193 @@
+"""Fixtures. Tests go through the real host, store and tools; only outside services are stand-ins."""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import hypothesis
+import psutil
+import pytest
+
+from athlete import app
+from athlete.host.commands import new_session
+from athlete.settings import sources
+from athlete.workspace import limits
+from athlete_channels.terminal import Terminal
+from tests.standins.model import KEY, Model
+from tests.standins.server import until
+from tests.standins.telegram import Telegram
+
+hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
+hypothesis.settings.load_profile("quick")
+
+ATHLETE = str(Path(sys.executable).with_name("athlete"))
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sandbox: runs commands, and so needs a sandbox that works")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sandbox"):
+        probe = subprocess.run("bwrap --ro-bind / / --unshare-pid --proc /proc true", shell=True, capture_output=True)
+        if probe.returncode:
+            pytest.skip("bubblewrap is missing or blocked")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home folder, and an environment without the developer's own settings."""
+    for name in list(os.environ):
+        if name.startswith(("ATHLETE_", "XDG_", "LC_", "MINERU_")) or name.upper().endswith(("_PROXY", "_API_KEY")):
+            monkeypatch.delenv(name)
+    (folder := tmp_path.resolve() / "home").mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin")
+    limits.machine.cache_clear()
+    return folder
+
+
+@pytest.fixture
+def project(home):
+    (folder := home / "project").mkdir()
+    return folder
+
+
+@pytest.fixture
+async def model(home, monkeypatch):
+    async with Model() as server:
+        for name, value in {"API_KEY": KEY, "BASE_URL": f"{server.url}/v1", "MODEL": "test-model"}.items():
+            monkeypatch.setenv(f"ATHLETE_{name}", value)
+        yield server
+
+
+@pytest.fixture
+async def telegram(home, monkeypatch):
+    async with Telegram() as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def run(model, project):
+    """Do a task in this process, with the model making these moves. Returns the session once it rests."""
+
+    async def run(*moves, text="Do the job.", files=(), checks=(), session=None):
+        if moves:
+            model.script(*moves)
+        terminal = Terminal()
+        async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
+            row = session.row if session else new_session(terminal.name, "", project)
+            await host.hand(row, terminal, terminal.message(text, files, checks))
+            return await host.settle(row)
+
+    return run
+
+
+@pytest.fixture
+def use(run, model):
+    """Make these calls one after another. Returns what the model is told: of one call its result, of more a list."""
+
+    async def use(*calls):
+        await run(*calls, "Finished.")
+        results = model.asked[-1].results
+        return results[0] if len(results) == 1 else results
+
+    return use
+
+
+@dataclass
+class Exit:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Process:
+    """A real `athlete` process."""
+
+    def __init__(self, process, logs):
+        self.process, self.logs = process, logs
+
+    @property
+    def log(self):
+        return self.logs[1].read_text()
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    async def exit(self):
+        status = await self.process.wait()
+        assert "Traceback" not in self.log
+        return Exit(status, self.logs[0].read_text(), self.log)
+
+    async def end(self, number=signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError):
+            self.process.send_signal(number)
+        return await self.exit()
+
+
+@pytest.fixture
+async def start(project, tmp_path):
+    started = []
+
+    async def start(*arguments, stdin=subprocess.DEVNULL, **variables):
+        logs = [tmp_path / f"{len(started)}.{stream}" for stream in ("out", "err")]
+        with logs[0].open("w") as out, logs[1].open("w") as err:
+            process = await asyncio.create_subprocess_exec(
+                ATHLETE,
+                *arguments,
+                cwd=project,
+                env=os.environ | variables,
+                stdin=stdin,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        started.append(Process(process, logs))
+        return started[-1]
+
+    yield start
+    for process in started:
+        await process.end()
+
+
+@pytest.fixture
+def athlete(start):
+    """Run the real command to its end."""
+
+    async def athlete(*arguments, **variables):
+        return await (await start(*arguments, **variables)).exit()
+
+    return athlete
+
+
+@pytest.fixture
+def chat(telegram):
+    return telegram
+
+
+@pytest.fixture
+def serve(chat, model, start):
+    """Start the real service, and wait until it listens."""
+
+    async def serve(**variables):
+        polls = chat.polls
+        service = await start(type(chat).__name__.lower(), "serve", **variables)
+        await until(lambda: chat.polls > polls or service.process.returncode is not None)
+        assert service.process.returncode is None, service.log
+        return service
+
+    return serve

@@ -1,0 +1,107 @@
+"""The Chat Completions client, against servers that misbehave as real ones do."""
+
+import pytest
+from aiohttp import web
+
+from athlete.models import wire
+from tests.standins.model import call, delta, refusal, stream
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(wire, "PAUSES", (0, 0, 0, 0))
+
+
+def fragment(name=None, arguments="", **fields):
+    return delta(tool_calls=[fields | {"function": {"name": name, "arguments": arguments}}])
+
+
+HALF_A_WRITE = fragment("write_file", '{"path": "a", "content": "ha', id="x", index=0)
+
+
+@pytest.mark.parametrize(
+    "setback",
+    [
+        lambda asked: refusal(429, "Slow down", {"Retry-After": "0"}),
+        lambda asked: refusal(503, "Overloaded"),
+        lambda asked: refusal(400, "Try again", {"x-should-retry": "true", "retry-after-ms": "1"}),
+        lambda asked: stream(HALF_A_WRITE, done=False),
+        lambda asked: stream(HALF_A_WRITE, delta("insufficient_system_resource")),
+        lambda asked: stream(delta(content="Hal"), {"error": {"message": "Upstream died", "code": 502}}),
+        lambda asked: web.Response(text='data: {"choices": [\n\n', content_type="text/event-stream"),
+    ],
+)
+async def test_a_passing_failure_is_tried_again_and_leaves_no_trace(run, model, project, setback):
+    model.setbacks = [setback]
+    assert (await run("Whole.")).state.task.outcome.answer == "Whole."
+    assert model.asked[0].body == model.asked[1].body
+    assert list(project.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("failure", "cure"),
+    [
+        (lambda asked: refusal(402, "Insufficient Balance"), "out of credit"),
+        (lambda asked: refusal(429, "Quota", code="insufficient_quota"), "out of credit"),
+        (lambda asked: refusal(404, "No such model"), "ATHLETE_MODEL"),
+        (lambda asked: refusal(429, "Tomorrow", {"Retry-After": "86400"}), "in a while"),
+        (lambda asked: web.Response(text="<html>", content_type="text/html"), "ends in /v1"),
+        (lambda asked: stream(delta("content_filter")), "content filter"),
+    ],
+)
+async def test_a_final_failure_is_not_tried_again(run, model, failure, cure):
+    outcome = (await run(failure)).state.task.outcome
+    assert (outcome.status, cure in outcome.reason, len(model.asked)) == ("failed", True, 1)
+
+
+async def test_a_call_cut_by_the_output_limit_does_not_run(use, project):
+    whole = fragment("write_file", '{"path": "b", "content": ""}', id="y", index=1)
+    results = await use(lambda asked: stream(whole, HALF_A_WRITE, delta("length")))
+    assert all("output limit" in result for result in results)
+    assert list(project.iterdir()) == []
+
+
+async def test_an_answer_cut_by_the_output_limit_is_continued(run):
+    session = await run(lambda asked: stream(delta("length", content="The first ha")), "lf and the second.")
+    assert session.state.task.outcome.answer == "The first half and the second."
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        [{"id": "call_0", "index": 0}, {"index": 0}, {"id": "call_1", "index": 0}, {"index": 0}],
+        [{"id": "call_0", "index": 0}, {"index": 0}, {"id": "call_0", "index": 1}, {"id": "call_0", "index": 1}],
+        [{"id": "a"}, {}, {"id": "b"}, {"id": ""}],
+        [{"index": 0}, {"index": 0}, {"index": 1}, {"index": 1}],
+        [{}, {}, {}, {}],
+    ],
+)
+async def test_calls_are_told_apart_whatever_their_ids_and_indexes(use, project, marks):
+    for name in "ab":
+        (project / name).write_text(name.upper())
+    pieces = [("read_file", '{"path":'), (None, '"a"}'), ("read_file", '{"path":'), (None, '"b"}')]
+
+    def reply(asked):
+        return stream(*(fragment(*piece, **mark) for piece, mark in zip(pieces, marks, strict=True)), delta("stop"))
+
+    assert await use(reply, reply) == ["A", "B", "A", "B"]
+
+
+async def test_reasoning_and_signatures_go_back_after_a_restart(run, model):
+    signature = {"google": {"thought_signature": "c2ln"}}
+    thinking = delta(reasoning_content="Hm", reasoning_details=[{"type": "reasoning.encrypted", "data": "x"}])
+    listing = fragment("list_files", "{}", id="a", index=0, extra_content=signature)
+    session = await run(lambda asked: stream(thinking, delta(reasoning_content="m."), listing, delta("stop")), "Done.")
+    await run(session=session)
+    replayed = model.asked[-1].messages[2]
+    assert (replayed["reasoning_content"], replayed["tool_calls"][0]["extra_content"]) == ("Hmm.", signature)
+    assert replayed["reasoning_details"] == [{"type": "reasoning.encrypted", "data": "x"}]
+
+
+async def test_comments_and_very_long_lines_are_read(use, project):
+    model_said = stream(
+        fragment("write_file", f'{{"path": "a", "content": "{"长" * 400_000}"}}', id="a"), delta("stop")
+    )
+    model_said.text = ": OPENROUTER PROCESSING\r\n\r\n" + model_said.text
+    await use(model_said, call("list_files"))
+    assert (project / "a").read_text() == "长" * 400_000

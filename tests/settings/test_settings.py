@@ -1,0 +1,75 @@
+import re
+import string
+from pathlib import Path
+
+import pytest
+
+from athlete.errors import SettingsError
+from athlete.settings import network, sources
+from athlete.settings.language import catalogue
+from athlete.settings.schema import variable
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_flags_win_over_the_environment_the_project_and_the_users_file(project, monkeypatch):
+    seen = []
+    sources.save("model", "user")
+    (project / ".athlete").mkdir()
+    for file in (None, ".env", ".athlete/.env"):
+        if file:
+            (project / file).write_text(f"\ufeffATHLETE_MODEL={file}\r\n")
+        seen.append(sources.load(project, {}).model)
+    monkeypatch.setenv("ATHLETE_MODEL", "environment")
+    seen += [sources.load(project, flags).model for flags in ({}, {"model": "flag"})]
+    assert seen == ["user", ".env", ".athlete/.env", "environment", "flag"]
+
+
+@pytest.mark.parametrize("line", ["ATHLETE_BASE_URL=http://127.0.0.1:1", "ATHLETE_SANDBOX=off", "ATHLETE_HOME=."])
+def test_a_project_cannot_steer_the_users_key_or_loosen_the_sandbox(project, line):
+    sources.save("api_key", "the-users-own-key")
+    (project / ".env").write_text(line)
+    with pytest.raises(SettingsError, match=line.partition("=")[0]):
+        sources.load(project, {})
+
+
+def test_a_project_can_bring_its_own_key_but_not_borrow_one(project, monkeypatch):
+    monkeypatch.setenv("SECRET", "treasure")
+    (project / ".env").write_text("ATHLETE_BASE_URL=http://127.0.0.1:1\nATHLETE_API_KEY=${SECRET}")
+    assert sources.load(project, {}).api_key == "${SECRET}"
+
+
+def test_lists_are_read_as_people_type_them(project, monkeypatch):
+    monkeypatch.setenv("ATHLETE_TELEGRAM_ALLOWED_USER_IDS", " 1, 2，3,")
+    assert sources.load(project, {}).telegram_allowed_user_ids == ("1", "2", "3")
+
+
+def test_the_home_folder_is_never_the_workspace(home):
+    assert {sources.project_folder(folder) for folder in (home, Path("/"))} == {home / "athlete"}
+
+
+def test_the_usual_proxy_variables_count_but_not_for_this_machine(home, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://proxy.test:1080")
+    monkeypatch.setenv("https_proxy", "proxy.test:3128")
+    monkeypatch.setenv("NO_PROXY", "inner.test")
+    urls = ("https://a.test", "http://a.test", "https://x.inner.test", "http://localhost:8080")
+    assert list(map(network.proxy_for, urls)) == ["http://proxy.test:3128", "socks5://proxy.test:1080", None, None]
+
+
+def test_every_message_has_both_languages_with_the_same_blanks():
+    for key, texts in catalogue().items():
+        english, chinese = (
+            {name for _, name, *_ in string.Formatter().parse(texts[each]) if name} for each in ("en", "zh")
+        )
+        assert english == chinese, key
+
+
+def test_every_message_that_the_code_names_exists():
+    code = "".join(file.read_text() for top in ("athlete", "tools", "channels") for file in (ROOT / top).rglob("*.py"))
+    assert set(re.findall(r"""\bsay\(\s*["'](\w+)["']""", code)) <= catalogue().keys()
+
+
+def test_the_example_file_and_the_docs_name_every_setting():
+    for file in (".env.example", "docs/settings.md"):
+        text = (ROOT / file).read_text()
+        assert [field for field in sources.FIELDS if variable(field) not in text] == [], file

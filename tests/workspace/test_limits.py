@@ -1,0 +1,82 @@
+"""The file tools and the sandbox keep the same limits."""
+
+import subprocess
+
+import pytest
+
+from athlete.settings import sources
+from tests.standins.model import call
+
+
+def shell(command, **options):
+    return call("run_shell", command=command, **options)
+
+
+@pytest.fixture
+def secrets(home, project):
+    """Files that must stay out of reach, each holding the word `treasure`."""
+    sources.save("telegram_token", "1:treasure")
+    (home / "diary").write_text("treasure")
+    (project / ".env").write_text("ATHLETE_TELEGRAM_TOKEN=2:treasure\n")
+    (project / "link").symlink_to(home / "diary")
+    return [str(sources.user_file()), str(home / "diary"), "~/diary", "../diary", ".env", "link"]
+
+
+async def test_file_tools_cannot_read_past_the_limits(use, secrets, home):
+    paths = [*secrets, str(home / ".local/state/athlete/athlete.db"), "/proc/self/environ"]
+    results = await use([call(tool, path=path) for path in paths for tool in ("read_file", "send_file")])
+    assert all(result.startswith("Error") and "treasure" not in result for result in results)
+    assert "No text file matches" in await use(call("search_files", pattern="treasure"))
+
+
+async def test_file_tools_cannot_write_past_the_limits(use, secrets, home):
+    paths = [*secrets, "/etc/athlete-test", ".git/hooks/pre-commit", ".git/config", ".athlete/.env"]
+    results = await use([call("write_file", path=path, content="x") for path in paths])
+    assert all(result.startswith("Error") for result in results)
+    assert (home / "diary").read_text() == "treasure"
+
+
+@pytest.mark.sandbox
+async def test_a_command_finds_no_key(use, secrets, home, monkeypatch):
+    monkeypatch.setenv("SOME_OTHER_SECRET", "treasure")
+    result = await use(
+        shell(f"env; cat /proc/[0-9]*/environ {' '.join(secrets)}; grep -r treasure ~; find ~ -name '*.db'")
+    )
+    assert "PATH=" in result
+    assert not any(word in result for word in ("treasure", "[key hidden]", "athlete.db"))
+
+
+@pytest.mark.sandbox
+async def test_a_command_can_change_only_the_workspace(use, home, project):
+    subprocess.run(["git", "init", "-q", project], check=True)
+    (home / "precious").mkdir()
+    attempts = f"rm -rf {home}/precious; touch /usr/x .git/hooks/x; git config a.b c; mv .git moved"
+    result = await use(shell(f"{attempts}; echo made > made; git add made; git status --short"))
+    assert result.endswith("A  made\n")
+    assert (home / "precious").exists()
+    assert not (project / ".git/hooks/x").exists()
+    assert "[a]" not in (project / ".git/config").read_text()
+
+
+@pytest.mark.sandbox
+async def test_commands_and_file_tools_share_a_private_tmp(use):
+    assert (await use(shell("echo hello > /tmp/note"), call("read_file", path="/tmp/note")))[1] == "hello\n"
+    assert "no file" in await use(call("read_file", path="/tmp/note"))
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+async def test_a_command_returns_when_its_shell_does_or_its_time_is_up(use, monkeypatch, sandbox):
+    monkeypatch.setenv("ATHLETE_SANDBOX", sandbox)
+    results = await use(
+        shell("sleep 300 & echo ok"),
+        shell("sleep 300", timeout_ms=50),
+        shell("python -c 'print(6 * 7)'; cat; echo oops >&2; exit 3"),
+    )
+    assert results == ["ok\n", "[killed: it ran out of time]", "42\noops\n\n[exit status 3]"]
+
+
+async def test_without_a_sandbox_no_command_runs(use, project, monkeypatch):
+    monkeypatch.setenv("PATH", str(project))
+    assert "Install bubblewrap" in await use(shell("echo x > made"))
+    assert not (project / "made").exists()

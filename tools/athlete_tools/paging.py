@@ -1,0 +1,48 @@
+"""Gives the model one page of a text of any size, and tells it how to read on."""
+
+from pathlib import Path
+from typing import TextIO
+
+from athlete.errors import ToolError
+from athlete.workspace.text import open_text
+
+PAGE = 22_000  # characters
+BLOCK = 1 << 20
+
+
+def page(real: Path, name: str, start_line: int, end_line: int) -> str:
+    try:
+        with open_text(real) as file:
+            return page_of(file, name, start_line, end_line)
+    except UnicodeError:
+        raise ToolError(f"{name} is not text, nor a document of a known type. Look at it with a command.") from None
+
+
+def page_of(file: TextIO, name: str, start_line: int, end_line: int) -> str:
+    first = max(start_line, 1)
+    if 0 < end_line < first:
+        raise ToolError(f"end_line {end_line} comes before start_line {first}.")
+    text, skipped = _skip(file, first - 1)
+    text += file.read(PAGE + 1)
+    if not text:
+        return f"[{name} is empty]" if first == 1 else f"[{name} ends before line {first}, after {skipped:,} lines]"
+    if end_line > 0 and len(lines := text[:PAGE].split("\n")) > end_line - first + 1:
+        return "\n".join(lines[: end_line - first + 1]) + "\n"
+    if len(text) <= PAGE:
+        return text
+    shown, line_end, _ = text[:PAGE].rpartition("\n")
+    last = first + shown.count("\n")
+    read_on = f'Read on with read_file(path="{name}", start_line={last + 1}).'
+    if not line_end:
+        return f"{text[:PAGE]}\n[Line {first} is cut here; search_files or a command can reach the rest. {read_on}]"
+    return f"{shown}\n[Lines {first} to {last}. {read_on}]"
+
+
+def _skip(file: TextIO, count: int) -> tuple[str, int]:
+    """Pass over lines. Returns what was read beyond them, and how many there were."""
+    skipped = 0
+    while skipped < count and (block := file.read(BLOCK)):
+        if (found := block.count("\n")) >= count - skipped:
+            return block.split("\n", count - skipped)[-1], count
+        skipped += found
+    return "", skipped

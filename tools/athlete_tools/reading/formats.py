@@ -1,0 +1,85 @@
+"""Which reader a file goes to, and the refusals that all readers share."""
+
+import contextlib
+import pkgutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from athlete.errors import ToolError
+
+LARGEST = 200 << 20
+LARGEST_UNPACKED = 1 << 30
+
+PLAIN = (".csv", ".tsv")
+SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", *PLAIN)
+ZIPPED = (".docx", ".docm", ".dotx", ".xlsx", ".xlsm", ".xlsb", ".ods", ".pptx")
+READERS = dict.fromkeys((".docx", ".docm", ".dotx"), "word:read") | dict.fromkeys(SHEETS, "sheets:read")
+CHECKERS = {
+    ".docx": "word:read",
+    ".pptx": "opening:slides",
+    ".pdf": "opening:pdf",
+    ".zip": "opening:archive",
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "sheets:read"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"), "opening:image"),
+}
+
+OLE = bytes.fromhex("d0cf11e0a1b11ae1")
+ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
+
+
+def read(path: Path) -> str:
+    if path.suffix.lower() not in READERS:
+        raise ToolError(f"{path.name} is not a document of a known type. Use read_file.")
+    return _call(READERS[path.suffix.lower()], path)
+
+
+def read_sheets(path: Path, sheet: str | None, cells: str | None) -> str:
+    if path.suffix.lower() not in (*SHEETS, ".txt"):
+        raise ToolError(f"{path.name} is not a spreadsheet. Use read_file.")
+    return _call("sheets:read", path, sheet, cells)
+
+
+def check(path: Path) -> None:
+    """Raise ToolError unless the file opens as its type."""
+    _call(CHECKERS[path.suffix.lower()], path)
+
+
+def _call(function: str, path: Path, *arguments: object) -> str:
+    reader = pkgutil.resolve_name(f"{__package__}.{function}")
+    with vetted(path):
+        return str(reader(path, *arguments))
+
+
+@contextlib.contextmanager
+def vetted(path: Path) -> Iterator[None]:
+    """Refuse a file that is too large or locked, and put what a parser makes of a damaged one in plain words."""
+    size, suffix = path.stat().st_size, path.suffix.lower()
+    if size > LARGEST:
+        raise ToolError(f"{path.name} has {size >> 20} MB, and the limit is {LARGEST >> 20} MB. Split it.")
+    if not size and suffix not in PLAIN:
+        raise ToolError(f"{path.name} is empty. Save it again.")
+    try:
+        if suffix in ZIPPED:
+            _vet_package(path)
+        yield
+    except (ToolError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).replace(str(path), path.name).split())[:120] or type(error).__name__
+        raise ToolError(f"{path.name} is damaged, or not really a {suffix} file ({cause}). Save it again.") from None
+
+
+def _vet_package(path: Path) -> None:
+    import zipfile
+
+    with path.open("rb") as file:
+        if file.read(len(OLE)) == OLE:
+            if ENCRYPTED in file.read():
+                raise ToolError(f"{path.name} needs a password. Save a copy without one.")
+            if path.suffix.lower() in SHEETS:
+                return
+            raise ToolError(f"{path.name} is in the old Office format under a new name. Save it as {path.suffix}.")
+    with zipfile.ZipFile(path) as package:
+        if (unpacked := sum(part.file_size for part in package.infolist())) > LARGEST_UNPACKED:
+            limit = f"the limit is {LARGEST_UNPACKED >> 20:,} MB"
+            raise ToolError(f"{path.name} unpacks to {unpacked >> 20:,} MB, and {limit}. Split it.")
