@@ -1,0 +1,82 @@
+"""What the benchmarks share: a fresh home, the loopback model, and ways to run a task."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from athlete import app
+from athlete.host.commands import new_session
+from athlete.settings import sources
+from athlete_channels.terminal import Terminal
+from tests.standins.model import KEY, Model
+
+ATHLETE = str(Path(sys.executable).with_name("athlete"))
+
+
+@dataclass
+class Bench:
+    project: Path
+    model: Model
+
+    async def task(self, *moves, text="Go."):
+        """Run a task in this process. Returns its session and its events."""
+        self.model.script(*moves)
+        terminal, happened = Terminal(prints_answers=False), []
+        with contextlib.redirect_stderr(None), contextlib.redirect_stdout(None):
+            async with app.open_host(sources.load(self.project, {}), self.project, [terminal]) as host:
+                host.listeners.append(lambda _, event: happened.append(event))
+                row = new_session(terminal.name, "", self.project)
+                await host.hand(row, terminal, terminal.message(text))
+                return await host.settle(row), happened
+
+    async def start(self, *arguments):
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.DEVNULL)
+        return await asyncio.create_subprocess_exec(ATHLETE, *arguments, cwd=self.project, **quiet)
+
+    async def command(self, *arguments):
+        """Seconds for the real command, which must succeed."""
+        begun = time.perf_counter()
+        assert await (await self.start(*arguments)).wait() == 0, arguments
+        return time.perf_counter() - begun
+
+
+@contextlib.asynccontextmanager
+async def bench():
+    async with Model() as model:
+        with tempfile.TemporaryDirectory() as home:
+            for name in [name for name in os.environ if name.startswith(("ATHLETE_", "XDG_"))]:
+                del os.environ[name]
+            os.environ.update(HOME=home, ATHLETE_API_KEY=KEY, ATHLETE_BASE_URL=f"{model.url}/v1", ATHLETE_MODEL="m")
+            (project := Path(home, "project").resolve()).mkdir()
+            yield Bench(project, model)
+
+
+@contextlib.asynccontextmanager
+async def stalls():
+    """Yields a list that gets each delay of the event loop, in seconds."""
+    seen = [0.0]
+
+    async def watch():
+        while True:
+            begun = time.perf_counter()
+            await asyncio.sleep(0.005)
+            seen.append(time.perf_counter() - begun - 0.005)
+
+    watcher = asyncio.create_task(watch())
+    yield seen
+    watcher.cancel()
+
+
+def header(*names):
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells):
+    print("| " + " | ".join(f"{cell * 1000:,.0f} ms" if isinstance(cell, float) else str(cell) for cell in cells) + " |")
+    sys.stdout.flush()
