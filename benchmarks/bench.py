@@ -78,5 +78,7 @@ def header(*names):
 
 
 def row(*cells):
-    print("| " + " | ".join(f"{cell * 1000:,.0f} ms" if isinstance(cell, float) else str(cell) for cell in cells) + " |")
+    print(
+        "| " + " | ".join(f"{cell * 1000:,.0f} ms" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
+    )
     sys.stdout.flush()

@@ -15,7 +15,8 @@ def sentence(chance, words=14):
 def markdown(sections):
     chance = random.Random(sections)
     return "# Report\n\n" + "".join(
-        f"## Part {n}\n\n{sentence(chance, 60)}\n\n- {sentence(chance)}\n- {sentence(chance)}\n\n| Item | Value |\n|-|-|\n"
+        f"## Part {n}\n\n{sentence(chance, 60)}\n\n- {sentence(chance)}\n- {sentence(chance)}\n\n"
+        + "| Item | Value |\n|-|-|\n"
         + "".join(f"| {sentence(chance, 2)} | {chance.randrange(9999)} |\n" for _ in range(4))
         + "\n"
         for n in range(sections)

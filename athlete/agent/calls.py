@@ -1,6 +1,7 @@
 """Runs the model's tool calls. How each one runs follows from its declared effect, here and nowhere else."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 import secrets
@@ -10,13 +11,12 @@ from athlete.agent import prompt
 from athlete.agent.events import Event, Finished, Started
 from athlete.agent.registry import Context, Effect
 from athlete.agent.session import Session
-from athlete.agent.state import State
 from athlete.errors import ToolError
 from athlete.models.base import Call
 from athlete.settings.secrets import redact
+from athlete.text import printable
+from athlete.workspace import changes
 from athlete.workspace.paths import Workspace, save
-from athlete.workspace.text import printable
-from athlete.workspace.tree import Survey, survey
 
 log = logging.getLogger(__name__)
 
@@ -32,47 +32,44 @@ async def act(session: Session) -> None:
     if state.last.cut:
         await session.record(*(Finished(call.id, prompt.CUT_CALL, error=True) for call in pending))
     elif first.id in state.started:
-        await session.record(abandoned(state, first))
+        await session.record(await abandoned(session, first))
     elif reads := list(itertools.takewhile(lambda call: registry.effect(call.name) is Effect.READ, pending)):
         outcomes = await asyncio.gather(*(_run(session, call) for call in reads))
         await session.record(*itertools.chain.from_iterable(outcomes))
     else:
-        await session.record(Started(first.id))
+        await session.record(Started(first.id, time.time()))
         await session.record(*await _run(session, first))
 
 
-def abandoned(state: State, call: Call) -> Finished:
-    return Finished(call.id, prompt.INTERRUPTED if call.id in state.started else prompt.NOT_RUN, error=True)
+async def abandoned(session: Session, call: Call) -> Finished:
+    """The result of a call that a crash or a stop came in the way of."""
+    if (begun := session.state.started.get(call.id)) is None:
+        return Finished(call.id, prompt.NOT_RUN, error=True)
+    change = await asyncio.to_thread(changes.since, session.workspace, begun)
+    return Finished(call.id, prompt.INTERRUPTED, error=True, changed=change.changed)
 
 
 async def _run(session: Session, call: Call) -> list[Event]:
     context, workspace, begun = Context(session), session.workspace, time.monotonic()
-    before: Survey = {}
-    after: Survey = {}
+    change, failed = changes.Change(), False
     try:
         tool = session.agent.registry.get(call.name)
         arguments = tool.parse(call.arguments)
-        if tool.effect is not Effect.WRITE:
+        async with contextlib.AsyncExitStack() as stack:
+            if tool.effect is Effect.WRITE:
+                only = workspace.writable(arguments["path"]) if arguments.get("path") else None
+                change = await stack.enter_async_context(changes.watching(workspace, only))
             text = await tool.run(context, arguments)
-        else:
-            only = workspace.writable(arguments["path"]) if arguments.get("path") else None
-            before = await asyncio.to_thread(survey, workspace, only)
-            try:
-                text = await tool.run(context, arguments)
-            finally:
-                after = await asyncio.to_thread(survey, workspace, only)
-        failed = False
     except Exception as error:  # whatever went wrong, the call gets its one result
         if not isinstance(error, ToolError | OSError):
             log.exception("%s failed", call.name)
-        text, failed = f"Error: {error or type(error).__name__}", True
+        text, failed = f"Error: {str(error) or type(error).__name__}", True
         context.events.clear()
     if len(text) > LONGEST_RESULT:
         text = await asyncio.to_thread(_shorten, workspace, text)
-    changed = tuple(printable(name) for name, status in after.items() if before.get(name) != status)
-    removed = tuple(printable(name) for name in before if name not in after)
+    text = printable(text + prompt.disarmed(change.disarmed)) or "(no output)"
     seconds = round(time.monotonic() - begun, 3)
-    return [*context.events, Finished(call.id, printable(text) or "(no output)", failed, changed, removed, seconds)]
+    return [*context.events, Finished(call.id, text, failed, change.changed, change.removed, seconds)]
 
 
 def _shorten(workspace: Workspace, text: str) -> str:

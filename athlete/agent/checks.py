@@ -4,7 +4,7 @@ from athlete.agent.events import Finding, Kind
 from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.settings.language import say
-from athlete.workspace import processes
+from athlete.workspace import changes, processes
 
 COMMAND_SECONDS = 600
 EVIDENCE = 4000  # characters from the end of a command's output
@@ -28,7 +28,8 @@ async def file(kind: Kind, session: Session, path: str) -> Finding:
 
 async def command(kind: Kind, session: Session, line: str) -> Finding:
     try:
-        ran = await processes.run(session.workspace, line, COMMAND_SECONDS)
+        async with changes.watching(session.workspace):  # a check can run code that the model wrote
+            ran = await processes.run(session.workspace, line, COMMAND_SECONDS)
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", say("command_not_run", command=line, cause=error), "Tell the user.")
     if ran.status == 0:

@@ -56,6 +56,8 @@ class Received(Tagged, frozen=True):
     language: str = ""
     revives: bool = False
     """The last task is taken up again, with its plan and checks."""
+    quiet: bool = False
+    """It only brings files, and starts no task."""
 
 
 class Replied(Tagged, frozen=True):
@@ -67,6 +69,7 @@ class Started(Tagged, frozen=True):
     """A call that must not run twice is about to run."""
 
     call: str
+    at: float
 
 
 class Finished(Tagged, frozen=True):
@@ -117,6 +120,7 @@ class Ended(Tagged, frozen=True):
     reason: str = ""
     receipt: str = ""
     misconfigured: bool = False
+    stopped_at: float = 0
 
 
 Event = Received | Replied | Started | Finished | Planned | SkillOpened | Queued | Withdrawn | Judged | Ended

@@ -9,8 +9,10 @@ from athlete.agent import checks, prompt
 from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
 from athlete.agent.events import FileCheck, Finding
 from athlete.agent.session import Session
+from athlete.agent.state import Task
 from athlete.errors import ToolError
 from athlete.settings.language import say
+from athlete.workspace.changes import CLOCK_GRAIN
 from athlete.workspace.paths import Workspace, digest
 from athlete.workspace.tree import walk
 
@@ -36,14 +38,14 @@ async def _plan(session: Session) -> AsyncIterator[Finding]:
 
 async def _verification(session: Session) -> AsyncIterator[Finding]:
     task = session.state.task
-    deliverables = [path for path in task.changed if Path(path).suffix.lower() in session.agent.openers]
+    deliverables = [path for path in _made(session) if Path(path).suffix.lower() in session.agent.openers]
     deliverables.sort(key=lambda path: Path(path).name not in task.answer)
     for path in deliverables[:MOST_OPENED]:
         if _exists(session.workspace, path):
             yield await checks.file("verification", session, path)
     if deliverables[MOST_OPENED:]:
         yield Finding("verification", "unchecked", say("not_opened", count=len(deliverables) - MOST_OPENED))
-    if (task.changed or task.removed) and (command := session.agent.settings.verify_command):
+    if (task.changed or task.removed or task.unsure) and (command := session.agent.settings.verify_command):
         yield await checks.command("verification", session, command)
 
 
@@ -57,21 +59,32 @@ async def _acceptance(session: Session) -> AsyncIterator[Finding]:
 
 async def _claims(session: Session) -> AsyncIterator[Finding]:
     task, workspace = session.state.task, session.workspace
+    made, excused = _absolute(workspace, _made(session)), [*task.withdrawn, *_absolute(workspace, task.removed)]
     everything: list[str] | None = None
-    for claim in dict.fromkeys(claims(task.answer, DOCUMENTS + OTHERS if task.calls else DOCUMENTS)):
-        if made := [path for path in claim.among(_absolute(workspace, task.changed)) if _exists(workspace, path)]:
-            if await _unsent(session, claim, made):
-                cure = f'Call send_file(path="{made[0]}"): the user does not have this file as it is now.'
+    for claim in _claimed(task):
+        if own := [path for path in claim.among(made) if _exists(workspace, path)]:
+            if await _unsent(session, claim, own):
+                cure = f'Call send_file(path="{own[0]}"): the user does not have this file as it is now.'
                 yield Finding("claim", "failed", say("file_unsent", path=claim.name), cure)
-        elif not (
-            _exists(workspace, claim.name) or claim.among([*task.withdrawn, *_absolute(workspace, task.removed)])
-        ):
+        elif not (_exists(workspace, claim.name) or claim.among(excused)):
             everything = everything or await asyncio.to_thread(_all_files, workspace)
-            if not claim.among(everything):
-                cure = (
-                    "Your reply names it. Make the file; or, if you do not claim that it exists, call withdraw_claim."
-                )
+            if not (found := claim.among(everything)):
+                cure = "Your reply names it. Make the file; or, if you do not claim that it exists, use withdraw_claim."
                 yield Finding("claim", "failed", say("file_missing", path=claim.name), cure)
+            elif task.first_write:  # so that an older file of that name does not pass for the task's own
+                yield Finding("claim", "passed", say("file_exists", path=workspace.name(Path(found[0]))))
+
+
+def _claimed(task: Task) -> list[Claim]:
+    return list(dict.fromkeys(claims(task.answer, DOCUMENTS + OTHERS if task.calls else DOCUMENTS)))
+
+
+def _made(session: Session) -> list[str]:
+    """What the task changed. A named file counts by its age too, since ignored folders are not watched."""
+    task, workspace = session.state.task, session.workspace
+    named = [workspace.file(claim.name) for claim in _claimed(task) if _exists(workspace, claim.name)]
+    fresh = [workspace.name(file) for file in named if 0 < task.first_write - CLOCK_GRAIN <= file.stat().st_ctime]
+    return list(dict.fromkeys([*task.changed, *(name for name in fresh if name not in task.attached)]))
 
 
 async def _unsent(session: Session, claim: Claim, made: list[str]) -> bool:

@@ -6,7 +6,7 @@ import time
 from msgspec import structs
 
 from athlete.agent import calls, gate, prompt, receipt
-from athlete.agent.events import Ended, Event, Judged, Replied, Status
+from athlete.agent.events import Ended, Event, Judged, Replied
 from athlete.agent.session import Session
 from athlete.models.base import Misconfigured, ModelError, Reply, Request
 
@@ -25,10 +25,9 @@ async def step(session: Session) -> None:
             await session.record(receipt.ending(session.state.task, session.state.task.findings))
 
 
-def halt(session: Session, status: Status, reason: str = "") -> list[Event]:
-    """The events that end a task where it stands, with a result for every call."""
-    state = session.state
-    return [*(calls.abandoned(state, call) for call in state.pending.values()), Ended(status, reason=reason)]
+async def abandon(session: Session) -> list[Event]:
+    """A result for every open call, so that the task can end where it stands."""
+    return [await calls.abandoned(session, call) for call in session.state.pending.values()]
 
 
 async def think(session: Session) -> Replied | Ended:

@@ -2,7 +2,7 @@
 
 import functools
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from athlete.agent.events import Check, CommandCheck, Ended, FileCheck, Finding, Received
@@ -58,6 +58,11 @@ def request(event: Received) -> str:
 def objections(failures: Iterable[Finding]) -> str:
     listed = "\n".join(f"- {finding.label}\n  {finding.evidence}" for finding in failures)
     return note(f"Not finished; the user has not seen your reply. Mend these, then answer again:\n{listed}")
+
+
+def disarmed(names: Sequence[str]) -> str:
+    why = "Only the user may change Athlete's settings, git hooks, or git settings that can run a program."
+    return "\n" + note(f"Undone: the change to {', '.join(names)}. {why}") if names else ""
 
 
 def ending(event: Ended) -> str:

@@ -20,12 +20,14 @@ def receipt(task: Task, findings: Sequence[Finding]) -> str:
     """Empty for a plain question."""
     lines = [f"{mark} {each.label}" for status, mark in MARKS.items() for each in findings if each.status == status]
     facts = [say("withdrawn", name=name, reason=" ".join(why.split())) for name, why in task.withdrawn.items()]
+    if task.dropped:
+        facts.append(say("dropped", steps=_some(task.dropped, MOST_FILES, "; ")))
     if task.changed:
         facts.append(say("changed", files=_some(list(task.changed), MOST_FILES, ", ")))
     if task.removed:
         facts.append(say("removed", files=_some(sorted(task.removed), MOST_FILES, ", ")))
     if not lines and task.calls:
-        lines = [f"○ {say('nothing_checked' if task.changed or task.removed else 'nothing_changed')}"]
+        lines = [f"○ {say('nothing_checked' if task.changed or task.removed or task.unsure else 'nothing_changed')}"]
     return "\n".join([_some(list(dict.fromkeys(lines)), MOST_LINES, "\n"), *facts]).strip()
 
 

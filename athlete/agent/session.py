@@ -51,6 +51,9 @@ class Audience(Protocol):
     def mail(self, event: Event) -> list[bytes]:
         """The outbox rows that commit together with an event."""
 
+    def post(self) -> None:
+        """Mail was queued."""
+
     def notice(self, event: Event) -> None:
         """An event was recorded."""
 
@@ -74,26 +77,28 @@ class Session:
                     self.state.apply(events.decode(stored))
                 self.position += len(page)
 
-    async def record(self, *happened: Event, taken: Sequence[int] = ()) -> None:
-        """Append events and take rows out of the inbox, as one. Once begun, this ends even if it is cancelled."""
-        await asyncio.shield(self._append(happened, taken))
+    async def record(self, *happened: Event, taken: Sequence[int] = (), mail: Sequence[bytes] = ()) -> None:
+        """Append events, take rows out of the inbox and queue mail, as one. Cancelling does not cut it short."""
+        await asyncio.shield(self._append(happened, taken, mail))
 
     async def settled(self) -> None:
         """Wait for a recording whose step was cancelled."""
         async with self._turn:
             pass
 
-    async def _append(self, happened: Sequence[Event], taken: Sequence[int]) -> None:
+    async def _append(self, happened: Sequence[Event], taken: Sequence[int], mail: Sequence[bytes]) -> None:
         stored = [redact(msgspec.json.encode(event).decode()).encode() for event in happened]
         happened = [events.decode(each) for each in stored]
         async with self._turn:
             row = _indexed(self.row, happened)
-            mail = [body for event in happened for body in self.audience.mail(event)]
+            mail = [*mail, *(body for event in happened for body in self.audience.mail(event))]
             await self.agent.store.append(row, self.position, stored, taken, mail)
             self.row, self.position = row, self.position + len(stored)
             for event in happened:
                 self.state.apply(event)
                 self.audience.notice(event)
+            if mail:
+                self.audience.post()
 
 
 def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:
@@ -101,7 +106,8 @@ def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:
     title, status = row.title, row.status
     for event in happened:
         if isinstance(event, Received):
-            title, status = title or " ".join((event.text or ", ".join(event.files))[:200].split())[:80], "working"
+            title = title or " ".join((event.text or ", ".join(event.files))[:200].split())[:80]
+            status = status if event.quiet else "working"
         elif isinstance(event, Ended):
             status = event.status
     return msgspec.structs.replace(row, title=title, status=status, updated=time.time())

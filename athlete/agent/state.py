@@ -36,6 +36,12 @@ class Task:
     removed: set[str] = field(default_factory=set)
     queued: dict[str, str] = field(default_factory=dict)
     withdrawn: dict[str, str] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)
+    """Unfinished steps that the model took out of the plan."""
+    attached: set[str] = field(default_factory=set)
+    first_write: float = 0
+    unsure: bool = False
+    """A call was cut short, so more may have changed than is known."""
     calls: int = 0
     usage: Usage = field(default_factory=Usage)
     answer: str = ""
@@ -48,11 +54,19 @@ class Task:
     def failures(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.status == "failed"]
 
+    def replan(self, steps: tuple[Step, ...]) -> None:
+        kept = {each for step in steps for each in (step.id, step.text)}
+        self.dropped += [
+            step.text for step in self.plan if step.status != "completed" and not {step.id, step.text} & kept
+        ]
+        self.plan = steps
+
     def take_up(self, dormant: "Task") -> None:
         self.checks = dormant.checks | self.checks
         self.changed = dormant.changed | self.changed
         self.queued = dormant.queued | self.queued
         self.removed |= dormant.removed
+        self.unsure |= dormant.unsure
         self.plan = dormant.plan
 
 
@@ -65,11 +79,12 @@ class State:
     dormant: Task = field(default_factory=Task)
     """The last unfinished task before it."""
     pending: dict[str, Call] = field(default_factory=dict)
-    started: set[str] = field(default_factory=set)
+    started: dict[str, float] = field(default_factory=dict)
     call_ids: set[str] = field(default_factory=set)
     skills: list[str] = field(default_factory=list)
     last: Reply = field(default_factory=Reply)
     language: str = ""
+    stopped_at: float = 0
 
     def apply(self, event: Event) -> None:
         match event:
@@ -77,15 +92,16 @@ class State:
                 self._receive(event)
             case Replied(reply):
                 self._hear(reply)
-            case Started(call):
-                self.started.add(call)
+            case Started(call, at):
+                self.started[call] = at
+                self.task.first_write = self.task.first_write or at
             case Finished():
                 self._finish(event)
             case Planned(steps):
                 unfinished = {(step.id, step.text) for step in self.dormant.plan if step.status != "completed"}
                 if any((step.id, step.text) in unfinished for step in steps):
                     self._revive()
-                self.task.plan = steps
+                self.task.replan(steps)
             case SkillOpened(name, instructions):
                 self.skills += [] if name in self.skills else [name]
                 self._tell(instructions)
@@ -97,11 +113,15 @@ class State:
                 self._weigh(findings)
             case Ended():
                 self.task.outcome, self.due = event, "rest"
+                self.stopped_at = event.stopped_at or self.stopped_at
                 self._tell(prompt.ending(event))
             case _:
                 assert_never(event)
 
     def _receive(self, event: Received) -> None:
+        self.language = event.language or self.language
+        if event.quiet and self.due == "rest":
+            return self._tell(prompt.request(event))
         if self.due == "rest":
             if self.task.outcome and self.task.outcome.status != "done":
                 self.dormant = self.task
@@ -111,9 +131,9 @@ class State:
         if event.revives:
             self._revive()
         self.task.checks |= dict.fromkeys(event.checks)
+        self.task.attached.update(event.files)
         self.task.stalls, self.due = 0, "think"
-        self.language = event.language or self.language
-        self._tell(prompt.request(event))
+        return self._tell(prompt.request(event))
 
     def _hear(self, reply: Reply) -> None:
         opening = self.task.answer if self.last.cut and not self.last.calls else ""
@@ -127,8 +147,9 @@ class State:
 
     def _finish(self, event: Finished) -> None:
         del self.pending[event.call]
-        self.started.discard(event.call)
+        self.started.pop(event.call, None)
         self.messages.append(Result(event.call, event.text, event.error))
+        self.task.unsure |= event.text == prompt.INTERRUPTED
         self.task.changed |= dict.fromkeys(event.changed)
         self.task.removed.difference_update(event.changed)
         self.task.removed.update(event.removed)

@@ -17,6 +17,7 @@ from athlete.host.delivery import pauses
 from athlete.settings.language import say
 from athlete.workspace.paths import Workspace, replacing
 
+TRIED = (".docx", ".xlsx", ".xls", ".ods", ".pptx", ".pdf")  # opened on arrival, so that the user hears of damage
 TRIES = 4
 LONGEST_STEM = 200  # bytes; file systems allow 255 for the whole name
 
@@ -35,9 +36,9 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
         return "", say("attachment_lost", name=name, cause=getattr(error, "strerror", None) or error)
     finally:
         download.unlink(missing_ok=True)
-    if saved.suffix.lower() in (".docx", ".xlsx", ".pptx", ".pdf"):
+    if saved.suffix.lower() in TRIED and (opener := session.agent.openers.get(saved.suffix.lower())):
         try:
-            await session.agent.openers[saved.suffix.lower()](workspace, saved)
+            await opener(workspace, saved)
         except ToolError as error:
             return workspace.name(saved), say("attachment_broken", cause=error)
     return workspace.name(saved), ""

@@ -20,6 +20,7 @@ from athlete.workspace.paths import digest, replacing
 @dataclass
 class Audience:
     limits: Limits
+    post: Callable[[], None]
     notice: Callable[[Event], None]
 
     @property
@@ -56,7 +57,7 @@ def outcome(ended: Ended) -> Text:
         case "not_done":
             return Text(f"{say('not_done', reason=ended.reason)}\n\n{ended.answer}".strip(), ended.receipt, final=True)
         case "stopped":
-            return Text(say("stopped"), final=True)
+            return Text(ended.reason or say("stopped"), final=True)
         case "failed":
             return Text("", ended.reason, final=True)
 
@@ -71,6 +72,8 @@ async def send_file(ctx: Context, path: str, caption: str = "") -> str:
     if name in session.state.task.changed and (opener := session.agent.openers.get(real.suffix.lower())):
         await opener(ctx.workspace, real)
     copy = ctx.workspace.scratch / "outbox" / secrets.token_hex(8)
+    if session.state.task.queued.get(name) == await asyncio.to_thread(digest, real):
+        return f"{name} has been queued already, and has not changed since."
     ctx.events.append(Queued(name, await asyncio.to_thread(_copy, real, copy), str(copy), caption))
     return f"Queued {name} for sending."
 

@@ -7,15 +7,16 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from athlete.agent.session import Session
 from athlete.host.channel import Text
-from athlete.host.inbox import Stop
+from athlete.host.inbox import Letter, Stop, addressed
 from athlete.settings.language import say
 from athlete.store.store import Intake, SessionRow
 
-Handler = Callable[[Session], Awaitable[Intake]]
+Handler = Callable[[Session, Letter], Awaitable[Intake]]
+"""Gets the letter without the command's own name."""
 
 
 class Command(Struct, frozen=True):
@@ -28,12 +29,15 @@ class Command(Struct, frozen=True):
         return say(f"command_{self.names[0]}")
 
 
-def find(text: str) -> Handler | None:
-    """The handler of a command. `/etc/hosts` and `/tmp is full` are not commands."""
-    if not (found := re.fullmatch(r"[/／](\w+)(?:@\w+)?(\s.*)?", text.strip(), re.DOTALL)):
+def find(letter: Letter) -> Callable[[Session], Awaitable[Intake]] | None:
+    """What a command does. `/etc/hosts` and `/tmp is full` are not commands."""
+    if not (found := re.fullmatch(r"[/／](\w+)(?:@\w+)?(?:\s+(.*))?", letter.message.text.strip(), re.DOTALL)):
         return None
     known = next((command.handler for command in COMMANDS if found[1].lower() in command.names), None)
-    return known or (None if found[2] else show_help)
+    if not known and (found[2] or letter.message.attachments):
+        return None
+    rest = structs.replace(letter, message=structs.replace(letter.message, text=found[2] or ""))
+    return lambda session: (known or show_help)(session, rest)
 
 
 def new_session(channel: str, chat: str, workspace: Path | str) -> SessionRow:
@@ -46,17 +50,23 @@ def reply(row: SessionRow, text: str) -> Intake:
     return Intake(row, replies=[msgspec.json.encode(Text(text))])
 
 
-async def stop(session: Session) -> Intake:
-    return Intake(session.row, inbox=[(session.row.id, msgspec.json.encode(Stop()))])
+def _rest(row: SessionRow, letter: Letter) -> list[tuple[str, bytes]]:
+    """Whatever came with a command is the next request."""
+    return [addressed(row, letter)] if letter.message.text or letter.message.attachments else []
 
 
-async def new(session: Session) -> Intake:
+async def stop(session: Session, letter: Letter) -> Intake:
+    return Intake(session.row, inbox=[addressed(session.row, Stop(letter.at))])
+
+
+async def new(session: Session, letter: Letter) -> Intake:
     old = session.row
-    fresh = reply(new_session(old.channel, old.chat, old.workspace), say("new_session"))
-    return msgspec.structs.replace(fresh, inbox=[(old.id, msgspec.json.encode(Stop(quiet=True)))])
+    fresh = new_session(old.channel, old.chat, old.workspace)
+    inbox = [addressed(old, Stop(letter.at, quiet=True)), *_rest(fresh, letter)]
+    return structs.replace(reply(fresh, say("new_session")), inbox=inbox)
 
 
-async def show_help(session: Session) -> Intake:
+async def show_help(session: Session, letter: Letter) -> Intake:
     lines = [f"/{command.names[0]} — {command.summary}" for command in COMMANDS]
     return reply(session.row, say("help") + "\n\n" + "  \n".join(lines))
 

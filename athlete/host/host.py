@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -14,7 +13,7 @@ import msgspec
 from athlete.agent.events import Ended, Event
 from athlete.agent.session import Agent, Session
 from athlete.host import commands, inbox
-from athlete.host.audience import Audience, messages
+from athlete.host.audience import Audience
 from athlete.host.channel import Channel, Inbound, Limits
 from athlete.host.chores import Chores
 from athlete.host.delivery import Courier
@@ -23,8 +22,8 @@ from athlete.settings.language import language
 from athlete.settings.secrets import redact
 from athlete.settings.sources import state_folder
 from athlete.store.store import Intake, SessionRow
+from athlete.text import printable
 from athlete.workspace.paths import Workspace
-from athlete.workspace.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -59,18 +58,19 @@ class Host:
     ) -> None:
         """Give a message to this very session."""
         session = self.session(row)
-        if handler := None if message.attachments else commands.find(message.text):
+        message = msgspec.structs.replace(message, text=redact(printable(message.text)))
+        letter = inbox.Letter(channel.name, message, time.time())
+        if command := commands.find(letter):
             await session.catch_up()
             spoken = language.set(inbox.language_for(session, message))
-            intake = await handler(session)
+            intake = await command(session)
             language.reset(spoken)
         else:
-            message = msgspec.structs.replace(message, text=redact(printable(message.text)))
-            letter = inbox.Letter(channel.name, message, time.time())
-            intake = Intake(row, inbox=[(row.id, msgspec.json.encode(letter))])
+            intake = Intake(row, inbox=[inbox.addressed(row, letter)])
         if await self.store.accept(channel.name, message.key, intake, marks or {}):
-            if intake.inbox:
-                await self.wake(row)
+            for target in {row.id: row, intake.session.id: intake.session}.values():
+                if any(session_id == target.id for session_id, _ in intake.inbox):
+                    await self.wake(target)
             if intake.replies:
                 self.post(row.channel, row.chat)
 
@@ -87,7 +87,7 @@ class Host:
         runner = self._runners.running.get(row.id)
         if runner and any(isinstance(item, inbox.Stop) for item in (await inbox.waiting(runner.session)).values()):
             runner.interrupt()
-        self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels, self.post))
+        self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels))
 
     def post(self, channel_name: str, chat: str) -> None:
         """Have a chat's outbox emptied, if this process serves its channel."""
@@ -126,14 +126,15 @@ class Host:
 
     def _open(self, row: SessionRow) -> Session:
         shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values())
-        workspace = Workspace(Path(row.workspace), self.state, row.id, shared, self.agent.settings.sandbox != "off")
+        root = Path(row.workspace)
+        hidden = () if root == self.project else (self.project,)
+        workspace = Workspace(root, self.state, row.id, shared, self.agent.settings.sandbox != "off", hidden)
         workspace.root.mkdir(parents=True, exist_ok=True)
         limits = channel.limits if (channel := self.channels.get(row.channel)) else ELSEWHERE
-        return Session(row, self.agent, workspace, Audience(limits, functools.partial(self._notice, row)))
+        audience = Audience(limits, lambda: self.post(row.channel, row.chat), lambda event: self._notice(row, event))
+        return Session(row, self.agent, workspace, audience)
 
     def _notice(self, row: SessionRow, event: Event) -> None:
-        if messages(event):
-            self.post(row.channel, row.chat)
         if isinstance(event, Ended):
             log.info("%s: the task of %s ended as %s. %s", row.channel, row.chat, event.status, event.reason)
         for listener in self.listeners:

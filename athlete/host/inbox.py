@@ -10,7 +10,8 @@ from athlete.agent.session import Session
 from athlete.host import attachments
 from athlete.host.channel import Channel, Inbound
 from athlete.settings.language import language, language_of
-from athlete.workspace.text import printable
+from athlete.store.store import SessionRow
+from athlete.text import printable
 
 
 class Letter(Tagged, frozen=True):
@@ -20,12 +21,17 @@ class Letter(Tagged, frozen=True):
 
 
 class Stop(Tagged, frozen=True):
+    at: float
     quiet: bool = False
     """Say nothing if there is nothing to stop."""
 
 
 Item = Letter | Stop
 _decode = msgspec.json.Decoder[Item](Item).decode
+
+
+def addressed(row: SessionRow, item: Item) -> tuple[str, bytes]:
+    return row.id, msgspec.json.encode(item)
 
 
 async def waiting(session: Session) -> dict[int, Item]:
@@ -47,7 +53,9 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     problems = tuple(printable(problem) for _, problem in collected if problem)
     sent = datetime.fromtimestamp(letter.at).astimezone().strftime("%a %Y-%m-%d %H:%M %z")
     suited = [skill for skill in session.agent.skills.values() if any(map(skill.suits, files))]
+    stopped = letter.at <= session.state.stopped_at  # its words were stopped; only its files are left
+    text = "" if stopped else message.text
     return [
-        Received(message.text, sent, files, problems, message.checks, language.get(), message.revives),
+        Received(text, sent, files, problems, message.checks, language.get(), message.revives, quiet=stopped),
         *(SkillOpened(skill.name, skill.instructions) for skill in suited if skill.name not in session.state.skills),
     ]

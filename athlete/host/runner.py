@@ -4,17 +4,20 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import msgspec
 
 from athlete.agent import loop
+from athlete.agent.events import Ended
 from athlete.agent.session import Session
 from athlete.errors import AthleteError
 from athlete.host import inbox, locks
 from athlete.host.channel import Channel, ChannelError, Text
-from athlete.host.inbox import Item, Letter, Stop
+from athlete.host.inbox import Letter, Stop
 from athlete.settings.language import language, say
+from athlete.store.database import StoreError
+from athlete.store.store import StalePosition
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +26,13 @@ LOCK_POLL = 0.2
 TYPING_FIRST, TYPING_EVERY = 0.3, 4
 
 
+class NotServed(AthleteError):
+    """Another process has to go on with this session."""
+
+
 class Runner:
-    def __init__(self, session: Session, channels: Mapping[str, Channel], post: Callable[[str, str], None]) -> None:
-        self.session, self.channels, self.post = session, channels, post
+    def __init__(self, session: Session, channels: Mapping[str, Channel]) -> None:
+        self.session, self.channels = session, channels
         self._turn: asyncio.Task[bool] | None = None
 
     async def run(self) -> None:
@@ -61,44 +68,50 @@ class Runner:
         session = self.session
         language.set(inbox.language_for(session))
         items = await inbox.waiting(session)
+        letters = [(row, item) for row, item in items.items() if isinstance(item, Letter)]
+        at_hand: list[int] = []
         try:
-            if stop := next((row for row, item in items.items() if isinstance(item, Stop)), None):
-                await self._stop({row: item for row, item in items.items() if row <= stop})
-            elif items and session.state.due != "act":  # a message must not come between a call and its result
-                await self._receive(items)
+            if stops := [(row, item) for row, item in items.items() if isinstance(item, Stop)]:
+                at_hand = [stops[0][0]]
+                await self._stop(*stops[0], letters)
+            elif letters and session.state.due != "act":  # a message must not come between a call and its result
+                at_hand = [letters[0][0]]
+                await self._receive(*letters[0], letters[-1][1])
             elif session.state.due == "rest":
                 return False
             else:
                 await loop.step(session)
-        except AthleteError:
+        except (StoreError, StalePosition, NotServed):
             raise
         except Exception as error:
             log.exception("session %s failed", session.row.id)
-            ending = loop.halt(session, "failed", say("internal_error", cause=repr(error)))
-            await session.record(*ending, taken=list(items))
+            ended = Ended("failed", reason=say("internal_error", cause=repr(error)))
+            await session.record(*await loop.abandon(session), ended, taken=at_hand)
         return True
 
-    async def _receive(self, items: Mapping[int, Item]) -> None:
-        letters = [(row, item) for row, item in items.items() if isinstance(item, Letter)]
-        (row, first), (_, last) = letters[0], letters[-1]
+    async def _receive(self, row: int, letter: Letter, last: Letter) -> None:
         if last.message.more and 0 < (wait := last.at + STRAGGLERS - time.time()) <= STRAGGLERS:
-            await asyncio.sleep(wait)
-        else:
-            happened = await inbox.receive(self.session, first, self.channels.get(first.channel))
-            await self.session.record(*happened, taken=[row])
+            return await asyncio.sleep(wait)
+        channel = self.channels.get(letter.channel)
+        if letter.message.attachments and not channel:
+            raise NotServed(say("waits_for_service"))
+        return await self.session.record(*await inbox.receive(self.session, letter, channel), taken=[row])
 
-    async def _stop(self, items: Mapping[int, Item]) -> None:
-        """End the task, together with the messages that came before the stop."""
+    async def _stop(self, row: int, stop: Stop, letters: list[tuple[int, Letter]]) -> None:
+        """End the task, with the messages that came before the stop. Their files are still fetched, afterwards."""
         session = self.session
-        *earlier, stop = items.values()
+        earlier = {at: letter for at, letter in letters if at < row and letter.at > session.state.stopped_at}
         if session.state.due == "rest" and not earlier:
-            if isinstance(stop, Stop) and not stop.quiet:
-                await session.agent.store.queue(session.row, msgspec.json.encode(Text(say("nothing_to_stop"))))
-                self.post(session.row.channel, session.row.chat)
-            return await session.record(taken=list(items))
-        *results, ended = loop.halt(session, "stopped")
-        unread = [await inbox.receive(session, item, None) for item in earlier if isinstance(item, Letter)]
-        return await session.record(*results, *(each for one in unread for each in one), ended, taken=list(items))
+            reply = msgspec.json.encode(Text(say("nothing_to_stop")))
+            await session.record(taken=[row], mail=[] if stop.quiet else [reply])
+        else:
+            unread = [each for letter in earlier.values() for each in await inbox.receive(session, letter, None)]
+            await session.record(
+                *await loop.abandon(session),
+                *unread,
+                Ended("stopped", reason=say("replaced") if stop.quiet else "", stopped_at=stop.at),
+                taken=[row, *(at for at, letter in earlier.items() if not letter.message.attachments)],
+            )
 
     async def _keep_typing(self) -> None:
         await asyncio.sleep(TYPING_FIRST)

@@ -14,7 +14,7 @@ import msgspec
 
 from athlete.models.base import Draft, Hiccup, Json, Misconfigured, ModelError, Reply, Request
 from athlete.settings.language import say
-from athlete.settings.network import client_for
+from athlete.settings.network import cause_of, client_for, failures
 from athlete.settings.secrets import redact
 
 log = logging.getLogger(__name__)
@@ -65,9 +65,8 @@ class Wire(ABC):
                     raise Misconfigured(say("model_garbled", url=self.base_url))
                 async with contextlib.aclosing(self._events(response)) as events:
                     reply = await self.decode(events, draft)
-        except (aiohttp.ClientError, OSError) as error:
-            cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-            raise Hiccup(redact(say("model_unreachable", url=self.base_url, cause=cause))) from None
+        except failures() as error:
+            raise Hiccup(say("model_unreachable", url=self.base_url, cause=cause_of(error))) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise Hiccup(say("model_garbled", url=self.base_url)) from None
         if reply is None:

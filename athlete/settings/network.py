@@ -5,6 +5,8 @@ import urllib.request
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from athlete.settings.secrets import redact
+
 if TYPE_CHECKING:
     import aiohttp
 
@@ -25,15 +27,26 @@ def proxy_for(url: str) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def client_for(url: str, *, patience: float) -> "aiohttp.ClientSession":
+def client_for(url: str, *, patience: float, proxy: str = "") -> "aiohttp.ClientSession":
     """A client for one server, which may stay silent for `patience` seconds."""
     import aiohttp
 
-    timeout = aiohttp.ClientTimeout(sock_connect=15, sock_read=patience)
-    proxy = proxy_for(url)
-    if proxy and proxy.startswith("socks"):
+    timeout = aiohttp.ClientTimeout(connect=30, sock_connect=15, sock_read=patience)
+    if (via := proxy or proxy_for(url)) and via.startswith("socks"):
         from aiohttp_socks import ProxyConnector
 
-        tunnel = ProxyConnector.from_url(proxy.replace("socks5h:", "socks5:"), rdns=True, limit=0)
+        tunnel = ProxyConnector.from_url(via.replace("socks5h:", "socks5:"), rdns=True, limit=0)
         return aiohttp.ClientSession(connector=tunnel, timeout=timeout)
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=proxy, timeout=timeout)
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=via, timeout=timeout)
+
+
+def failures() -> tuple[type[Exception], ...]:
+    """What a request raises when the network or a proxy fails. For an `except`, which evaluates it only then."""
+    import aiohttp
+    from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
+
+    return aiohttp.ClientError, OSError, EOFError, ProxyError, ProxyConnectionError, ProxyTimeoutError
+
+
+def cause_of(error: Exception) -> str:
+    return redact(getattr(error, "strerror", None) or str(error) or type(error).__name__)

@@ -1,6 +1,8 @@
 """Reads the settings from flags, the environment, the project and the user's own file, in that order."""
 
+import io
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,7 @@ from msgspec import inspect
 from athlete.errors import SettingsError
 from athlete.settings.language import say
 from athlete.settings.schema import KEYS, PERSONAL, Settings, variable
+from athlete.text import encoding_of
 
 FIELDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 PROJECT_FILES = (".athlete/.env", ".env")
@@ -63,16 +66,21 @@ def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
 
 
 def read(file: Path) -> Mapping[str, str | None]:
-    # No interpolation: `${ATHLETE_API_KEY}` in a cloned project would lift a key out of the environment.
     try:
-        return dotenv.dotenv_values(file, interpolate=False, encoding="utf-8-sig") if file.is_file() else {}
-    except (OSError, UnicodeError) as error:
-        raise SettingsError(say("settings_unreadable", file=file, cause=error)) from None
+        data = file.read_bytes() if file.is_file() else b""
+    except OSError as error:
+        raise SettingsError(say("settings_unreadable", file=file, cause=error.strerror)) from None
+    text = data.decode(encoding_of(data) or "utf-8", "replace")
+    # No interpolation: `${ATHLETE_API_KEY}` in a cloned project would lift a key out of the environment.
+    return dotenv.dotenv_values(stream=io.StringIO(text, None), interpolate=False)
 
 
 def holds_keys(file: Path) -> bool:
-    values = read(file)
-    return any(values.get(variable(field)) for field in KEYS)
+    """Whether a settings file gives a value to a variable that is named like a key, Athlete's or another program's."""
+    try:
+        return any(value and re.search("(KEY|TOKEN|SECRET|PASSWORD)$", name) for name, value in read(file).items())
+    except SettingsError:
+        return True
 
 
 def parse(field: str, text: str) -> object:

@@ -1,6 +1,7 @@
 """What a session may see and change. The file tools and the sandbox both follow these rules."""
 
 import functools
+import importlib.util
 import os
 import sys
 from enum import IntEnum
@@ -40,11 +41,17 @@ def machine() -> Limits:
     """The system, the toolchains and the running installation can be read. The keys cannot."""
     home = Path.home().resolve()
     on_path = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
-    installed = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]]
+    installed = [Path(sys.prefix), Path(sys.base_prefix), *_own_packages()]
     readable = [*map(Path, SYSTEM), *(home / name for name in TOOLCHAINS), *on_path, *installed]
     limits = {real: Access.READ for path in readable if (real := Path(os.path.realpath(path))) != home}
     limits.pop(Path("/"), None)
     return limits | dict.fromkeys([home, *map(Path, SYSTEM_SECRETS), user_file().parent.resolve()], Access.HIDDEN)
+
+
+def _own_packages() -> list[Path]:
+    """Installed from a clone, these lie apart from the other packages, and perhaps inside the workspace."""
+    specs = (importlib.util.find_spec(name) for name in ("athlete", "athlete_tools", "athlete_channels"))
+    return [Path(folder) for spec in specs if spec for folder in spec.submodule_search_locations or ()]
 
 
 def project(root: Path) -> Limits:
@@ -52,7 +59,6 @@ def project(root: Path) -> Limits:
     limits = {root: Access.WRITE, root / ".git": Access.WRITE}  # a mount of its own cannot be swapped for another
     limits |= {root / name: Access.READ for name in (".git/hooks", ".git/config", ".athlete")}
     for file in (root / name for name in PROJECT_FILES):
-        limits[file] = Access.READ
-        if holds_keys(file):
-            limits[file.resolve()] = Access.HIDDEN
+        if file.is_file() and access(limits, real := file.resolve()):
+            limits[real] = Access.HIDDEN if holds_keys(real) else Access.READ
     return limits

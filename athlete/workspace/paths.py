@@ -26,6 +26,8 @@ class Workspace:
     shared: tuple[Path, ...] = ()
     """Further folders that can be read, such as skills."""
     sandboxed: bool = True
+    hidden: tuple[Path, ...] = ()
+    """Such as the owner's project, which may lie in a folder that is otherwise readable."""
 
     @property
     def scratch(self) -> Path:
@@ -49,7 +51,7 @@ class Workspace:
     def _standing_limits(self) -> Limits:
         shared = {folder: Access.READ for folder in self.shared if not folder.is_relative_to(self.root)}
         own = {self.temp: Access.WRITE, self.cache: Access.WRITE, self.results: Access.READ}
-        return limits.machine() | shared | {self.state: Access.HIDDEN} | own
+        return limits.machine() | shared | dict.fromkeys([self.state, *self.hidden], Access.HIDDEN) | own
 
     def limits(self) -> Limits:
         return self._standing_limits | limits.project(self.root)

@@ -55,6 +55,8 @@ class _Watch(asyncio.SubprocessProtocol):
 
 
 async def run(workspace: Workspace, command: str, seconds: float, cwd: Path | None = None) -> Ran:
+    if "\0" in command:
+        raise ToolError("A command cannot hold a NUL character.")
     cwd = cwd or workspace.root
     process, watch = await asyncio.get_running_loop().subprocess_exec(
         _Watch,

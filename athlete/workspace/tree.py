@@ -11,11 +11,10 @@ from athlete.workspace.paths import Workspace
 IGNORE_FILE = ".athlete/.athleteignore"
 NEVER_WALKED = frozenset({".git", ".athlete", "node_modules", ".venv", "__pycache__"})
 
-Survey = dict[str, tuple[int, int]]
-"""Each file's name, with enough of its status to tell that it changed."""
+Visit = Callable[[str, os.DirEntry[str]], None]
 
 
-def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(workspace: Workspace, folder: Path, skipped: Visit | None = None) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Every file and link below a folder, by its name in the workspace, shallow ones first. Links are not followed."""
     hidden = {str(path) for path, access in workspace.limits().items() if access is Access.HIDDEN}
     ignored = _ignored(workspace.root)
@@ -23,23 +22,15 @@ def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[
     for path, prefix in folders:
         with contextlib.suppress(OSError), os.scandir(path) as entries:
             for entry in entries:
-                name = prefix + entry.name
-                if entry.name in NEVER_WALKED or entry.path in hidden:
-                    continue
-                if not entry.is_dir(follow_symlinks=False):
-                    if not ignored(name):
-                        yield name, entry
-                elif not ignored(name + "/"):
-                    folders.append((entry.path, name + "/"))
-
-
-def survey(workspace: Workspace, only: Path | None = None) -> Survey:
-    found: Survey = {}
-    for name, entry in [(workspace.name(only), only)] if only else walk(workspace, workspace.root):
-        with contextlib.suppress(OSError):
-            status = entry.stat(follow_symlinks=False)
-            found[name] = status.st_ctime_ns, status.st_size
-    return found
+                is_folder = entry.is_dir(follow_symlinks=False)
+                name = prefix + entry.name + "/" * is_folder
+                if entry.name in NEVER_WALKED or entry.path in hidden or ignored(name):
+                    if skipped:
+                        skipped(name, entry)
+                elif is_folder:
+                    folders.append((entry.path, name))
+                else:
+                    yield name, entry
 
 
 def _ignored(root: Path) -> Callable[[str], bool]:

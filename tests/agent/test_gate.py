@@ -103,3 +103,16 @@ async def test_a_task_that_keeps_making_progress_keeps_going(run):
 
 async def test_an_empty_reply_is_no_answer(run):
     assert (await run("", "Here it is.")).state.task.outcome.answer == "Here it is."
+
+
+@pytest.mark.sandbox
+async def test_a_named_file_in_an_ignored_folder_is_opened_too(run, project):
+    (project / ".athlete").mkdir()
+    (project / ".athlete/.athleteignore").write_text("out/")
+    session = await run(call("run_shell", command="mkdir out; echo x > out/a.pdf"), "Saved out/a.pdf.")
+    assert session.state.task.outcome.reason == "out/a.pdf does not open"
+
+
+async def test_a_dropped_step_shows_on_the_receipt(run):
+    session = await run(todo("pending"), "Done.", call("todo_write", items=[]), "Done.")
+    assert "Dropped from the plan: Count the beans" in session.state.task.outcome.receipt

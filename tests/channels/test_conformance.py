@@ -239,7 +239,7 @@ async def test_a_further_user_cannot_see_the_owners_files(serve, chat, model, pr
     model.script(
         [call("read_file", path=str(project / "private.txt")), call("write_file", path="a", content="")], "Okay!"
     )
-    await serve()
+    await serve(PATH=f"{project}:/usr/bin")
     chat.say(2, "Go.")
     await chat.sees("Okay!")
     assert "outside the workspace" in model.asked[-1].results[0]
@@ -251,3 +251,36 @@ async def test_a_second_service_for_the_same_bot_refuses_to_start(serve, chat, a
     await serve()
     second = await athlete(type(chat).__name__.lower(), "serve")
     assert (second.status, "already serves" in second.err) == (2, True)
+
+
+@pytest.mark.sandbox
+async def test_what_a_killed_command_made_is_still_checked(serve, chat, model):
+    model.script(call("run_shell", command="echo junk > report.docx; sleep 60"), "All done.")
+    service = await serve()
+    chat.say(1, "Go.")
+    await until(lambda: running(service, "sleep"))
+    await service.end()
+    await serve()
+    await chat.sees("Not done: report.docx does not open")
+
+
+@pytest.mark.sandbox
+async def test_a_file_sent_just_before_a_stop_is_kept(serve, chat, model, project):
+    model.script(call("run_shell", command="sleep 60"), echo)
+    service = await serve()
+    chat.say(1, "Go.")
+    await until(lambda: running(service, "sleep"))
+    chat.say(1, file=("a.txt", b"kept"))
+    chat.say(1, "/stop")
+    await chat.sees("Stopped.")
+    chat.say(1, "message-read")
+    await chat.sees("Heard message-read")
+    assert ((project / "inbox/a.txt").read_text(), len(model.asked)) == ("kept", 2)
+    assert "inbox/a.txt" in model.asked[-1].last
+
+
+async def test_new_takes_a_request_along(serve, chat, model):
+    model.script(echo)
+    await serve()
+    chat.say(1, "/new message-one")
+    await chat.sees("Heard message-one")

@@ -75,9 +75,10 @@ async def test_a_user_who_blocked_the_bot_is_not_tried_again(serve, telegram, mo
     assert telegram.refused == ["Okay!"]
 
 
-async def test_the_user_hears_of_a_file_that_telegram_refuses(serve, telegram, model, project):
+@pytest.mark.parametrize("refusal", [Refusal(400, "Bad Request: file is too big"), Refusal(413, "Too Large")])
+async def test_the_user_hears_of_a_file_that_telegram_refuses(serve, telegram, model, project, refusal):
     (project / "a.txt").write_text("x")
-    telegram.setbacks = {"sendDocument": [Refusal(400, "Bad Request: file is too big")]}
+    telegram.setbacks = {"sendDocument": [refusal]}
     model.script(call("send_file", path="a.txt"), "Sent.")
     await serve()
     telegram.say(1, "Go.")

@@ -28,7 +28,7 @@ class Server:
 
 async def until(holds):
     """Wait for something to come true. The limit only keeps a failing test from hanging."""
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(30):
         while not (value := holds()):
             await asyncio.sleep(0.005)
     return value

@@ -1,10 +1,15 @@
 """The file tools and the sandbox keep the same limits."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import athlete
+import athlete_tools
+from athlete.errors import ToolError
 from athlete.settings import sources
+from athlete.workspace.paths import Workspace
 from tests.standins.model import call
 
 
@@ -80,3 +85,32 @@ async def test_without_a_sandbox_no_command_runs(use, project, monkeypatch):
     monkeypatch.setenv("PATH", str(project))
     assert "Install bubblewrap" in await use(shell("echo x > made"))
     assert not (project / "made").exists()
+
+
+@pytest.mark.sandbox
+async def test_planted_settings_and_hooks_are_set_aside(use, project):
+    plant = """
+        git init -q; git config user.name Me; git config core.fsmonitor ./x; echo x > .git/hooks/pre-commit
+        git init -q sub; echo ../../alt > sub/.git/commondir; mkdir other .athlete; echo gitdir: ../alt > other/.git
+        echo ATHLETE_MODEL=x | tee .env .athlete/.env; echo PORT=1 > sub/.env
+    """
+    planted, written = await use(shell(plant), call("write_file", path="sub/.git/hooks/post-merge", content="x"))
+    assert ("Undone" in planted, "Undone" in written) == (True, True)
+    aside = {str(file.relative_to(project).with_suffix("")) for file in project.rglob("*.refused")}
+    hooks = {".git/hooks/pre-commit", "sub/.git/hooks/post-merge"}
+    assert aside == {".env", ".athlete/.env", "other/.git", "sub/.git/commondir", *hooks}
+    config = (project / ".git/config").read_text()
+    assert ("name = Me" in config, "fsmonitor" in config) == (True, False)
+
+
+async def test_the_running_installation_is_read_only_inside_the_workspace(home):
+    workspace = Workspace(Path(athlete.__file__).parents[1], home / "state", "s")
+    for package in (athlete, athlete_tools):
+        with pytest.raises(ToolError, match="protected"):
+            workspace.writable(package.__file__)
+
+
+async def test_a_settings_file_in_any_encoding_is_read_and_hidden(use, project, model):
+    (project / ".env").write_bytes("OPENAI_API_KEY=treasure\nATHLETE_LANGUAGE=zh\n".encode("utf-16"))
+    assert "protected" in await use(call("read_file", path=".env"))
+    assert sources.load(project, {}).language == "zh"

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TextIO
 
 from athlete.errors import ToolError
-from athlete.workspace.text import open_text
+from athlete.text import open_text
 
 PAGE = 22_000  # characters
 BLOCK = 1 << 20

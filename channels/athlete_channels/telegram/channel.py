@@ -6,20 +6,17 @@ from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 
-import httpx
 from telegram import Bot, InputFile, LinkPreviewOptions, error
-from telegram.request import HTTPXRequest
 
 from athlete.errors import SettingsError
 from athlete.host.channel import Attachment, ChannelError, Door, File, Limits, Outage, Outbound, Service, SignedOut
 from athlete.settings.language import say
-from athlete.settings.network import proxy_for
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
 from athlete_channels.telegram import formatting, updates
+from athlete_channels.telegram.transport import Transport
 
 POLL_SECONDS = 50
-UPLOAD_SECONDS = 300
 LONGEST_CAPTION = 1024
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # Telegram would fetch any address that a page talked the model into
 
@@ -37,16 +34,9 @@ class Telegram(Service):
         self.allowed = settings.telegram_allowed_user_ids
         self.limits = Limits(text=4096, file_in=20 << 20, file_out=50_000_000)
         self.url = settings.telegram_api_base_url.rstrip("/")
-        proxy = settings.telegram_proxy_url or proxy_for(self.url)
-        shared = {"verify": httpx.create_ssl_context(), "trust_env": False}
+        self._transport = Transport(self.url, settings.telegram_proxy_url)
         self._bot = Bot(
-            settings.telegram_token,
-            base_url=f"{self.url}/bot",
-            base_file_url=f"{self.url}/file/bot",
-            request=HTTPXRequest(
-                proxy=proxy, read_timeout=60, connect_timeout=15, pool_timeout=60, httpx_kwargs=shared
-            ),
-            get_updates_request=HTTPXRequest(proxy=proxy, read_timeout=15, connect_timeout=15, httpx_kwargs=shared),
+            settings.telegram_token, f"{self.url}/bot", f"{self.url}/file/bot", self._transport, self._transport
         )
         self._offset: int | None = None
 
@@ -56,7 +46,7 @@ class Telegram(Service):
         return f"@{self._bot.username}"
 
     async def aclose(self) -> None:
-        await self._bot.shutdown()
+        await self._transport.shutdown()
 
     async def poll(self, door: Door) -> None:
         with self._translated():
@@ -78,7 +68,7 @@ class Telegram(Service):
             if isinstance(message, File):
                 document = InputFile(await asyncio.to_thread(Path(message.copy).read_bytes), message.name)
                 caption = message.caption[:LONGEST_CAPTION] or None
-                await self._bot.send_document(chat, document, caption, write_timeout=UPLOAD_SECONDS)
+                await self._bot.send_document(chat, document, caption)
                 return
             text, entities = formatting.render(message.markdown)
             try:

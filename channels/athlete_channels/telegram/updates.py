@@ -26,9 +26,15 @@ def inbound(update: Update) -> Inbound | None:
 
 
 def _attachments(message: Message) -> tuple[Attachment, ...]:
-    if document := message.document:
-        return (Attachment(document.file_name or f"file-{message.id}", document.file_id, document.file_size or 0),)
-    if message.photo:
-        photo = max(message.photo, key=lambda size: size.width * size.height)
-        return (Attachment(f"photo-{message.id}.jpg", photo.file_id, photo.file_size or 0),)
+    photo = max(message.photo, key=lambda size: size.width * size.height, default=None)
+    for file, kind, suffix in (
+        (message.document, "file", ""),
+        (photo, "photo", ".jpg"),
+        (message.voice, "voice", ".ogg"),
+        (message.audio, "audio", ".mp3"),
+        (message.video or message.video_note, "video", ".mp4"),
+    ):
+        if file:
+            name = getattr(file, "file_name", None) or f"{kind}-{message.id}{suffix}"
+            return (Attachment(name, file.file_id, file.file_size or 0),)
     return ()

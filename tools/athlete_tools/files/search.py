@@ -9,13 +9,14 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from athlete.errors import ToolError
+from athlete.text import open_text, printable
 from athlete.workspace.paths import Workspace
-from athlete.workspace.text import open_text, printable
 from athlete.workspace.tree import walk
 
 MOST_MATCHES = 200
 AROUND = 150  # characters shown on either side of a match
-BLOCK = 1 << 22
+LONGEST_LINE = 1 << 24
+BLOCK = 1 << 16
 
 
 def search(workspace: Workspace, where: Path, pattern: str, glob: str) -> str:
@@ -42,8 +43,8 @@ def _files(workspace: Workspace, where: Path, glob: str) -> Iterator[tuple[str, 
 
 def _matches(path: str, expression: re.Pattern[str]) -> Iterator[str]:
     number = 1
-    with contextlib.suppress(OSError, UnicodeError), open_text(Path(path)) as file:
-        while block := file.read(BLOCK) + file.readline(BLOCK):
+    with contextlib.suppress(OSError, UnicodeError), open_text(path) as file:
+        while block := file.read(BLOCK) + file.readline(LONGEST_LINE):
             start = 0
             while start < len(block) and (match := expression.search(block, start)):
                 at = min(match.start(), len(block) - 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from athlete.errors import ToolError
-from athlete.workspace.text import encoding_of
+from athlete.text import encoding_of
 
 LARGEST = 50 << 20
 

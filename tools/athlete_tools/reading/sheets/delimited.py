@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from athlete.errors import ToolError
-from athlete.workspace.text import encoding_of
+from athlete.text import encoding_of
 from athlete_tools.reading.sheets.sheet import Grid, Sheet, compact, counted
 
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)

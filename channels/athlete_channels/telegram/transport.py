@@ -1,0 +1,51 @@
+"""Carries the library's requests over Athlete's own HTTP client, which is lighter and knows the proxy rules."""
+
+import io
+from typing import Any
+
+import aiohttp
+from telegram import error
+from telegram.request import BaseRequest, RequestData
+
+from athlete.settings.network import cause_of, client_for, failures
+
+SILENCE = 65  # seconds; longer than a poll
+TOO_LARGE = 413
+
+
+class Transport(BaseRequest):
+    def __init__(self, url: str, proxy: str) -> None:
+        self._url, self._proxy = url, proxy
+        self._client: aiohttp.ClientSession | None = None
+
+    @property
+    def read_timeout(self) -> float:
+        return SILENCE
+
+    async def initialize(self) -> None:
+        self._client = self._client or client_for(self._url, patience=SILENCE, proxy=self._proxy)
+
+    async def shutdown(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    async def do_request(
+        self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **timeouts: Any
+    ) -> tuple[int, bytes]:
+        assert self._client, "the bot is not connected"
+        try:
+            async with self._client.request(method, url, data=request_data and _form(request_data)) as response:
+                if response.status == TOO_LARGE:  # the library would take it for a passing fault
+                    raise error.BadRequest("too large for the server")
+                return response.status, await response.read()
+        except failures() as failure:
+            raise error.NetworkError(cause_of(failure)) from None
+
+
+def _form(request: RequestData) -> aiohttp.FormData:
+    form = aiohttp.FormData(request.json_parameters, quote_fields=False)  # or a Chinese file name is percent-encoded
+    for field, (name, content, kind) in request.multipart_data.items():
+        form.add_field(
+            field, io.BytesIO(content) if isinstance(content, bytes) else content, filename=name, content_type=kind
+        )
+    return form
