@@ -24,6 +24,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     """`off` runs commands with all of the user's rights."""
     verify_command: str = ""
     """Must pass before a task that changed files is done."""
+    allow_hosts: tuple[str, ...] = ()
+    """Private hosts that the web tools may reach."""
+    searxng_url: Url = ""
+    """A SearXNG server, to search with in place of the public engines."""
+    browser: str = ""
+    """The path of Chromium or Chrome, if it is not in a usual place."""
     home: str = ""
     """The state folder."""
     language: Literal["", "en", "zh"] = ""
@@ -49,7 +55,7 @@ KEYS = {
 }
 """Each key, and the settings that decide where it is sent or who can spend it."""
 
-PERSONAL = ("sandbox", "home")
+PERSONAL = ("sandbox", "home", "allow_hosts", "searxng_url", "browser")
 """Settings that a project, which may be a stranger's, cannot make."""
 
 

@@ -1,0 +1,53 @@
+"""Which addresses a session may reach. The web tools and the browser both ask here."""
+
+import asyncio
+import ipaddress
+import socket
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from athlete.agent.session import Session
+from athlete.errors import ToolError
+
+PROXY_RANGE = ipaddress.ip_network("198.18.0.0/15")  # proxies hand these out for public names
+NAT64 = ipaddress.ip_network("64:ff9b::/96")
+
+
+def is_public(address: str) -> bool:
+    ip = ipaddress.ip_address(address)
+    if isinstance(ip, ipaddress.IPv6Address):
+        carried = ipaddress.IPv4Address(ip.packed[-4:]) if ip in NAT64 else ip.ipv4_mapped or ip.sixtofour
+        if not carried:
+            return ip.is_global and not (ip.is_multicast or ip.is_reserved or ip.is_site_local)
+        ip = carried
+    return ip in PROXY_RANGE or (ip.is_global and not ip.is_multicast)
+
+
+@dataclass(frozen=True)
+class Reach:
+    allowed_hosts: Collection[str] = ()
+    """Names or addresses, each with or without a port."""
+    own_ports: Callable[[], Collection[int]] = frozenset
+    """Where the session's own servers listen."""
+
+    @classmethod
+    def of(cls, session: Session) -> "Reach":
+        return cls(session.agent.settings.allow_hosts)
+
+    def permits(self, host: str, port: int, address: str) -> bool:
+        """Whether a connection to `address`, which `host` resolved to, may be made."""
+        host = host.lower().strip("[]").rstrip(".")
+        listed = {host, f"[{host}]", f"{host}:{port}", f"[{host}]:{port}"} & {
+            each.lower() for each in self.allowed_hosts
+        }
+        if listed or is_public(address):
+            return True
+        return ipaddress.ip_address(address).is_loopback and port in self.own_ports()
+
+    async def resolve(self, host: str, port: int) -> list[str]:
+        """The host's addresses, all permitted. Connect to these very ones: a second look-up can answer otherwise."""
+        found = await asyncio.get_running_loop().getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
+        if not all(self.permits(host, port, address) for address in addresses):
+            raise ToolError(f"{host} is a private address. The user can allow it in ATHLETE_ALLOW_HOSTS.")
+        return addresses
