@@ -1,0 +1,78 @@
+"""Tells what a fetched body is, and turns it into text. Runs in the worker."""
+
+import codecs
+import contextlib
+import html
+import mimetypes
+import re
+from pathlib import Path
+
+from athlete.errors import ToolError
+from athlete.text import encoding_of, printable
+from athlete_tools.reading import formats
+from athlete_tools.web.fetch import Fetched
+
+LARGEST_TEXT = 10 << 20
+HTML = ("text/html", "application/xhtml+xml")
+VAGUE = ("application/octet-stream", "binary/octet-stream", "application/zip", "application/x-download")
+OFFICE = {  # which `mimetypes` knows on some machines only
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ".docx",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": ".xlsx",
+    "application/vnd.openxmlformats-officedocument.presentationml.presentation": ".pptx",
+    "application/vnd.oasis.opendocument.spreadsheet": ".ods",
+}
+DECLARED = re.compile(rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
+MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+# Browsers read these labels as their supersets, and pages rely on it.
+WIDER = {
+    **dict.fromkeys(("gb2312", "gbk"), "gb18030"),
+    **dict.fromkeys(("iso8859-1", "ascii"), "cp1252"),
+    "big5": "big5hkscs",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
+
+
+def read(fetched: Fetched) -> str:
+    if (suffix := suffix_of(fetched)) in formats.READERS and suffix not in formats.PLAIN:
+        return formats.read(fetched.body.rename(fetched.body.with_suffix(suffix)))
+    if fetched.body.stat().st_size > LARGEST_TEXT:
+        raise ToolError(f"It has over {LARGEST_TEXT >> 20} MB. Save it with download_url.")
+    if (text := decode(fetched.body.read_bytes(), fetched.charset)) is None:
+        raise ToolError("It is not a page, text or a document of a known type. Save it with download_url.")
+    if not text.strip():
+        return "[The answer is empty.]"
+    if fetched.media_type in HTML or (fetched.media_type in VAGUE and re.match(r"(?i)\s*<(!doctype )?html", text)):
+        from athlete_tools.web import page
+
+        return page.markdown(text, fetched.url)
+    return text
+
+
+def contains(fetched: Fetched, wanted: str) -> bool:
+    text = decode(fetched.body.read_bytes(), fetched.charset) or ""
+    return wanted in text or (fetched.media_type in HTML and wanted in html.unescape(text))
+
+
+def suffix_of(fetched: Fetched) -> str:
+    with fetched.body.open("rb") as file:
+        if file.read(5) == b"%PDF-":
+            return ".pdf"
+    named = Path(fetched.name).suffix.lower()
+    if fetched.media_type in VAGUE or (named in formats.READERS and fetched.media_type not in HTML):
+        return named
+    return OFFICE.get(fetched.media_type) or mimetypes.guess_extension(fetched.media_type) or named
+
+
+def decode(data: bytes, charset: str | None) -> str | None:
+    """Believe the first of byte order mark, header and page that fits the bytes. None if they are not text."""
+    marked = [codec for mark, codec in MARKS.items() if data.startswith(mark)]
+    declared = [label.decode() for label in DECLARED.findall(data[:8192])]
+    for label in filter(None, [*marked, charset, *declared]):
+        with contextlib.suppress(LookupError, ValueError):
+            codec = codecs.lookup(label).name
+            text = data.decode(WIDER.get(codec, codec), "replace")
+            if text.count("\ufffd") * 10 <= len(text) - len(text.encode("ascii", "ignore")):
+                return printable(text)
+    guessed = encoding_of(data)
+    return guessed and data.decode(guessed, "replace")

@@ -1,0 +1,113 @@
+"""The one GET that the web tools share, with its limits and the address rules on every hop."""
+
+import asyncio
+import re
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from athlete.errors import ToolError
+from athlete.settings.network import cause_of, client_for, failures, proxy_for
+from athlete_tools.web.addresses import Reach
+
+if TYPE_CHECKING:
+    import aiohttp
+    from yarl import URL
+
+LARGEST = 50 << 20
+SECONDS = 60
+MOST_REDIRECTS = 10
+REDIRECTS = (301, 302, 303, 307, 308)
+HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Athlete)"}
+# Names that no public server has: one label, a local zone, or a number in disguise.
+LOCAL_NAME = re.compile(r"^[^.]*$|\.(localhost|local|internal|lan|home\.arpa|\d+|0x[0-9a-f]*)$")
+
+
+@dataclass(frozen=True)
+class Fetched:
+    url: str
+    """Where the redirects ended, without a user name or password."""
+    status: int
+    media_type: str
+    charset: str | None
+    name: str
+    """As the server gave it, and so not safe to use as a path."""
+    body: Path
+
+    def require_success(self) -> None:
+        if not 200 <= self.status < 300:
+            advice = "Try the browser, or another source" if self.status in (401, 403, 429, 503) else "Check the URL"
+            raise ToolError(f"{self.url} answered with HTTP {self.status}. {advice}.")
+
+
+async def fetch(url: str, reach: Reach, to: Path, *, largest: int = LARGEST, seconds: float = SECONDS) -> Fetched:
+    """Stream the answer, of any status, into the file `to`."""
+    target = parse(url)
+    failed: tuple[type[Exception], ...] = (*failures(), ValueError)  # also for a name that IDNA cannot encode
+    cookies: dict[URL, dict[str, str]] = {}
+    try:
+        async with asyncio.timeout(seconds):
+            for _ in range(MOST_REDIRECTS + 1):
+                jar = cookies.setdefault(target.origin(), {})
+                headers = HEADERS | ({"Cookie": "; ".join(map("=".join, jar.items()))} if jar else {})
+                async with (
+                    await _client(target, reach, seconds) as client,
+                    client.get(target, headers=headers, allow_redirects=False) as response,
+                ):
+                    if response.status not in REDIRECTS or "Location" not in response.headers:
+                        return await _receive(response, to, largest)
+                    jar |= {name: cookie.coded_value for name, cookie in response.cookies.items()}
+                    target = parse(response.headers["Location"], target)
+    except TimeoutError:
+        raise ToolError(f"{target.host} took too long (the limit is {seconds} s). Try another source.") from None
+    except failed as error:
+        cause = " ".join(cause_of(error).split())[:200]
+        raise ToolError(f"Could not fetch from {target.host}: {cause}. Check the URL, or try another source.") from None
+    raise ToolError(f"{target.host} redirects more than {MOST_REDIRECTS} times. Try the browser.")
+
+
+def parse(url: str, base: "URL | None" = None) -> "URL":
+    from yarl import URL
+
+    try:
+        parsed = base.join(URL(url)) if base else URL(url.strip())
+        if parsed.scheme in ("http", "https") and parsed.host and parsed.port:
+            return parsed
+    except ValueError:
+        pass
+    raise ToolError(f"{url[:200]!r} is not a web address. Give a full one that starts with http:// or https://.")
+
+
+async def _client(url: "URL", reach: Reach, seconds: float) -> "aiohttp.ClientSession":
+    import aiohttp
+
+    from athlete_tools.web.pinning import Pinned
+
+    assert url.raw_host and url.port
+    proxy = proxy_for(str(url.origin()))
+    try:
+        addresses = await reach.resolve(url.raw_host, url.port)
+    except socket.gaierror:
+        listed = reach.permits(url.raw_host, url.port, "0.0.0.0")
+        if not proxy or (LOCAL_NAME.search(url.raw_host.rstrip(".")) and not listed):
+            raise ToolError(f"The name {url.host} was not found. Check the URL.") from None
+    if proxy:
+        return client_for(str(url), patience=seconds, proxy=proxy)
+    connector = aiohttp.TCPConnector(resolver=Pinned(addresses))
+    return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(sock_connect=15))
+
+
+async def _receive(response: "aiohttp.ClientResponse", to: Path, largest: int) -> Fetched:
+    size = 0
+    with to.open("wb") as file:
+        async for chunk in response.content.iter_chunked(1 << 20):
+            size += len(chunk)
+            if max(size, response.content_length or 0) > largest:
+                raise ToolError(
+                    f"{response.url.host} sent more than the limit of {largest >> 20} MB. Try a smaller file."
+                )
+            await asyncio.to_thread(file.write, chunk)
+    name = (response.content_disposition and response.content_disposition.filename) or response.url.name
+    url = str(response.url.with_user(None))
+    return Fetched(url, response.status, response.content_type, response.charset, name, to)
