@@ -15,8 +15,8 @@ from docx.oxml.shape import CT_Inline
 from docx.shared import Inches, Twips
 
 from athlete_tools.writing.markdown import Image, Span, Text, is_wide, plain
+from athlete_tools.writing.pictures import Picture, load
 from athlete_tools.writing.word.markup import Element, add
-from athlete_tools.writing.word.pictures import Picture, load
 from athlete_tools.writing.word.styles import Styles
 
 _SHARED_PUNCTUATION = re.compile("[“”‘’…—·]")

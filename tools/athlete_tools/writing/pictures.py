@@ -1,4 +1,4 @@
-"""Image files, made into pictures that Word shows."""
+"""Image files, made into pictures that every writer can embed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +21,11 @@ class Picture:
     width: float
     """In inches, as is the height."""
     height: float
+
+    def fit(self, width: float, height: float, most: float = 1) -> tuple[float, float]:
+        """Its size within a box, all in points, at no more than `most` times its own size."""
+        scale = min(72 * most, width / self.width, height / self.height)
+        return self.width * scale, self.height * scale
 
 
 def load(source: str, locate: Callable[[str], Path]) -> Picture:
