@@ -12,25 +12,36 @@ LARGEST_UNPACKED = 1 << 30
 
 PLAIN = (".csv", ".tsv")
 SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", *PLAIN)
-ZIPPED = (".docx", ".docm", ".dotx", ".xlsx", ".xlsm", ".xlsb", ".ods", ".pptx")
-READERS = dict.fromkeys((".docx", ".docm", ".dotx"), "word:read") | dict.fromkeys(SHEETS, "sheets:read")
+WORD = (".docx", ".docm", ".dotx")
+SLIDES = (".pptx", ".pptm", ".ppsx", ".potx")
+IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
+CONVERTED = {".doc": "docx", ".rtf": "docx", ".odt": "docx", ".ppt": "pptx", ".odp": "pptx"}
+ZIPPED = (*WORD, *SLIDES, ".xlsx", ".xlsm", ".xlsb", ".ods", ".odt", ".odp")
+PAGED = {
+    ".pdf": "pdf:read",
+    **dict.fromkeys(SLIDES, "slides:read"),
+    **dict.fromkeys(IMAGES, "images:read"),
+    **dict.fromkeys(CONVERTED, "legacy:read"),
+}
+READERS = PAGED | dict.fromkeys(WORD, "word:read") | dict.fromkeys(SHEETS, "sheets:read")
 CHECKERS = {
     ".docx": "word:read",
     ".pptx": "opening:slides",
     ".pdf": "opening:pdf",
     ".zip": "opening:archive",
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "sheets:read"),
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp"), "opening:image"),
+    **dict.fromkeys(IMAGES, "opening:image"),
 }
 
 OLE = bytes.fromhex("d0cf11e0a1b11ae1")
 ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
-def read(path: Path) -> str:
-    if path.suffix.lower() not in READERS:
+def read(path: Path, pages: str | None = None) -> str:
+    """The document as Markdown. `pages`, such as "2,4-6", picks from those that have pages or slides."""
+    if (suffix := path.suffix.lower()) not in READERS:
         raise ToolError(f"{path.name} is not a document of a known type. Use read_file.")
-    return _call(READERS[path.suffix.lower()], path)
+    return _call(PAGED[suffix], path, pages) if suffix in PAGED else _call(READERS[suffix], path)
 
 
 def read_sheets(path: Path, sheet: str | None, cells: str | None) -> str:

@@ -1,0 +1,134 @@
+"""PDFs and pictures, read as Markdown."""
+
+import importlib.util
+import io
+import os
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageFont
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import Table
+
+from athlete.errors import ToolError
+from athlete_tools.reading import formats, images, layout, ocr
+
+needs_ocr = pytest.mark.skipif(not importlib.util.find_spec("rapidocr"), reason="needs athlete[ocr]")
+
+
+@pytest.fixture
+def canvas(tmp_path):
+    return Canvas(str(tmp_path / "a.pdf"))
+
+
+@pytest.fixture
+def read(canvas, tmp_path):
+    def read(pages=None):
+        if not (tmp_path / "a.pdf").exists():
+            canvas.save()
+        return formats.read(tmp_path / "a.pdf", pages)
+
+    return read
+
+
+def sign():
+    picture = Image.new("RGB", (420, 300), "white")
+    ImageDraw.Draw(picture).text((20, 90), "Harbour closed\nuntil Monday", "black", ImageFont.load_default(40))
+    return picture
+
+
+def test_only_the_pages_asked_for_are_read(canvas, read):
+    for number in range(1, 7):
+        canvas.drawString(72, 700, f"Leaf {number}")
+        canvas.showPage()
+    assert read("2, 5-9") == "\n\n".join(f"## Page {n}\n\nLeaf {n}" for n in (2, 5, 6))
+    assert read("5--2") == "## Page 5\n\nLeaf 5"
+    for pages in ("7", "0", "3-2", "two"):
+        with pytest.raises(ToolError, match="page"):
+            read(pages)
+
+
+@pytest.mark.parametrize("angle", [0, 90, 180, 270])
+@pytest.mark.parametrize("ruled", [True, False])
+def test_a_table_keeps_its_empty_cells_whichever_way_it_lies(canvas, read, angle, ruled):
+    canvas.translate(300, 400)
+    canvas.rotate(angle)
+    rows = [["Item", "In", "Out"], ["Green tea", "", "4"], ["Rice", "7", "2"]]
+    table = Table(rows, colWidths=80, style=[("GRID", (0, 0), (-1, -1), 1, "black")] if ruled else [])
+    table.wrapOn(canvas, 0, 0)
+    table.drawOn(canvas, 0, 0)
+    assert "| Item | In | Out |\n| --- | --- | --- |\n| Green tea |  | 4 |\n| Rice | 7 | 2 |" in read()
+
+
+def test_columns_drawn_line_by_line_are_read_one_after_the_other(canvas, read):
+    for row in range(4):
+        for x, side in ((50, "left"), (320, "right")):
+            canvas.drawString(x, 700 - 14 * row, f"This is line {row} of the column on the {side}")
+    assert read().rindex("left") < read().index("right")
+
+
+def test_overprinted_text_is_read_once(canvas, read):
+    for shift in (0, 0.3):
+        for row in range(9):
+            canvas.drawString(72 + shift, 700 - 14 * row, f"Total {row} 11 11")
+    assert read().count("Total 0 11 11") == 1
+
+
+def test_fields_comments_and_pictures_are_named(canvas, read):
+    canvas.drawString(72, 700, "Application")
+    canvas.acroForm.textfield(name="city", value="Oslo")
+    canvas.textAnnotation("Check this")
+    canvas.drawImage(ImageReader(sign()), 72, 400, 100, 100)
+    assert all(part in read() for part in ("- city: Oslo", "[comment: Check this]", "[picture: not read]"))
+
+
+@pytest.mark.parametrize("use_it", [formats.read, formats.check])
+def test_a_locked_pdf_asks_for_its_password(canvas, tmp_path, use_it):
+    canvas.setEncrypt("secret")
+    canvas.showPage()
+    canvas.save()
+    with pytest.raises(ToolError, match="needs a password"):
+        use_it(tmp_path / "a.pdf")
+
+
+@needs_ocr
+def test_scans_beyond_the_limit_are_named(canvas, read, monkeypatch):
+    monkeypatch.setattr(ocr, "MOST_PAGES", 1)
+    monkeypatch.setattr(ocr, "SIDE", 600)
+    for _ in range(2):
+        canvas.drawImage(ImageReader(sign()), 72, 400)
+        canvas.showPage()
+    first, second = read().split("## Page 2")
+    assert "Harbour closed\nuntil Monday" in first
+    assert "Page 2 was not read" in second
+
+
+@needs_ocr
+def test_a_picture_on_its_side_is_read_in_order(tmp_path):
+    sign().rotate(270, expand=True).save(tmp_path / "a.png")
+    assert "Harbour closed\nuntil Monday" in formats.read(tmp_path / "a.png")
+
+
+def test_without_ocr_each_page_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rapidocr", None)
+    sign().save(tmp_path / "a.tif", save_all=True, append_images=[sign()])
+    assert "[Page 2 is a picture, and was not read. Install athlete[ocr]" in formats.read(tmp_path / "a.tif")
+
+
+def test_a_preview_is_small_and_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.frombytes("RGB", (2000, 1000), os.urandom(6_000_000)).save(tmp_path / "a.jpg", exif=exif)
+    preview = images.preview(tmp_path / "a.jpg")
+    assert len(preview) < 1_000_000
+    assert Image.open(io.BytesIO(preview)).size == (784, 1568)
+
+
+@given(st.lists(st.tuples(st.integers(0, 400), st.integers(0, 90), st.integers(0, 150), st.integers(0, 12))))
+def test_layout_keeps_every_word_once(places):
+    boxes = [layout.Box(f" w{n}w", x, y, x + width, y + height) for n, (x, y, width, height) in enumerate(places)]
+    text = layout.markdown(layout.lines(boxes))
+    assert all(text.count(box.text.strip()) == 1 for box in boxes)

@@ -1,0 +1,109 @@
+"""Finds the tables that a page's rules draw, and puts its words into their cells."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from athlete_tools.reading import layout
+from athlete_tools.reading.layout import Box, Line
+from athlete_tools.reading.office import pipe_table
+from athlete_tools.reading.pdf.content import THIN
+
+MOST_CROSSINGS = 200_000  # more make a map or a plan
+NUMBER = re.compile(r"\W*\d[\d\W]*")
+
+
+class Rule(NamedTuple):
+    at: float
+    start: float
+    end: float
+
+    def reaches(self, place: float) -> bool:
+        return self.start - THIN <= place <= self.end + THIN
+
+
+class Axis:
+    """The rules of one table in one direction. A table's outer edges need not be drawn."""
+
+    def __init__(self, rules: Iterable[Rule], across: Sequence[Rule]) -> None:
+        self._rules = defaultdict(list)
+        for rule in rules:
+            self._rules[rule.at].append(rule)
+        self.edges = sorted({*self._rules, min(rule.start for rule in across), max(rule.end for rule in across)})
+
+    def cell(self, place: float, along: float) -> int:
+        """The index of the cell at a place; a merged cell has that of its first part."""
+        index = bisect_right(self.edges, place) - 1
+        while index > 0 and not any(rule.reaches(along) for rule in self._rules[self.edges[index]]):
+            index -= 1
+        return index
+
+
+def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]:
+    """Tables as Markdown, each where its first word was, and the lines between them."""
+    owners: dict[Box, str] = {}
+    for rows, columns in _grids(rules):
+        top, bottom, left, right = rows.edges[0], rows.edges[-1], columns.edges[0], columns.edges[-1]
+        words = [w for line in lines for w in line if top < w.middle < bottom and left < w.centre < right]
+        words = [word for word in words if word not in owners]
+        if table := _table(words, rows, columns):
+            owners |= dict.fromkeys(words, "") | {words[0]: table}
+    between: list[Line] = []
+    for line in lines:
+        if rest := [word for word in line if word not in owners]:
+            between.append(rest)
+        for table in filter(None, (owners.get(word, "") for word in line)):
+            yield from (between, table)
+            between = []
+    yield between
+
+
+def _grids(boxes: Sequence[Box]) -> Iterator[tuple[Axis, Axis]]:
+    level = _joined(Rule(box.middle, box.left, box.right) for box in boxes if box.height < THIN)
+    plumb = _joined(Rule(box.centre, box.top, box.bottom) for box in boxes if box.height >= THIN)
+    if len(level) * len(plumb) > MOST_CROSSINGS:
+        return
+    groups: list[tuple[list[Rule], set[Rule]]] = []
+    for rule in level:
+        if crossed := {other for other in plumb if other.reaches(rule.at) and rule.reaches(other.at)}:
+            touched = [group for group in groups if group[1] & crossed]
+            groups = [group for group in groups if not group[1] & crossed]
+            rows = [rule, *(row for group in touched for row in group[0])]
+            groups.append((rows, crossed.union(*(group[1] for group in touched))))
+    for rows, columns in groups:
+        if len(rows) > 2 or len(columns) > 2:
+            yield Axis(rows, list(columns)), Axis(columns, rows)
+
+
+def _joined(pieces: Iterable[Rule]) -> list[Rule]:
+    spans = defaultdict(list)
+    at = float("-inf")
+    for piece in sorted(pieces):
+        at = piece.at if piece.at - at > THIN else at
+        spans[at].append((piece.start, piece.end))
+    return [Rule(at, *span) for at, each in spans.items() for span in layout.merged(each, THIN)]
+
+
+def _table(words: Iterable[Box], rows: Axis, columns: Axis) -> str:
+    held = defaultdict(list)
+    for word in words:
+        held[rows.cell(word.middle, word.centre), columns.cell(word.centre, word.middle)].append(word)
+    ys, xs = sorted({y for y, _ in held}), sorted({x for _, x in held})
+    cells = {key: _texts(inside) for key, inside in held.items()}
+    # A stack of numbers in one cell is several rows with no rule between them, which the lines tell apart.
+    stacked = any(len(texts) > 2 and all(map(NUMBER.fullmatch, texts)) for texts in cells.values())
+    if len(ys) < 2 or len(xs) < 2 or stacked:
+        return ""
+    return pipe_table([[" ".join(cells.get((y, x), ())) for x in xs] for y in ys])
+
+
+def _texts(words: Sequence[Box]) -> list[str]:
+    texts = [words[0].text]
+    for before, word in pairwise(words):
+        if not word.level_with(before):
+            texts.append("")
+        texts[-1] += word.text
+    return [text.strip() for text in texts]
