@@ -1,0 +1,1 @@
+"""Workbooks, written afresh or changed in place."""
