@@ -1,11 +1,16 @@
 """All that this package gives the agent."""
 
-from athlete_tools import documents, planning, shell, worker
+from athlete_tools import documents, editing, planning, shell, worker
+from athlete_tools.browser import check, pool
+from athlete_tools.browser import tools as browser
 from athlete_tools.files import tools as files
+from athlete_tools.mineru import tools as mineru
+from athlete_tools.web import tools as web
 
-TOOLS = (*files.TOOLS, *shell.TOOLS, *planning.TOOLS, *documents.TOOLS)
-OPENERS = documents.OPENERS
+TOOLS = (*files.TOOLS, *shell.TOOLS, *planning.TOOLS, *documents.TOOLS, *editing.TOOLS, *web.TOOLS, *browser.TOOLS, *mineru.TOOLS)
+OPENERS = documents.OPENERS | check.OPENERS
 
 
 async def close() -> None:
     await worker.close()
+    await pool.close()

@@ -1,0 +1,1 @@
+"""A headless Chromium: its tools, and the check of a delivered web page."""

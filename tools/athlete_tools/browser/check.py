@@ -1,0 +1,61 @@
+"""The gate's check of a web page: it opens as it will for the user, with no script error and no missing file."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from athlete.agent.session import Session
+from athlete.errors import ToolError
+from athlete.settings.language import say
+from athlete_tools.browser import pool
+from athlete_tools.browser.log import Log
+from athlete_tools.browser.program import NoBrowser
+
+if TYPE_CHECKING:
+    from athlete_tools.browser.window import Window
+
+SECONDS = 30
+SHOWN = 10
+INERT = ("image", "font", "stylesheet", "media")  # their absence breaks no script
+# Links, and whatever loads lazily or is refused before it is asked for.
+TARGETS = """() => [...document.querySelectorAll('a[href], area[href], link[rel~=stylesheet], [src]')]
+    .map(each => each.href || each.src).filter(url => typeof url == 'string')"""
+
+
+async def open_page(session: Session, real: Path) -> str:
+    try:
+        async with pool.offline_window(session) as window:
+            faults, left_out = await _inspect(window, real)
+    except NoBrowser:
+        return say("no_browser")
+    if faults:
+        more = [f"And {len(faults) - SHOWN} more."] if len(faults) > SHOWN else []
+        raise ToolError(" ".join(faults[:SHOWN] + more))
+    return say("needs_network") if left_out else ""
+
+
+async def _inspect(window: "Window", real: Path) -> tuple[list[str], bool]:
+    errors, files = Log(), window.files
+    outside: set[str] = set()
+    page = await window.context.new_page()
+    page.on("pageerror", lambda error: errors.add(f"Script error: {window.describe(error)}."))
+    page.on("websocket", lambda _: outside.add("websocket"))
+    page.on(
+        "request",
+        lambda asked: (
+            outside.add(asked.resource_type) if asked.url[:4] == "http" and not files.owns(asked.url) else None
+        ),
+    )
+    try:
+        async with asyncio.timeout(SECONDS):
+            await page.goto(files.url(str(real)), timeout=0)
+            await window.settle()
+            targets = {url for frame in page.frames if files.owns(frame.url) for url in await frame.evaluate(TARGETS)}
+    except TimeoutError:
+        raise ToolError(f"The page was still busy after {SECONDS} s; a script may never end.") from None
+    local = sorted(url for url in targets if files.owns(url) or url.startswith("file:"))
+    await asyncio.to_thread(lambda: list(map(files.check, local)))
+    return files.faults.lines() + (errors.lines() if outside.issubset(INERT) else []), bool(outside)
+
+
+OPENERS = dict.fromkeys((".html", ".htm"), open_page)

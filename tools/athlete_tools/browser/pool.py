@@ -1,0 +1,153 @@
+"""The one browser process, and a window in it for each session. Both come on demand and leave when idle."""
+
+import asyncio
+import contextlib
+import importlib
+import os
+import weakref
+from collections.abc import AsyncIterator, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from athlete.agent.session import Session
+from athlete.errors import ToolError
+from athlete_tools.browser import program
+from athlete_tools.web.addresses import Reach
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser
+
+    from athlete_tools.browser.window import Window
+
+IDLE_SECONDS = 120
+CALL_SECONDS = 150  # for a page that hangs where Playwright has no time limit
+
+T = TypeVar("T")
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._browser: Browser | None = None
+        self._running = contextlib.AsyncExitStack()
+        self._windows: dict[object, Window] = {}
+        self._timers: dict[object, asyncio.TimerHandle] = {}
+        self._changing = asyncio.Lock()
+        self._changes: set[asyncio.Task[Any]] = set()
+
+    @contextlib.asynccontextmanager
+    async def lend(self, session: Session, key: object, reach: Reach | None) -> AsyncIterator["Window"]:
+        """A window without a reach has no network, and serves once."""
+        keep = False
+        self._hold(key)
+        try:
+            window = await self._change(self._window(session, key, reach))
+            async with window.turn, window.explaining(), asyncio.timeout(CALL_SECONDS):
+                self._hold(key)
+                yield window
+            keep = True
+        except TimeoutError:
+            raise ToolError("The page stopped responding, and was closed. Call browser_open again.") from None
+        except ToolError:
+            keep = True
+            raise
+        finally:
+            if not (keep and reach):  # so /stop also stops whatever the page is doing
+                self._change(self._discard(key))
+            self._hold(key)
+            self._timers[key] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire, key)
+
+    def has(self, key: object) -> bool:
+        return key in self._windows
+
+    async def close(self) -> None:
+        await self._change(self._stop())
+        for key in list(self._timers):
+            self._hold(key)
+
+    def _hold(self, key: object) -> None:
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+
+    def _expire(self, key: object) -> None:
+        del self._timers[key]
+        self._change(self._retire(key))
+
+    def _change(self, work: Coroutine[None, None, T]) -> asyncio.Future[T]:
+        """Starting and stopping take turns and are never cut short, so no process is lost track of."""
+
+        async def in_turn() -> T:
+            async with self._changing:
+                return await work
+
+        self._changes.add(task := asyncio.create_task(in_turn()))
+        task.add_done_callback(self._changes.discard)
+        return asyncio.shield(task)
+
+    async def _window(self, session: Session, key: object, reach: Reach | None) -> "Window":
+        if not (self._browser and self._browser.is_connected()):
+            await self._stop()
+            await self._start(session)
+        assert self._browser
+        from athlete_tools.browser.window import Window
+
+        if key in self._windows and self._windows[key].crashed:
+            await self._discard(key)
+        if key not in self._windows:
+            window = Window(session.workspace, reach)
+            async with window.explaining():
+                await window.open(self._browser)
+            self._windows[key] = window
+        self._windows[key].proxy.reach = reach
+        return self._windows[key]
+
+    async def _start(self, session: Session) -> None:
+        path = await asyncio.to_thread(program.trusted, session.agent.settings, session.workspace)
+        await asyncio.to_thread(importlib.import_module, "athlete_tools.browser.window")
+        from playwright.async_api import async_playwright
+
+        async with contextlib.AsyncExitStack() as stack:
+            playwright = await stack.enter_async_context(async_playwright())  # as it leaves, it ends its browser
+            self._browser = await program.launch(playwright, path, sandbox=os.geteuid() != 0)
+            self._browser.on("disconnected", self._on_exit)
+            self._running = stack.pop_all()
+
+    def _on_exit(self, _: "Browser") -> None:
+        for window in self._windows.values():
+            window.crashed = True
+
+    async def _discard(self, key: object) -> None:
+        if window := self._windows.pop(key, None):
+            await window.close()
+
+    async def _retire(self, key: object) -> None:
+        await self._discard(key)
+        if not (self._windows or self._timers):
+            await self._stop()
+
+    async def _stop(self) -> None:
+        self._browser = None
+        await self._running.aclose()
+        while self._windows:
+            await self._windows.popitem()[1].proxy.close()
+
+
+_pools: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, Pool] = weakref.WeakKeyDictionary()
+
+
+def _pool() -> Pool:
+    return _pools.setdefault(asyncio.get_running_loop(), Pool())
+
+
+def window(session: Session, *, create: bool = False) -> contextlib.AbstractAsyncContextManager["Window"]:
+    """The session's own window, for one call."""
+    if not (create or _pool().has(session.row.id)):
+        raise ToolError("No page is open; an idle one closes after two minutes. Call browser_open.")
+    return _pool().lend(session, session.row.id, Reach.of(session))
+
+
+def offline_window(session: Session) -> contextlib.AbstractAsyncContextManager["Window"]:
+    return _pool().lend(session, object(), None)
+
+
+async def close() -> None:
+    if pool := _pools.pop(asyncio.get_running_loop(), None):
+        await pool.close()

@@ -1,0 +1,140 @@
+"""A context's only way out: a loopback proxy that keeps the address rules on every connection."""
+
+import asyncio
+import base64
+import contextlib
+import email
+import re
+import socket
+from collections.abc import Callable
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from python_socks import ProxyError
+from python_socks.async_.asyncio import Proxy as Socks
+
+from athlete.errors import ToolError
+from athlete.settings.network import cause_of, proxy_for
+from athlete_tools.browser.files import Files
+from athlete_tools.browser.program import NOWHERE
+from athlete_tools.web.addresses import Reach
+
+CONNECT_SECONDS = 15
+END = b"\r\n\r\n"
+INTERIM = re.compile(rb"HTTP/\S+ +1\d\d")
+HOP = (b"connection:", b"proxy-connection:")
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class Proxy:
+    def __init__(self, reach: Reach | None, files: Files, note: Callable[[str], None]) -> None:
+        """Without a reach there is no network."""
+        self.reach, self._files, self._note = reach, files, note
+        self._relays: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> str:
+        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0, limit=1 << 18)
+        return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+
+    async def close(self) -> None:
+        self._server.close()
+        for relay in self._relays:
+            relay.cancel()
+        await asyncio.gather(*self._relays, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._relays.add(relay := asyncio.create_task(self._serve(reader, writer)))
+        relay.add_done_callback(self._relays.discard)
+        relay.add_done_callback(lambda _: writer.close())
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # Hanging up is how the browser learns of a failure.
+        with contextlib.suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
+            line, _, fields = (await reader.readuntil(END)).partition(b"\r\n")
+            method, target, _ = line.decode().split(" ")
+            if self._files.owns(target):
+                reply = await asyncio.to_thread(self._files.answer, target, email.message_from_bytes(fields))
+                headers = reply.headers | {"Content-Length": len(reply.body), "Connection": "close"}
+                head = "".join(f"\r\n{name}: {value}" for name, value in headers.items())
+                writer.write(f"HTTP/1.1 {reply.status} -{head}".encode() + END + reply.body)
+                await writer.drain()
+            else:
+                url = urlsplit(f"https://{target}" if method == "CONNECT" else target)
+                await self._relay(method, url, fields, (reader, writer))
+
+    async def _relay(self, method: str, url: SplitResult, fields: bytes, near: Streams) -> None:
+        if not self.reach or url.hostname == NOWHERE:
+            return
+        via = proxy_for(url.geturl())
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                far = await _connect(self.reach, url, via)
+        except ToolError as error:
+            self._note(str(error))
+            return
+        except (OSError, ValueError, ProxyError) as error:
+            self._note(f"Could not connect to {url.netloc}: {cause_of(error)}.")
+            return
+        with contextlib.closing(far[1]):
+            chained = urlsplit(via) if via and not via.startswith("socks") else None
+            if method == "CONNECT" and not chained:
+                near[1].write(b"HTTP/1.1 200 OK" + END)
+            else:
+                far[1].write(_request(method, url, fields, chained))
+            answer = _pour if method == "CONNECT" else _pour_answer
+            pours = [asyncio.create_task(_pour(near[0], far[1])), asyncio.create_task(answer(far[0], near[1]))]
+            try:
+                await asyncio.wait(pours, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for pour in pours:
+                    pour.cancel()
+                await asyncio.gather(*pours, return_exceptions=True)
+
+
+async def _connect(reach: Reach, url: SplitResult, via: str | None) -> Streams:
+    host, port = url.hostname or "", url.port or 80
+    try:
+        addresses = await reach.resolve(host, port)
+    except socket.gaierror:
+        if not via or "." not in host.rstrip("."):  # behind a proxy, only the proxy may know a public name
+            raise
+    if via and via.startswith("socks"):
+        socks = Socks.from_url(via.replace("socks5h:", "socks5:"), rdns=True)
+        return await asyncio.open_connection(sock=await socks.connect(host, port))
+    if via:
+        secure = (proxy := urlsplit(via)).scheme == "https"
+        return await asyncio.open_connection(proxy.hostname, proxy.port or (443 if secure else 80), ssl=secure)
+    for address in addresses[:-1]:
+        with contextlib.suppress(OSError):
+            return await asyncio.wait_for(asyncio.open_connection(address, port), CONNECT_SECONDS / 5)
+    return await asyncio.open_connection(addresses[-1], port)
+
+
+def _request(method: str, url: SplitResult, fields: bytes, chained: SplitResult | None) -> bytes:
+    """The head of a request, as the server or the user's own proxy expects it."""
+    lines = [line for line in fields.split(b"\r\n") if line and not line.lower().startswith(HOP)]
+    if method == "CONNECT":
+        target = url.netloc
+    else:
+        target = url.geturl() if chained else url.geturl().removeprefix(f"http://{url.netloc}")
+        lines.append(b"Connection: close")
+    if chained and chained.username:
+        login = unquote(f"{chained.username}:{chained.password or ''}")
+        lines.append(b"Proxy-Authorization: Basic " + base64.b64encode(login.encode()))
+    return b"\r\n".join([f"{method} {target} HTTP/1.1".encode(), *lines]) + END
+
+
+async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    while data := await source.read(1 << 16):
+        sink.write(data)
+        await sink.drain()
+
+
+async def _pour_answer(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    """A browser would send its next request down the same connection, whichever server it is for."""
+    while INTERIM.match(status := await source.readline()):
+        while (await source.readline()).strip():
+            pass
+    if status.startswith(b"HTTP/"):
+        sink.write(status + b"Connection: close\r\n")
+        await _pour(source, sink)
