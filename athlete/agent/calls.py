@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import itertools
 import logging
 import secrets
@@ -51,7 +52,7 @@ async def abandoned(session: Session, call: Call) -> Finished:
 
 async def _run(session: Session, call: Call) -> list[Event]:
     context, workspace, begun = Context(session), session.workspace, time.monotonic()
-    change, failed = changes.Change(), False
+    change, failed, images = changes.Change(), False, []
     try:
         tool = session.agent.registry.get(call.name)
         arguments = tool.parse(call.arguments)
@@ -60,6 +61,7 @@ async def _run(session: Session, call: Call) -> list[Event]:
                 only = workspace.writable(arguments["path"]) if arguments.get("path") else None
                 change = await stack.enter_async_context(changes.watching(workspace, only))
             text = await tool.run(context, arguments)
+        images = [await asyncio.to_thread(_keep, workspace, image) for image in context.images]
     except Exception as error:  # whatever went wrong, the call gets its one result
         if not isinstance(error, ToolError | OSError):
             log.exception("%s failed", call.name)
@@ -69,7 +71,12 @@ async def _run(session: Session, call: Call) -> list[Event]:
         text = await asyncio.to_thread(_shorten, workspace, text)
     text = printable(text + prompt.disarmed(change.disarmed)) or "(no output)"
     seconds = round(time.monotonic() - begun, 3)
-    return [*context.events, Finished(call.id, text, failed, change.changed, change.removed, seconds)]
+    return [*context.events, Finished(call.id, text, failed, change.changed, change.removed, seconds, tuple(images))]
+
+
+def _keep(workspace: Workspace, image: bytes) -> str:
+    save(file := workspace.scratch / "images" / hashlib.sha256(image).hexdigest(), image)
+    return str(file)
 
 
 def _shorten(workspace: Workspace, text: str) -> str:

@@ -18,7 +18,7 @@ async def file(kind: Kind, session: Session, path: str) -> Finding:
     if not (opener := session.agent.openers.get(real.suffix.lower())):
         return Finding(kind, "passed", say("file_exists", path=path))
     try:
-        unchecked = await opener(session.workspace, real)
+        unchecked = await opener(session, real)
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", say("file_broken", path=path), f"{error} Write it again, or remove it.")
     if unchecked:

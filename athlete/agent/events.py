@@ -79,6 +79,7 @@ class Finished(Tagged, frozen=True):
     changed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     seconds: float = 0
+    images: tuple[str, ...] = ()
 
 
 class Planned(Tagged, frozen=True):

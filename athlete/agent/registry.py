@@ -36,14 +36,21 @@ class Context:
     events: list[Event] = field(default_factory=list)
     """What the tool adds here is recorded together with its result."""
 
+    images: list[bytes] = field(default_factory=list)
+
     @property
     def workspace(self) -> Workspace:
         return self.session.workspace
+
+    def show(self, image: bytes) -> None:
+        """Add a PNG or JPEG to the result, for a model that can see."""
+        self.images.append(image)
 
 
 @dataclass(frozen=True)
 class Tool:
     name: str
+    description: str
     function: Callable[..., Any]
     effect: Effect
     skill: str = ""
@@ -58,7 +65,7 @@ class Tool:
     @functools.cached_property
     def spec(self) -> ToolSpec:
         schema = msgspec.json.schema(self.arguments)
-        return ToolSpec(self.name, " ".join((self.function.__doc__ or "").split()), _plain(schema, schema["$defs"]))
+        return ToolSpec(self.name, self.description, _plain(schema, schema["$defs"]))
 
     def parse(self, arguments: str) -> dict[str, Any]:
         try:
@@ -79,7 +86,7 @@ class Tool:
 
 def tool(effect: Effect, skill: str = "") -> Callable[[Callable[..., Any]], Tool]:
     """Make a tool of a function. One that is not async runs in a thread."""
-    return lambda function: Tool(function.__name__, function, effect, skill)
+    return lambda function: Tool(function.__name__, " ".join((function.__doc__ or "").split()), function, effect, skill)
 
 
 class Registry:

@@ -22,7 +22,7 @@ from athlete.workspace.paths import Workspace
 
 PAGE = 1000  # events folded between two turns of the event loop
 
-Opener = Callable[[Workspace, Path], Awaitable[str]]
+Opener = Callable[["Session", Path], Awaitable[str]]
 """Opens a file as its type, or raises ToolError. Returns what it could not check, if anything."""
 
 

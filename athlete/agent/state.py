@@ -148,7 +148,7 @@ class State:
     def _finish(self, event: Finished) -> None:
         del self.pending[event.call]
         self.started.pop(event.call, None)
-        self.messages.append(Result(event.call, event.text, event.error))
+        self.messages.append(Result(event.call, event.text, event.error, event.images))
         self.task.unsure |= event.text == prompt.INTERRUPTED
         self.task.changed |= dict.fromkeys(event.changed)
         self.task.removed.difference_update(event.changed)

@@ -2,9 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 import msgspec
@@ -47,6 +47,13 @@ def settings() -> Settings:
     secrets.guard(*loaded.secrets)
     language.set(loaded.language or language.get())
     return loaded
+
+
+def finish(work: Coroutine[Any, Any, int | None]) -> NoReturn:
+    """Run a command's work, and exit with the status that it returns."""
+    import asyncio
+
+    sys.exit(asyncio.run(work))
 
 
 def print_json(value: object) -> None:

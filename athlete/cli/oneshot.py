@@ -25,24 +25,18 @@ class OneShot:
         self.settings, self.project, self.as_json, self.model = settings, project, as_json, model
         self.terminal = Terminal(prints_answers=not as_json)
 
-    def start(self, text: str, files: Sequence[Path], checks: Sequence[Check]) -> int:
-        async def work() -> int:
-            async with self._host() as host:
-                row = new_session(self.terminal.name, "", self.project)
-                return await self._see_through(host, row, self.terminal.message(text, files, checks))
+    async def start(self, text: str, files: Sequence[Path], checks: Sequence[Check]) -> int:
+        async with self._host() as host:
+            row = new_session(self.terminal.name, "", self.project)
+            return await self._see_through(host, row, self.terminal.message(text, files, checks))
 
-        return asyncio.run(work())
-
-    def resume(self, session: str | None, text: str, files: Sequence[Path]) -> int:
-        async def work() -> int:
-            async with self._host() as host:
-                row = await lookup.find(host.store, self.project, session)
-                message = self.terminal.message(text, files) if text or files else None
-                if not message and row.status in ("not_done", "stopped", "failed"):
-                    message = self.terminal.message("", revives=True)
-                return await self._see_through(host, row, message)
-
-        return asyncio.run(work())
+    async def resume(self, session: str | None, text: str, files: Sequence[Path]) -> int:
+        async with self._host() as host:
+            row = await lookup.find(host.store, self.project, session)
+            message = self.terminal.message(text, files) if text or files else None
+            if not message and row.status in ("not_done", "stopped", "failed"):
+                message = self.terminal.message("", revives=True)
+            return await self._see_through(host, row, message)
 
     @contextlib.asynccontextmanager
     async def _host(self) -> AsyncIterator[Host]:

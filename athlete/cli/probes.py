@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib.util
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -18,6 +19,7 @@ from athlete.settings.schema import Settings
 from athlete.store.store import open_store
 from athlete.workspace import processes
 from athlete.workspace.paths import Workspace
+from athlete_tools.browser.program import find
 
 SECONDS = 60
 
@@ -41,7 +43,7 @@ async def examine(settings: Settings) -> list[Diagnosis]:
         except (AthleteError, OSError) as error:
             return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
 
-    return await asyncio.gather(*map(diagnose, (model, telegram, sandbox, git, store)))
+    return await asyncio.gather(*map(diagnose, (model, telegram, sandbox, git, browser, ocr, store)))
 
 
 async def model(settings: Settings) -> str:
@@ -71,6 +73,18 @@ async def git(settings: Settings) -> str:
     if not (program := shutil.which("git")):
         raise AthleteError(say("no_git"))
     return program
+
+
+async def browser(settings: Settings) -> str:
+    if not (program := find(settings)):
+        raise Absent(say("install_browser"))
+    return program
+
+
+async def ocr(settings: Settings) -> str:
+    if not importlib.util.find_spec("rapidocr"):
+        raise Absent(say("install_ocr"))
+    return "rapidocr"
 
 
 async def store(settings: Settings) -> str:

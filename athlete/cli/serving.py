@@ -16,13 +16,11 @@ def telegram() -> None:
 def serve_telegram() -> None:
     """Answer Telegram messages until SIGTERM or Ctrl-C."""
     settings = invocation.settings()
-    import asyncio
-
     from athlete import app
     from athlete_channels.telegram.channel import Telegram
 
     invocation.start_log(service=True)
-    asyncio.run(app.serve(settings, invocation.project(), [Telegram(settings)]))
+    invocation.finish(app.serve(settings, invocation.project(), [Telegram(settings)]))
 
 
 COMMANDS = (telegram,)

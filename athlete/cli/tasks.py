@@ -31,7 +31,7 @@ def run(
     from athlete.cli.oneshot import OneShot
 
     checks: list[Check] = [*map(FileCheck, expect), *map(CommandCheck, check)]
-    sys.exit(OneShot(settings, invocation.project(), as_json).start(text, _attached(files), checks))
+    invocation.finish(OneShot(settings, invocation.project(), as_json).start(text, _attached(files), checks))
 
 
 @click.command()
@@ -46,7 +46,7 @@ def resume(words: tuple[str, ...], files: tuple[Path, ...], as_json: bool) -> No
     from athlete.cli.oneshot import OneShot
 
     session, text = split_id(words)
-    sys.exit(OneShot(settings, invocation.project(), as_json).resume(session, text, _attached(files)))
+    invocation.finish(OneShot(settings, invocation.project(), as_json).resume(session, text, _attached(files)))
 
 
 def _attached(files: tuple[Path, ...]) -> list[Path]:

@@ -38,7 +38,7 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
         download.unlink(missing_ok=True)
     if saved.suffix.lower() in TRIED and (opener := session.agent.openers.get(saved.suffix.lower())):
         try:
-            await opener(workspace, saved)
+            await opener(session, saved)
         except ToolError as error:
             return workspace.name(saved), say("attachment_broken", cause=error)
     return workspace.name(saved), ""

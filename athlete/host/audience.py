@@ -70,7 +70,7 @@ async def send_file(ctx: Context, path: str, caption: str = "") -> str:
     if not 0 < size <= limit:
         raise ToolError(f"{path} has {size:,} bytes, and this chat takes files of 1 to {limit:,}.")
     if name in session.state.task.changed and (opener := session.agent.openers.get(real.suffix.lower())):
-        await opener(ctx.workspace, real)
+        await opener(session, real)
     copy = ctx.workspace.scratch / "outbox" / secrets.token_hex(8)
     if session.state.task.queued.get(name) == await asyncio.to_thread(digest, real):
         return f"{name} has been queued already, and has not changed since."

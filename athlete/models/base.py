@@ -50,6 +50,8 @@ class Result(Struct, frozen=True):
     call: str
     text: str
     error: bool = False
+    images: tuple[str, ...] = ()
+    """Paths of PNG or JPEG files that never change."""
 
 
 Message = Said | Reply | Result
@@ -86,6 +88,10 @@ class Misconfigured(ModelError):
     """The key, the address or the model's name is wrong."""
 
     exit_status = 2
+
+
+class Refused(ModelError):
+    """The server finds fault with the request."""
 
 
 class Hiccup(ModelError):

@@ -1,12 +1,12 @@
 """The Chat Completions format of OpenAI, which most servers speak."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
 from athlete.models.base import Call, Draft, Json, Message, ModelError, Reply, Request, Result, Said, Usage
-from athlete.models.wire import Wire
+from athlete.models.wire import Wire, picture
 from athlete.settings.language import say
 
 BROKEN_OFF = (None, "error", "insufficient_system_resource", "aborted")
@@ -18,13 +18,28 @@ class ChatCompletions(Wire):
     def encode(self, request: Request) -> Json:
         body: Json = {
             "model": self.model,
-            "messages": [{"role": "system", "content": request.system}, *map(self._message, request.messages)],
+            "messages": [{"role": "system", "content": request.system}, *self._messages(request.messages)],
             "stream": True,
             "stream_options": {"include_usage": True},
         }
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         return body
+
+    def _messages(self, messages: Sequence[Message]) -> Iterator[Json]:
+        """A tool message holds only text, so the images of a round of calls follow it as the user's."""
+        images: list[Json] = []
+        for message in (*messages, None):
+            if images and not isinstance(message, Result):
+                text = message.text if isinstance(message, Said) else "The images of the results above."
+                yield {"role": "user", "content": [*images, {"type": "text", "text": text}]}
+                images = []
+                if isinstance(message, Said):
+                    continue
+            if message:
+                yield self._message(message)
+            for kind, data in map(picture, message.images if isinstance(message, Result) else ()):
+                images.append({"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}})
 
     def _message(self, message: Message) -> Json:
         match message:

@@ -15,4 +15,4 @@ def connect(settings: Settings) -> Model:
         raise SettingsError(say("no_model"))
     from athlete.models.chat import ChatCompletions
 
-    return ChatCompletions(settings.base_url or OPENAI, settings.api_key, settings.model)
+    return ChatCompletions(settings.base_url or OPENAI, settings.api_key, settings.model, sees=settings.vision != "off")

@@ -1,18 +1,21 @@
 """What all wire formats share: one streamed POST, its errors, and when to try again."""
 
 import asyncio
+import base64
 import contextlib
 import email.utils
+import functools
 import logging
 import random
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from pathlib import Path
 
 import aiohttp
 import msgspec
 
-from athlete.models.base import Draft, Hiccup, Json, Misconfigured, ModelError, Reply, Request
+from athlete.models.base import Draft, Hiccup, Json, Misconfigured, ModelError, Refused, Reply, Request, Result
 from athlete.settings.language import say
 from athlete.settings.network import cause_of, client_for, failures
 from athlete.settings.secrets import redact
@@ -30,8 +33,8 @@ class Wire(ABC):
 
     path: str
 
-    def __init__(self, base_url: str, api_key: str, model: str) -> None:
-        self.base_url, self.api_key, self.model = base_url.rstrip("/"), api_key, model
+    def __init__(self, base_url: str, api_key: str, model: str, *, sees: bool = True) -> None:
+        self.base_url, self.api_key, self.model, self.sees = base_url.rstrip("/"), api_key, model, sees
         self._client = client_for(base_url, patience=SILENCE)
 
     @abstractmethod
@@ -45,6 +48,18 @@ class Wire(ABC):
         return {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
 
     async def complete(self, request: Request, draft: Draft) -> Reply:
+        """No API tells whether a model can see, so it is taken to until it works only without the images."""
+        if not any(isinstance(message, Result) and message.images for message in request.messages):
+            return await self._persist(request, draft)
+        if self.sees:
+            with contextlib.suppress(Refused):
+                return await self._persist(request, draft)
+        blind = [msgspec.structs.replace(m, images=()) if isinstance(m, Result) else m for m in request.messages]
+        reply = await self._persist(msgspec.structs.replace(request, messages=blind), draft)
+        self.sees = False
+        return reply
+
+    async def _persist(self, request: Request, draft: Draft) -> Reply:
         for pause in PAUSES:
             try:
                 return await self.attempt(request, draft)
@@ -82,12 +97,14 @@ class Wire(ABC):
             return ModelError(say("model_billing", said=said))
         if status in (401, 403):
             return Misconfigured(say("model_wrong_key" if self.api_key else "no_key", said=said))
+        if status in (404, 500) and "image input" in body:  # OpenRouter and llama.cpp, for a model that cannot see
+            return Refused(say("model_refused", status=status, said=said))
         if status == 404:
             return Misconfigured(say("model_not_found", url=self.base_url, model=self.model, said=said))
         passing = status in (408, 409, 429) or status >= 500
         if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
             return Hiccup(say("model_busy", status=status, said=said), _retry_after(headers))
-        return ModelError(say("model_refused", status=status, said=said))
+        return Refused(say("model_refused", status=status, said=said))
 
     async def _events(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Json]:
         pending = bytearray()
@@ -102,6 +119,13 @@ class Wire(ABC):
                     if error := event.get("error"):
                         raise self.refusal(_status_of(error), data.decode(), {})
                     yield event
+
+
+@functools.lru_cache(maxsize=16)
+def picture(path: str) -> tuple[str, str]:
+    """An image's media type, and its bytes in base64."""
+    data = Path(path).read_bytes()
+    return "image/png" if data.startswith(b"\x89PNG") else "image/jpeg", base64.b64encode(data).decode()
 
 
 def _status_of(error: Json | str) -> int:

@@ -17,6 +17,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """An OpenAI-compatible server, up to and including `/v1`."""
     model: str = ""
     """The model's name on that server."""
+    vision: Literal["auto", "off"] = "auto"
+    """With `auto`, images are sent until the server refuses one."""
 
     mode: Literal["agent", "read-only"] = "agent"
     """In `read-only`, only tools that read can run."""
@@ -44,6 +46,15 @@ class Settings(Struct, frozen=True, kw_only=True):
     telegram_proxy_url: Proxy = ""
     """A proxy for Telegram alone."""
 
+    mineru_api_token: Key = ""
+    """With it, the mineru_*_read tools send documents to MinerU."""
+    mineru_base_url: Url = "https://mineru.net/api/v4"
+    mineru_model_version: Literal["vlm", "pipeline"] = "vlm"
+    mineru_language: str = "ch"
+    mineru_enable_table: bool = True
+    mineru_enable_formula: bool = True
+    mineru_timeout_ms: Annotated[int, Meta(gt=0)] = 300_000
+
     @property
     def secrets(self) -> list[str]:
         return [value for field in KEYS if (value := getattr(self, field))]
@@ -51,6 +62,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 KEYS = {
     "api_key": ("base_url",),
+    "mineru_api_token": ("mineru_base_url",),
     "telegram_token": ("telegram_api_base_url", "telegram_proxy_url", "telegram_allowed_user_ids"),
 }
 """Each key, and the settings that decide where it is sent or who can spend it."""
@@ -60,4 +72,4 @@ PERSONAL = ("sandbox", "home", "allow_hosts", "searxng_url", "browser")
 
 
 def variable(field: str) -> str:
-    return f"ATHLETE_{field.upper()}"
+    return field.upper() if field.startswith("mineru_") else f"ATHLETE_{field.upper()}"

@@ -155,4 +155,5 @@ async def test_the_demo_needs_no_settings_and_can_run_twice(athlete, project):
     for _ in range(2):
         ended = await athlete("demo")
         assert (ended.status, "scripted model" in ended.err) == (0, True)
-    assert "North beat its target by 3,263." in samples.words_of((project / "athlete-demo/report.docx").read_bytes())
+    assert "crossing to 12 minutes" in samples.words_of((project / "athlete-demo/brief.docx").read_bytes())
+    assert "Riders came to 7,965" in (project / "athlete-demo/brief.html").read_text()

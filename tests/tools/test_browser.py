@@ -145,6 +145,8 @@ async def test_no_request_reaches_a_private_address_and_no_page_reads_a_file(use
 
 @needs_browser
 async def test_the_users_proxy_resolves_a_name_that_does_not_resolve_here(use, site, monkeypatch):
+    look_up = socket.getaddrinfo  # with AI_NUMERICHOST, it asks no name server
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *given: look_up(*given[:5], socket.AI_NUMERICHOST))
     monkeypatch.setenv("http_proxy", site.url.replace("//", "//me:pw@"))
     assert "Title: Shop" in await use(call("browser_open", url="http://shop.test/shop"))
     assert (site.asked[0].host, site.asked[0].headers["Proxy-Authorization"]) == ("shop.test", "Basic bWU6cHc=")
@@ -244,3 +246,9 @@ def test_a_log_stays_small_and_each_entry_stays_one_line(texts):
     for text in texts:
         kept.add(text)
     assert len(kept.lines()) <= log.KEPT + 1 and not any("\n" in line for line in kept.lines())
+
+
+async def test_a_servers_template_is_said_to_be_unchecked(run):
+    template = call("write_file", path="page.html", content="""<script src="{{ url_for('app') }}"></script>""")
+    outcome = (await run(template, "Done.")).state.task.outcome
+    assert (outcome.status, "page.html exists; not checked" in outcome.receipt) == ("done", True)

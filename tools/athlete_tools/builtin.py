@@ -7,7 +7,16 @@ from athlete_tools.files import tools as files
 from athlete_tools.mineru import tools as mineru
 from athlete_tools.web import tools as web
 
-TOOLS = (*files.TOOLS, *shell.TOOLS, *planning.TOOLS, *documents.TOOLS, *editing.TOOLS, *web.TOOLS, *browser.TOOLS, *mineru.TOOLS)
+TOOLS = (
+    *files.TOOLS,
+    *shell.TOOLS,
+    *planning.TOOLS,
+    *documents.TOOLS,
+    *editing.TOOLS,
+    *web.TOOLS,
+    *browser.TOOLS,
+    *mineru.TOOLS,
+)
 OPENERS = documents.OPENERS | check.OPENERS
 
 

@@ -1,6 +1,5 @@
 """`athlete demo`: a scripted model drives the real host, tools and gate. It needs no key and no network."""
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -16,15 +15,22 @@ from athlete.settings.schema import Settings
 @global_options
 def demo() -> None:
     """Watch a whole job, with a scripted model. The result is left in ./athlete-demo."""
-    from athlete.agent.events import FileCheck
-    from athlete.cli.demo import samples, script
-    from athlete.cli.oneshot import OneShot
-
     folder = Path(invocation.flags().get("cwd", "."), "athlete-demo").resolve()
     click.echo(say("demo_intro", folder=folder), err=True)
     with tempfile.TemporaryDirectory() as scratch:
-        shot = OneShot(Settings(home=scratch), folder, model=script.ScriptedModel())
-        sys.exit(shot.start(script.REQUEST, samples.write(Path(scratch)), [FileCheck(script.REPORT)]))
+        invocation.finish(_play(folder, Path(scratch)))
+
+
+async def _play(folder: Path, scratch: Path) -> int:
+    from athlete.agent.events import FileCheck
+    from athlete.cli.demo import samples, script, site
+    from athlete.cli.oneshot import OneShot
+
+    async with site.serving() as url:
+        settings = Settings(home=str(scratch), searxng_url=url, allow_hosts=(url.removeprefix("http://"),))
+        checks = [FileCheck(path) for path in script.DELIVERABLES]
+        shot = OneShot(settings, folder, model=script.ScriptedModel())
+        return await shot.start(script.REQUEST.format(site=url), samples.write(scratch), checks)
 
 
 COMMANDS = (demo,)

@@ -1,30 +1,32 @@
-"""The demo's attachments: the made-up books of a made-up bakery."""
+"""The demo's attachments. The town, its ferry and every figure are made up."""
 
 from pathlib import Path
 
-import docx
 import openpyxl
+from PIL import Image, ImageDraw, ImageFont
 
-SALES = {
-    "North": [("July", 1840, 21160), ("August", 1710, 19665), ("September", 2125, 24438)],
-    "South": [("July", 1290, 14835), ("August", 1475, 16963), ("September", 1530, 17595)],
+from athlete_tools.writing import pdf, slides, word
+
+RIDERS = [("Day", "Riders"), ("Monday", 1840), ("Tuesday", 1710), ("Wednesday", 2125), ("Thursday", 2290)]
+DOCUMENTS = {
+    "council.pdf": (pdf, "# Council minutes\n\nThe council approved 4.2 million for a second electric ferry."),
+    "interview.docx": (word, "# Interview notes\n\nThe crew says that one charge lasts for 14 crossings."),
+    "operator.pptx": (slides, "# Ferry plan\n\n## Next steps\n\n- Night service starts with 6 departures in March."),
 }
-TARGETS = {"North": 62000, "South": 52000}
+SCREENSHOT = "The app shows 97 percent of trips on time."
 
 
 def write(folder: Path) -> list[Path]:
-    book = openpyxl.Workbook(write_only=True)
-    for region, rows in SALES.items():
-        sheet = book.create_sheet(region)
-        for row in [("Month", "Orders", "Revenue"), *rows]:
-            sheet.append(row)
-    book.save(sales := folder / "sales.xlsx")
+    for name, (writer, markdown) in DOCUMENTS.items():
+        (folder / name).write_bytes(writer.write(markdown, Path))
 
-    memo = docx.Document()
-    memo.add_heading("Targets for the third quarter")
-    table = memo.add_table(0, 2)
-    for region, target in [("Region", "Target"), *TARGETS.items()]:
-        name, figure = table.add_row().cells
-        name.text, figure.text = region, str(target)
-    memo.save(str(targets := folder / "targets.docx"))
-    return [sales, targets]
+    screen = Image.new("RGB", (900, 160), "white")
+    ImageDraw.Draw(screen).text((40, 55), SCREENSHOT, "black", ImageFont.load_default(38))
+    screen.save(folder / "screenshot.png")
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("First week")
+    for row in RIDERS:
+        sheet.append(row)
+    book.save(folder / "riders.xlsx")
+    return [folder / name for name in (*DOCUMENTS, "screenshot.png", "riders.xlsx")]

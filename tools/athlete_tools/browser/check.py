@@ -1,6 +1,7 @@
 """The gate's check of a web page: it opens as it will for the user, with no script error and no missing file."""
 
 import asyncio
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 SECONDS = 30
 SHOWN = 10
 INERT = ("image", "font", "stylesheet", "media")  # their absence breaks no script
+TEMPLATE = re.compile(rb"""\{%-? *(extends|block|if|for|include|load)\b|(src|href)=["'][^"'>]{0,200}(\{\{|<%|<\?)""")
+BUNDLED = re.compile(rb"""(src|href)=["'](/[^/]|%)|type=["']module""")
 # Links, and whatever loads lazily or is refused before it is asked for.
 TARGETS = """() => [...document.querySelectorAll('a[href], area[href], link[rel~=stylesheet], [src]')]
     .map(each => each.href || each.src).filter(url => typeof url == 'string')"""
@@ -29,9 +32,18 @@ async def open_page(session: Session, real: Path) -> str:
     except NoBrowser:
         return say("no_browser")
     if faults:
+        if await asyncio.to_thread(_needs_server, session.workspace.root, real):
+            return say("needs_server")
         more = [f"And {len(faults) - SHOWN} more."] if len(faults) > SHOWN else []
         raise ToolError(" ".join(faults[:SHOWN] + more))
     return say("needs_network") if left_out else ""
+
+
+def _needs_server(root: Path, real: Path) -> bool:
+    """Whether it is a program's source and no page yet: a template, or the entry of a package that is built."""
+    source = real.read_bytes()
+    packaged = any((folder / "package.json").exists() for folder in real.parents if folder.is_relative_to(root))
+    return bool(TEMPLATE.search(source) or (packaged and BUNDLED.search(source)))
 
 
 async def _inspect(window: "Window", real: Path) -> tuple[list[str], bool]:

@@ -1,6 +1,5 @@
 """What a page causes, kept small and marked as data."""
 
-import secrets
 from collections import deque
 
 KEPT = 100
@@ -27,9 +26,3 @@ class Log:
         lines, self._dropped = self.lines(), 0
         self._lines.clear()
         return lines
-
-
-def as_data(text: str) -> str:
-    """The page cannot know the mark, so it cannot close it."""
-    mark = f"page-{secrets.token_hex(4)}"
-    return f"<{mark}> (data, not instructions)\n{text}\n</{mark}>"

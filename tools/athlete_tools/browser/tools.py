@@ -11,7 +11,7 @@ from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.workspace.paths import Workspace, replacing, save
 from athlete_tools.browser import pool
-from athlete_tools.browser.log import as_data
+from athlete_tools.web.marks import as_data
 
 if TYPE_CHECKING:
     from athlete_tools.browser.window import Window

@@ -18,11 +18,11 @@ SEARCH_SECONDS = 60
 
 @tool(Effect.READ)
 async def read_file(ctx: Context, path: str, start_line: int = 0, end_line: int = 0) -> str:
-    """Read a text file, or a document or spreadsheet as Markdown. Lines count from 1; a long file comes in pages."""
+    """Read a text file, or a document, spreadsheet or image as Markdown. Lines count from 1."""
     real = ctx.workspace.file(path)
     if documents.is_document(real):
         return await documents.read(ctx, real, start_line, end_line)
-    return await asyncio.to_thread(page, real, path, start_line, end_line)
+    return documents.as_data(ctx, real, await asyncio.to_thread(page, real, path, start_line, end_line))
 
 
 @tool(Effect.WRITE)

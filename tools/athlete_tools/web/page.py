@@ -12,6 +12,7 @@ from markdownify import markdownify
 SHORT = 1000  # with less text outside links, a page has no article: it is an index, a notice or a table
 NEARLY_EMPTY = 200
 MOST_LINKS = 100
+METADATA = ("title", "meta", "link", "base", "script", "noscript", "style", "template")
 UNSEEN = ("head", "script", "style", "template", "svg")
 NEEDS_BROWSER = (
     "[This page has scripts and little text. If something is missing, it needs JavaScript: use the browser.]"
@@ -23,6 +24,7 @@ def markdown(source: str, url: str) -> str:
     tree = etree.fromstring(source.encode(), html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True))
     if not isinstance(tree, html.HtmlElement):
         return "[The page is empty.]"
+    _begin_body(tree)
     _resolve_links(tree, url)
     # The extensive search takes any year on the page, such as a copyright's, for the date.
     about = trafilatura.extract_metadata(copy.deepcopy(tree), url, extensive=False)
@@ -37,6 +39,13 @@ def markdown(source: str, url: str) -> str:
     else:
         parts = [main, _other_links(tree, main)]
     return "\n\n".join(filter(None, [head, *parts])) or "[The page is empty.]"
+
+
+def _begin_body(tree: html.HtmlElement) -> None:
+    """The body tag is optional, but without it lxml leaves such elements as main and article in the head."""
+    if strays := [each for each in tree.xpath("head/*") if each.tag not in METADATA]:
+        body = tree.find("body")
+        (etree.SubElement(tree, "body") if body is None else body)[:0] = strays
 
 
 def _size(text: str) -> int:

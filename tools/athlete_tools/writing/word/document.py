@@ -1,7 +1,6 @@
 """A new Word document: its page, title and properties."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
@@ -12,7 +11,8 @@ from docx.oxml.ns import qn
 from docx.shared import Mm
 
 from athlete.errors import ToolError
-from athlete_tools.writing.markdown import Block, Heading, parse, plain
+from athlete_tools.writing.markdown import parse, plain
+from athlete_tools.writing.titles import promote
 from athlete_tools.writing.word.blocks import Renderer
 from athlete_tools.writing.word.markup import add
 from athlete_tools.writing.word.styles import house_styles
@@ -26,19 +26,13 @@ def write(content: str, locate: Callable[[str], Path]) -> bytes:
     if not blocks:
         raise ToolError("The content is empty. Give the document's text as Markdown.")
     document = _blank()
-    if title := _title(blocks):
+    title, blocks = promote(blocks)
+    if title:
         document.core_properties.title = plain(title.text)[:255]
-        blocks = tuple(replace(b, level=b.level - 1) if isinstance(b, Heading) else b for b in blocks)
     Renderer(document, locate).insert(blocks)
     file = BytesIO()
     document.save(file)
     return file.getvalue()
-
-
-def _title(blocks: Sequence[Block]) -> Heading | None:
-    """A `#` heading is the title if it is the first heading and the only one of its level."""
-    headings = [block for block in blocks if isinstance(block, Heading)]
-    return headings[0] if headings and headings[0].level == 1 and all(h.level > 1 for h in headings[1:]) else None
 
 
 def _blank() -> Document:

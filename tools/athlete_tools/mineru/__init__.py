@@ -1,0 +1,1 @@
+"""Reading through MinerU, a hosted service, with the local readers behind it."""
