@@ -14,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete.settings.language import say
-from athlete_tools.browser import log, pool, program
+from athlete_tools.browser import log, pool, program, proxy
+from athlete_tools.web.addresses import Reach
 from tests.standins.model import KEY, call
 from tests.standins.server import Server, until
 
@@ -104,7 +105,7 @@ async def test_a_page_can_be_read_and_worked(use, site, project, names):
     )
     assert "nothing is not defined" in console and "size l" in chosen
     assert "Sure?" in kept and ": kept" in kept and ": removed" in removed
-    assert (project / "downloads/prices.txt").read_text() == "tea 3" and "prices-2.txt" in again
+    assert (project / "downloads/prices.txt").read_text() == "tea 3" and "prices (2).txt" in again
     assert (project / "shop.png").read_bytes().startswith(b"\x89PNG")
     assert "scrolled" in scrolled and "new tab" in tab and "Found None" in tab
     assert "no element 'e999'" in stale and "Found 绿茶" in found
@@ -252,3 +253,18 @@ async def test_a_servers_template_is_said_to_be_unchecked(run):
     template = call("write_file", path="page.html", content="""<script src="{{ url_for('app') }}"></script>""")
     outcome = (await run(template, "Done.")).state.task.outcome
     assert (outcome.status, "page.html exists; not checked" in outcome.receipt) == ("done", True)
+
+
+async def test_a_download_replaces_no_file(use, project):
+    (project / "mine.txt").write_text("mine")
+    results = await use(*(call("browser_download", ref="e2", path=path) for path in ("mine.txt", "folder/")))
+    assert all("exists already, or is a folder" in result for result in results)
+
+
+async def test_chromiums_own_check_for_a_captive_portal_goes_nowhere(names):
+    way_out = proxy.Proxy(Reach(), SimpleNamespace(owns=lambda target: False), pytest.fail)
+    reader, writer = await asyncio.open_connection("127.0.0.1", (await way_out.start()).rpartition(":")[2])
+    writer.write(f"GET http://{proxy.PORTAL_CHECK}/generate_204 HTTP/1.1\r\nAccept: */*\r\n\r\n".encode())
+    assert (await reader.read(), names) == (b"", [])
+    writer.close()
+    await way_out.close()

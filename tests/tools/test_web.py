@@ -15,6 +15,7 @@ from athlete_tools import worker
 from athlete_tools.web import content, engines, search
 from athlete_tools.web.addresses import Reach, is_public
 from athlete_tools.web.fetch import fetch
+from tests import samples
 from tests.standins.model import call
 from tests.standins.server import Server
 
@@ -254,3 +255,38 @@ async def test_ddgs_is_asked_through_the_proxy(site, other, monkeypatch):
     site.serve("/find", '<ul><li><a href="https://a.test/">Port</a><p>Ships</p></li></ul>')
     assert await asyncio.to_thread(engines.metasearch, "port", site.url) == [("Port", "https://a.test/", "Ships")]
     assert not other.requests
+
+
+async def test_a_document_is_known_by_its_content_whatever_its_name(use, site, project):
+    urls = (
+        site.serve("/get.php", samples.word("Budget"), "application/octet-stream"),
+        site.serve("/export", "Port,Tons", "application/vnd.ms-excel"),
+        site.serve("/2401.12345", b"%PDF-1.7", "application/pdf"),
+        site.serve("/cn", "Hi", "text/plain", Content_Disposition='attachment; filename="%E6%8A%A5%E5%91%8A.txt"'),
+    )
+    word, table, *_ = await use(
+        *(call("read_url", url=url) for url in urls[:2]), *(call("download_url", url=url) for url in urls)
+    )
+    assert "Budget" in word and "Port,Tons" in table
+    names = {"get.php.docx", "export.csv", "2401.12345.pdf", "报告.txt"}
+    assert {each.name for each in (project / "downloads").iterdir()} == names
+
+
+async def test_a_page_that_only_refreshes_gives_its_target(use, site):
+    url = site.serve("/old", """<meta http-equiv="Refresh" content="0; URL='/new'">""")
+    assert f"({site.url}/new)" in await use(call("read_url", url=url))
+
+
+async def test_bing_is_asked_when_ddgs_fails(use, site, monkeypatch):
+    real = worker.call
+
+    async def without_ddgs(function, *arguments, **options):
+        if function.endswith(":metasearch"):
+            raise worker.Crashed("no answer")
+        return await real(function, *arguments, **options)
+
+    monkeypatch.setattr(worker, "call", without_ddgs)
+    monkeypatch.setattr(search, "BING", site.serve("/search", "<rss><item><title>Port</title></item></rss>"))
+    assert "1. Port" in await use(call("web_search", query="port"))
+    site.serve("/search", status=503)
+    assert "No search engine answered" in await use(call("web_search", query="port"))

@@ -19,6 +19,7 @@ from athlete_tools.browser.program import NOWHERE
 from athlete_tools.web.addresses import Reach
 
 CONNECT_SECONDS = 15
+PORTAL_CHECK = "connectivitycheck.gstatic.com"  # Chromium asks it, unbidden, after a certificate error
 END = b"\r\n\r\n"
 INTERIM = re.compile(rb"HTTP/\S+ +1\d\d")
 HOP = (b"connection:", b"proxy-connection:")
@@ -63,7 +64,7 @@ class Proxy:
                 await self._relay(method, url, fields, (reader, writer))
 
     async def _relay(self, method: str, url: SplitResult, fields: bytes, near: Streams) -> None:
-        if not self.reach or url.hostname == NOWHERE:
+        if not self.reach or url.hostname in (NOWHERE, PORTAL_CHECK):
             return
         via = proxy_for(url.geturl())
         try:

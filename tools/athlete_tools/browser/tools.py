@@ -2,15 +2,15 @@
 
 import asyncio
 import re
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import unquote, urlsplit
 
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
-from athlete.workspace.paths import Workspace, replacing, save
+from athlete.workspace.paths import Workspace, save
 from athlete_tools.browser import pool
+from athlete_tools.web import downloads
 from athlete_tools.web.marks import as_data
 
 if TYPE_CHECKING:
@@ -98,8 +98,8 @@ async def browser_screenshot(ctx: Context, path: str, full_page: bool = False) -
 
 @tool(Effect.WRITE, skill="browser")
 async def browser_download(ctx: Context, ref: str, path: str | None = None) -> str:
-    """Click a link or button and save the file that it gives. Without `path`, under its own name in downloads/."""
-    real = ctx.workspace.writable(path) if path else None
+    """Click a link or button and save what it gives as a new file: at `path`, or else in downloads/."""
+    downloads.require_new(ctx.workspace, path)
     async with pool.window(ctx.session) as window:
         window.wanted = wanted = asyncio.get_running_loop().create_future()
         try:
@@ -111,13 +111,12 @@ async def browser_download(ctx: Context, ref: str, path: str | None = None) -> s
         finally:
             window.wanted = None
         try:
-            real = await asyncio.to_thread(
-                _keep, ctx.workspace, await download.path(), real, download.suggested_filename
-            )
+            if (body := await download.path()).stat().st_size > LARGEST_DOWNLOAD:
+                raise ToolError(f"The file is over {LARGEST_DOWNLOAD >> 20} MB, so it was not kept. Use download_url.")
+            return await asyncio.to_thread(downloads.keep, ctx.workspace, body, path, download.suggested_filename)
         finally:
             await download.cancel()
             await download.delete()
-    return f"Saved {ctx.workspace.name(real)} ({real.stat().st_size:,} bytes)."
 
 
 @tool(Effect.READ, skill="browser")
@@ -138,20 +137,6 @@ def _local(workspace: Workspace, url: str) -> Path:
     if not workspace.readable(url).exists():
         raise ToolError(f"{url} is neither a workspace file nor an address that starts with http:// or https://.")
     return workspace.file(url)
-
-
-def _keep(workspace: Workspace, fetched: Path, real: Path | None, suggested: str) -> Path:
-    if fetched.stat().st_size > LARGEST_DOWNLOAD:
-        raise ToolError(f"The file is over {LARGEST_DOWNLOAD >> 20} MB, so it was not kept. Use run_shell with curl.")
-    if not real:  # a name that the page chose never replaces a file
-        name, copies = Path(Path(suggested).name), 1
-        real = workspace.writable(f"downloads/{name}")
-        while real.exists():
-            copies += 1
-            real = workspace.writable(f"downloads/{name.stem}-{copies}{name.suffix}")
-    with replacing(real) as draft:
-        shutil.copyfile(fetched, draft)
-    return real
 
 
 TOOLS = (

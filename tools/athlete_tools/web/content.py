@@ -15,6 +15,7 @@ from athlete_tools.web.fetch import Fetched
 LARGEST_TEXT = 10 << 20
 HTML = ("text/html", "application/xhtml+xml")
 VAGUE = ("application/octet-stream", "binary/octet-stream", "application/zip", "application/x-download")
+MAIN_PARTS = {"word/document.xml": ".docx", "xl/workbook.xml": ".xlsx", "ppt/presentation.xml": ".pptx"}
 OFFICE = {  # which `mimetypes` knows on some machines only
     "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ".docx",
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": ".xlsx",
@@ -54,14 +55,37 @@ def contains(fetched: Fetched, wanted: str) -> bool:
     return wanted in text or (fetched.media_type in HTML and wanted in html.unescape(text))
 
 
+def file_name(fetched: Fetched) -> str:
+    """The server's name, with the suffix that the readers go by if it has another, as `get.php` or `2401.12345`."""
+    named, suffix = Path(fetched.name).suffix.lower(), suffix_of(fetched)
+    if named == suffix or (named and suffix not in formats.READERS):
+        return fetched.name
+    return (fetched.name or "file") + suffix
+
+
 def suffix_of(fetched: Fetched) -> str:
     with fetched.body.open("rb") as file:
-        if file.read(5) == b"%PDF-":
-            return ".pdf"
+        beginning = file.read(len(formats.OLE))
+    if beginning.startswith(b"%PDF-"):
+        return ".pdf"
     named = Path(fetched.name).suffix.lower()
-    if fetched.media_type in VAGUE or (named in formats.READERS and fetched.media_type not in HTML):
+    if named in formats.READERS and fetched.media_type not in HTML:
         return named
+    if beginning.startswith(b"PK") and (suffix := _office_suffix(fetched.body)):
+        return suffix
+    if fetched.media_type in VAGUE:
+        return named
+    if fetched.media_type == "application/vnd.ms-excel" and not beginning.startswith((formats.OLE, b"PK")):
+        return ".csv"  # what Windows calls one
     return OFFICE.get(fetched.media_type) or mimetypes.guess_extension(fetched.media_type) or named
+
+
+def _office_suffix(body: Path) -> str | None:
+    import zipfile
+
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(body) as package:
+        return next(filter(None, map(MAIN_PARTS.get, package.namelist())), None)
+    return None
 
 
 def decode(data: bytes, charset: str | None) -> str | None:

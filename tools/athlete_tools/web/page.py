@@ -14,6 +14,7 @@ NEARLY_EMPTY = 200
 MOST_LINKS = 100
 METADATA = ("title", "meta", "link", "base", "script", "noscript", "style", "template")
 UNSEEN = ("head", "script", "style", "template", "svg")
+REFRESH = re.compile(r"""[\d.\s]*[;,]\s*(?:url\s*=\s*)?["']?([^"'\x00-\x1f]+)""", re.IGNORECASE)
 NEEDS_BROWSER = (
     "[This page has scripts and little text. If something is missing, it needs JavaScript: use the browser.]"
 )
@@ -25,6 +26,7 @@ def markdown(source: str, url: str) -> str:
     if not isinstance(tree, html.HtmlElement):
         return "[The page is empty.]"
     _begin_body(tree)
+    _link_refresh(tree)
     _resolve_links(tree, url)
     # The extensive search takes any year on the page, such as a copyright's, for the date.
     about = trafilatura.extract_metadata(copy.deepcopy(tree), url, extensive=False)
@@ -46,6 +48,13 @@ def _begin_body(tree: html.HtmlElement) -> None:
     if strays := [each for each in tree.xpath("head/*") if each.tag not in METADATA]:
         body = tree.find("body")
         (etree.SubElement(tree, "body") if body is None else body)[:0] = strays
+
+
+def _link_refresh(tree: html.HtmlElement) -> None:
+    """A page that only sends its reader on would read as empty."""
+    for meta in tree.xpath("//meta[@http-equiv]"):
+        if meta.get("http-equiv").lower() == "refresh" and (found := REFRESH.match(meta.get("content", ""))):
+            etree.SubElement(tree, "a", href=found[1]).text = "This page redirects to another"
 
 
 def _size(text: str) -> int:

@@ -2,21 +2,17 @@
 
 import asyncio
 import contextlib
-import itertools
-import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
-from athlete.host.attachments import safe_name
-from athlete.workspace.paths import Workspace, replacing
+from athlete.workspace.paths import Workspace
 from athlete_tools import worker
-from athlete_tools.web import content, search
+from athlete_tools.web import content, downloads, search
 from athlete_tools.web.addresses import Reach
-from athlete_tools.web.fetch import Fetched, fetch
+from athlete_tools.web.fetch import fetch
 from athlete_tools.web.marks import as_data
 from athlete_tools.web.probe import probe
 
@@ -52,14 +48,13 @@ async def read_url(ctx: Context, url: str) -> str:
 @tool(Effect.WRITE, skill=SKILL)
 async def download_url(ctx: Context, url: str, path: str | None = None) -> str:
     """Save a URL as a new file: at `path`, or else in downloads/ under its own name."""
-    if path and (ctx.workspace.writable(path).exists() or path.endswith("/")):
-        raise ToolError(f"{path} exists already, or is a folder. Give the path of a new file, or none.")
+    downloads.require_new(ctx.workspace, path)
     with _spool(ctx.workspace) as body:
         fetched = await fetch(url, Reach.of(ctx.session), body, largest=LARGEST_DOWNLOAD, seconds=DOWNLOAD_SECONDS)
         fetched.require_success()
-        saved = await asyncio.to_thread(_keep, ctx.workspace, fetched, path)
-    kind = " It is a web page." if fetched.media_type in content.HTML else ""
-    return f"Saved {ctx.workspace.name(saved)} ({saved.stat().st_size:,} bytes).{kind}"
+        name = await asyncio.to_thread(content.file_name, fetched)
+        saved = await asyncio.to_thread(downloads.keep, ctx.workspace, body, path, name)
+    return f"{saved} It is a web page." if fetched.media_type in content.HTML else saved
 
 
 @tool(Effect.READ, skill=SKILL)
@@ -73,17 +68,6 @@ def _spool(workspace: Workspace) -> Iterator[Path]:
     workspace.scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:
         yield Path(folder, "download")
-
-
-def _keep(workspace: Workspace, fetched: Fetched, path: str | None) -> Path:
-    stem, suffix = os.path.splitext(path or f"downloads/{safe_name(fetched.name).lstrip('.')}")
-    if not (path or suffix):
-        suffix = content.suffix_of(fetched)
-    names = (f"{stem}{suffix}" if number == 1 else f"{stem} ({number}){suffix}" for number in itertools.count(1))
-    target = next(real for real in map(workspace.writable, names) if not real.exists())
-    with replacing(target) as draft:
-        shutil.move(fetched.body, draft)
-    return target
 
 
 TOOLS = (web_search, read_url, download_url, http_probe)
