@@ -86,3 +86,8 @@ async def test_a_model_that_cannot_see_is_offered_an_image_only_once(run, model,
 
     session = await run(call("read_file", path="a.png"), blind(call("list_files")), blind("Done."))
     assert (session.row.status, sum("image_url" in asked.text for asked in model.asked)) == ("done", 1)
+
+
+async def test_pages_asked_of_a_word_file_are_not_silently_ignored(use, project):
+    (project / "a.docx").write_bytes(samples.word("All"))
+    assert "no fixed pages" in await use(call("mineru_doc_read", path="a.docx", pages="2"))

@@ -1,6 +1,8 @@
 """The tools that write workbooks, and that change a workbook or a Word file in place."""
 
 import asyncio
+from collections.abc import Iterable
+from itertools import chain
 from typing import Literal
 
 from athlete.agent.registry import Context, Effect, tool
@@ -16,13 +18,21 @@ async def _save(ctx: Context, path: str, function: str, *arguments: object) -> s
     return f"Saved {path}. {report}".strip()
 
 
+def _kept_as_text(cells: Iterable[Given]) -> str:
+    """Models often give a formula as a bare string, and would deliver it so."""
+    if found := [cell for cell in cells if isinstance(cell, str) and cell.startswith("=")]:
+        return f' {len(found)} cell(s) such as {found[0][:40]!r} stay text. A formula is given as {{"formula": "=…"}}.'
+    return ""
+
+
 @tool(Effect.WRITE, skill="spreadsheets")
 async def write_spreadsheet(ctx: Context, path: str, sheets: dict[str, Rows], charts: list[Chart] | None = None) -> str:
     """Write an .xlsx or .csv file. `sheets` maps each name to its rows; the first is the header.
     Give numbers as numbers and dates as ISO text. Other strings stay text, even after `=`: a formula is
     {"formula": "=SUM(B2:B9)"}, and a number format {"value": 0.25, "format": "0.0%"}.
     A chart plots the columns headed `y` against the one headed `x`, down to `last_row` (leave totals out)."""
-    return await _save(ctx, path, "writing.sheets.workbook:write", sheets, charts or [])
+    saved = await _save(ctx, path, "writing.sheets.workbook:write", sheets, charts or [])
+    return saved + _kept_as_text(cell for rows in sheets.values() for row in rows for cell in row)
 
 
 @tool(Effect.WRITE, skill="spreadsheets")
@@ -37,7 +47,9 @@ async def edit_spreadsheet(
     """Change an .xlsx or .xlsm file, keep all else, and recalculate. `cells` maps addresses such as B2 to cells as in
     write_spreadsheet; "" clears one. `append_rows` go under the last row. `new_sheet` adds `sheet` first."""
     ctx.workspace.file(path)
-    return await _save(ctx, path, "writing.sheets.editing:edit", sheet, cells or {}, append_rows or [], new_sheet)
+    cells, rows = cells or {}, append_rows or []
+    saved = await _save(ctx, path, "writing.sheets.editing:edit", sheet, cells, rows, new_sheet)
+    return saved + _kept_as_text(chain(cells.values(), *rows))
 
 
 @tool(Effect.WRITE, skill="reports")

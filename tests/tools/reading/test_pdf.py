@@ -132,3 +132,20 @@ def test_layout_keeps_every_word_once(places):
     boxes = [layout.Box(f" w{n}w", x, y, x + width, y + height) for n, (x, y, width, height) in enumerate(places)]
     text = layout.markdown(layout.lines(boxes))
     assert all(text.count(box.text.strip()) == 1 for box in boxes)
+
+
+@pytest.mark.parametrize("rise", [3, 4, 5])
+def test_an_exponent_is_not_one_more_digit(canvas, read, rise):
+    text = canvas.beginText(72, 700)
+    for words, size, height in (("About 10", 12, 0), ("6", 8, rise), (" tons in 2024", 12, 0)):
+        text.setFont("Helvetica", size)
+        text.setRise(height)
+        text.textOut(words)
+    canvas.drawText(text)
+    assert "About 10<sup>6</sup> tons in 2024" in read()
+
+
+def test_a_line_under_a_table_adds_no_column_to_it(canvas, read):
+    for x, y, words in ((72, 700, "Tug"), (200, 700, "7"), (72, 686, "Pier"), (200, 686, "9"), (130, 672, "End")):
+        canvas.drawString(x, y, words)
+    assert "| Pier | 9 |" in read()

@@ -55,3 +55,12 @@ def test_without_libreoffice_an_old_format_says_what_to_install(tmp_path, monkey
     (tmp_path / "a.doc").write_bytes(formats.OLE)
     with pytest.raises(ToolError, match="Install LibreOffice"):
         formats.read(tmp_path / "a.doc")
+
+
+def test_an_exponent_is_not_one_more_digit(deck):
+    line = (opened := pptx.Presentation(deck)).slides[0].shapes.title.text_frame.paragraphs[0]
+    for words, shift in ((" 10", "0"), ("6", "30000")):
+        (run := line.add_run()).text = words
+        run.font._element.set("baseline", shift)
+    opened.save(deck)
+    assert "Plan 10<sup>6</sup>" in formats.read(deck)

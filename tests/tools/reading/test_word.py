@@ -303,3 +303,8 @@ def test_an_archive_of_something_else_is_refused_with_the_cause(tmp_path):
         archive.writestr("cat.jpg", "")
     with pytest.raises(ToolError, match="holds no Word document"):
         read(tmp_path / "photos.docx")
+
+
+def test_raised_text_is_a_superscript(reading):
+    raised = run("6", '<w:position w:val="8"/>')
+    assert reading(f"<w:p>{run('10')}{raised}</w:p>") == "10<sup>6</sup>"

@@ -178,3 +178,11 @@ def test_a_missing_or_ambiguous_heading_lists_the_headings(tmp_path):
         with pytest.raises(ToolError, match=r"A > Notes \[3\]; B"):
             word.edit(path, "append_to_section", heading, "x", "", None)
     assert word.edit(path, "append_to_section", "Notes [3]", "x", "", None)
+
+
+async def test_a_formula_given_as_text_is_pointed_out(use):
+    results = await use(
+        call("write_spreadsheet", path="a.xlsx", sheets={"Data": [["Sum"], ["=1+1"]]}),
+        call("edit_spreadsheet", path="a.xlsx", cells={"A3": "=2+2"}),
+    )
+    assert all("stay text" in result for result in results)

@@ -84,3 +84,13 @@ def test_numbers_align_right_unless_the_writer_chose():
 def test_nesting_too_deep_to_keep_is_refused():
     with pytest.raises(ToolError, match="nested too deeply"):
         parse(">" * 200 + " lost")
+
+
+def test_notes_and_sources_are_not_lost_as_link_definitions():
+    blocks = parse("Up[^1][^2] [3][4] [^x]\n\n[^1]: 新华社\n[^2]: https://a.test\n\n[4]: https://b.test\n\n[注]: 估算")
+    lines = ["Up[1][2] [3][4] [^x]", "[1] 新华社\n[2] https://a.test", "[4]: https://b.test", "[注]: 估算"]
+    assert [plain(block.text) for block in blocks] == lines
+
+
+def test_a_reference_link_takes_its_definition():
+    assert spans("[Port][P]\n\n[p]: https://a.test") == (Span("Port", link="https://a.test"),)

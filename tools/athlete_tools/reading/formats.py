@@ -41,7 +41,10 @@ def read(path: Path, pages: str | None = None) -> str:
     """The document as Markdown. `pages`, such as "2,4-6", picks from those that have pages or slides."""
     if (suffix := path.suffix.lower()) not in READERS:
         raise ToolError(f"{path.name} is not a document of a known type. Use read_file.")
-    return _call(PAGED[suffix], path, pages) if suffix in PAGED else _call(READERS[suffix], path)
+    if suffix in PAGED:
+        return _call(PAGED[suffix], path, pages)
+    notice = f"[A {suffix} file has no fixed pages, so this is all of it.]\n\n" if pages else ""
+    return notice + _call(READERS[suffix], path)
 
 
 def read_sheets(path: Path, sheet: str | None, cells: str | None) -> str:

@@ -62,6 +62,7 @@ def markdown(page: Sequence[Line]) -> str:
         else:
             while len(run) > 1 and len(run[-1]) == 1:
                 run.pop()
+            columns = merged((box.left, box.right) for row in run for box in row)
             if len(run) > 1 and not all(len(row[0].text) < 2 and len(row) < 3 for row in run if len(row) > 1):
                 cells = [[_words(cell) for cell in _by_column([row], columns)] for row in run]
                 blocks.append(run[0][0]._replace(text=f"\n{pipe_table(cells)}\n"))

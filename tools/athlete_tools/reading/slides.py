@@ -142,5 +142,7 @@ def _run(run: Element, part: Part) -> str:
     if local_name(run) == "m":
         return f"${office.equation(run)}$"
     text, link = run.findtext("{*}t") or "", run.find("{*}rPr/{*}hlinkClick")
+    if text.strip() and (style := run.find("{*}rPr")) is not None and (shift := style.get("baseline", "").strip("0%")):
+        text = f"<sub>{text}</sub>" if shift.startswith("-") else f"<sup>{text}</sup>"
     address = "" if link is None or link.get("action") else part.target(link.get(f"{R}id"))
     return f"[{text}]({address})" if address and address != text else text

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 from markdown_it.parser_inline import ParserInline
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, reference
 from markdown_it.rules_block.table import escapedSplit, getLine, table
 from markdown_it.rules_inline.state_inline import Scanned, StateInline
 from markdown_it.token import Token
@@ -97,6 +97,10 @@ Block = Heading | Paragraph | List | Table | Image | Code | Quote | Rule
 _BREAK = Span("\n")
 _BR = re.compile(r"<br ?/?>\n?", re.IGNORECASE)
 _SPACED_IMAGE = re.compile(r"!\[([^\[\]\n]*)\]\(([^<>\n]{1,255}?\.(?:png|jpe?g|gif|webp|bmp|tiff?))\)", re.IGNORECASE)
+_DEFINITION = re.compile(r"\[([^\[\]\n]+)\]:")
+_REFERENCE = re.compile(r"\]\[([^\[\]\n]+)\](?![:\[])|\[([^\[\]\n]+)\]\[\]")
+_CITATIONS = re.compile(r"\[\^?\d+\](?:\[\^?\d+\])+")
+_NOTE = re.compile(r"\[\^(\w+)\]")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _BARE_URL = re.compile(r"(https?://(?:[\w.,:;!?/#@$%&*+=~-]|\(\w*\))*(?:[\w/=]|\(\w*\)))", re.ASCII)
@@ -222,7 +226,10 @@ def _tokenize(content: str) -> list[Token]:
     parser.inline.ruler.push("br", _br)
     parser.inline.ruler.after("image", "spaced_image", _spaced_image)
     parser.block.ruler.at("table", _table_with_long_rows, {"alt": ["paragraph", "reference"]})
-    tokens = parser.parse(content)
+    parser.inline.ruler.before("link", "note", _note)
+    parser.block.ruler.at("reference", _used_reference)
+    used = {(full or short).casefold() for full, short in _REFERENCE.findall(_CITATIONS.sub("", content))}
+    tokens = parser.parse(content, {"used": used, "defined": set(_DEFINITION.findall(content))})
     # At its limit markdown-it drops the rest of the text without a word.
     if any(token.level >= parser.options.maxNesting - 1 for token in tokens):
         raise ToolError("Lists or quotes are nested too deeply. Use fewer levels.")
@@ -264,6 +271,26 @@ def _br(state: StateInline, silent: bool) -> bool:
             state.push("hardbreak", "br", 0)
         state.pos = found.end()
     return bool(found)
+
+
+def _note(state: StateInline, silent: bool) -> bool:
+    """A footnote's mark `[^1]` becomes `[1]`, and its text stays where it was written."""
+    found = _NOTE.match(state.src, state.pos, state.posMax)
+    if not found or f"^{found[1]}" not in state.env["defined"]:
+        return False
+    opens_line = state.src[state.pos - 1 : state.pos] in ("", "\n")
+    if not silent:
+        state.pending += f"[{found[1]}]"
+    state.pos = found.end() + (opens_line and state.src.startswith(":", found.end()))
+    return True
+
+
+def _used_reference(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """CommonMark hides every line such as `[1]: source`. Hide only those that a link such as `[text][1]` uses."""
+    found = _DEFINITION.match(getLine(state, start))
+    if not found or found[1].startswith("^") or found[1].casefold() not in state.env["used"]:
+        return False
+    return reference(state, start, end, silent)
 
 
 def _spaced_image(state: StateInline, silent: bool) -> bool:

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, takewhile
 from statistics import mode
 from typing import Any
 
@@ -81,11 +82,28 @@ def _lines(handle: Any, count: int, upright: PdfMatrix) -> list[Line]:
         word = Box(" " + spelling if gap else spelling, min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
         if _overprints(word, seen):
             continue
+        if spelling[-1].isdigit() and len(spelling) > 1 and (first.top, first.bottom) != (last.top, last.bottom):
+            letters = [_letter(handle, index, upright) for index in range(match.start(), end)]
+            if raised := sum(1 for _ in takewhile(partial(_is_raised, letters[0]), reversed(letters))):
+                word = word._replace(text=f"{word.text[:-raised]}<sup>{word.text[-raised:]}</sup>")
+        if lines and _is_raised(before := lines[-1][-1], word) and abs(word.left - before.right) < word.height / 8:
+            lines[-1][-1] = before._replace(text=f"{before.text}<sup>{spelling}</sup>", right=word.right)
+            continue
         if broken and not (lines and word.level_with(lines[-1][-1]) and word.left > lines[-1][-1].left):
             lines.append([])
         lines[-1].append(word)
         broken = match[0].endswith(HYPHEN)
     return lines
+
+
+def _letter(handle: Any, index: int, upright: PdfMatrix) -> Box:
+    raw.FPDFText_GetLooseCharBox(handle, index, rectangle := raw.FS_RECTF())
+    return Box("", *upright.on_rect(rectangle.left, rectangle.bottom, rectangle.right, rectangle.top))
+
+
+def _is_raised(base: Box, box: Box) -> bool:
+    """An exponent or a note's mark, which would otherwise read as one more digit."""
+    return base.top < box.bottom < base.bottom - base.height / 4 and box.height < 0.9 * base.height
 
 
 def _spelled(word: str) -> str:

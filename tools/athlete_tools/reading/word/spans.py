@@ -12,6 +12,7 @@ from athlete_tools.reading.word.styles import Styles
 
 MARKS = {"b": "**{}**", "i": "*{}*", "strike": "~~{}~~", "dstrike": "~~{}~~", "vanish": "[hidden: {}]"}
 POSITIONS = {"superscript": "<sup>{}</sup>", "subscript": "<sub>{}</sub>"}
+RAISED = 6  # half-points; converters write a superscript as raised text
 PRIVATE_USE = re.compile("[\uf020-\uf0ff]")
 SYMBOLS = {
     "Symbol": dict(
@@ -41,6 +42,8 @@ def marks_of(properties: Element | None, styles: Styles) -> tuple[str, ...]:
         own = {name: styles.value(style_id, "rPr", name) for name in (*MARKS, "vertAlign")} | own
     marks = tuple(mark for name, mark in MARKS.items() if own.get(name) and own[name] not in OFF)
     position = POSITIONS.get(own.get("vertAlign", ""))
+    if not position and own.get("position", "").isdecimal() and int(own["position"]) >= RAISED:
+        position = POSITIONS["superscript"]
     return (position, *marks) if position else marks
 
 
