@@ -70,7 +70,8 @@ class Tool:
     def parse(self, arguments: str) -> dict[str, Any]:
         try:
             given = msgspec.json.decode(arguments.strip() or "{}", type=dict)
-            given = {name: value for name, value in given.items() if value is not None}  # null means "not given"
+            kinds = {name: each.get("type") for name, each in self.spec.parameters["properties"].items()}
+            given = {name: _as_meant(value, kinds.get(name)) for name, value in given.items() if value is not None}
             return msgspec.structs.asdict(msgspec.convert(given, self.arguments, strict=False))
         except ValueError as error:
             expected = msgspec.json.encode(self.spec.parameters).decode()
@@ -111,6 +112,13 @@ class Registry:
 
     def _allows(self, candidate: Tool) -> bool:
         return candidate.effect is Effect.READ or not self.read_only
+
+
+def _as_meant(value: object, kind: str | None) -> object:
+    """Models write a number for a text, and JSON inside a string for a list or an object."""
+    if kind == "string" and type(value) is int:
+        return str(value)
+    return msgspec.json.decode(value) if kind in ("array", "object") and isinstance(value, str) else value
 
 
 def _plain(schema: Json, definitions: Json) -> Json:

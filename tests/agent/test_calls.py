@@ -50,6 +50,14 @@ async def test_numbers_as_text_and_nulls_are_understood(use, project):
     assert await use(call("read_file", path="a", start_line="2", end_line=None)) == "two\n"
 
 
+async def test_a_number_for_a_text_and_a_list_inside_a_string_are_understood(use):
+    plan = call("todo_write", items='[{"id": "1", "text": "Write", "status": "completed"}]')
+    assert await use(plan, call("write_file", path=7, content="x")) == [
+        "1 of 1 steps are completed.",
+        "Wrote 1 bytes to 7.",
+    ]
+
+
 @pytest.mark.sandbox
 async def test_a_long_result_goes_to_a_file_that_can_be_read_on(use):
     def read_on(asked):

@@ -115,7 +115,7 @@ def test_a_picture_on_its_side_is_read_in_order(tmp_path):
 def test_without_ocr_each_page_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "rapidocr", None)
     sign().save(tmp_path / "a.tif", save_all=True, append_images=[sign()])
-    assert "[Page 2 is a picture, and was not read. Install athlete[ocr]" in formats.read(tmp_path / "a.tif")
+    assert "[Page 2 is a picture, and was not read. The user can install" in formats.read(tmp_path / "a.tif")
 
 
 def test_a_preview_is_small_and_upright(tmp_path):

@@ -5,7 +5,6 @@ import base64
 import contextlib
 import email
 import re
-import socket
 from collections.abc import Callable
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -94,11 +93,7 @@ class Proxy:
 
 async def _connect(reach: Reach, url: SplitResult, via: str | None) -> Streams:
     host, port = url.hostname or "", url.port or 80
-    try:
-        addresses = await reach.resolve(host, port)
-    except socket.gaierror:
-        if not via or "." not in host.rstrip("."):  # behind a proxy, only the proxy may know a public name
-            raise
+    addresses = await reach.resolve(host, port, proxied=bool(via))
     if via and via.startswith("socks"):
         socks = Socks.from_url(via.replace("socks5h:", "socks5:"), rdns=True)
         return await asyncio.open_connection(sock=await socks.connect(host, port))

@@ -31,7 +31,7 @@ class Reader:
 
     def read(self, number: int, draw: Callable[[], Image.Image]) -> str:
         if not importlib.util.find_spec("rapidocr"):
-            return f"[Page {number} is a picture, and was not read. Install athlete[ocr] to read its text.]"
+            return f"[Page {number} is a picture, and was not read. The user can install Athlete with its `ocr` extra.]"
         if not self._left or time.monotonic() > self._deadline:
             limit = f"OCR takes at most {MOST_PAGES} pages or {SECONDS} s a call"
             return f"[Page {number} was not read: {limit}. Ask for it with `pages`.]"

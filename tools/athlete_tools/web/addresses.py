@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import re
 import socket
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from athlete.agent.session import Session
 from athlete.errors import ToolError
 
 PROXY_RANGE = ipaddress.ip_network("198.18.0.0/15")  # proxies hand these out for public names
+LOCAL_NAME = re.compile(r"^[^.]*$|\.(localhost|local|internal|lan|home\.arpa|\d+|0x[0-9a-f]*)$")
 NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -44,9 +46,14 @@ class Reach:
             return True
         return ipaddress.ip_address(address).is_loopback and port in self.own_ports()
 
-    async def resolve(self, host: str, port: int) -> list[str]:
+    async def resolve(self, host: str, port: int, *, proxied: bool) -> list[str]:
         """The host's addresses, all permitted. Connect to these very ones: a second look-up can answer otherwise."""
-        found = await asyncio.get_running_loop().getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        try:
+            found = await asyncio.get_running_loop().getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        except socket.gaierror:
+            if proxied and (not LOCAL_NAME.search(host.rstrip(".")) or self.permits(host, port, "0.0.0.0")):
+                return []  # only the proxy may know a public name
+            raise ToolError(f"The name {host} was not found. Check the URL.") from None
         addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
         if not all(self.permits(host, port, address) for address in addresses):
             raise ToolError(f"{host} is a private address. The user can allow it in ATHLETE_ALLOW_HOSTS.")

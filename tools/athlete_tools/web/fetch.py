@@ -1,8 +1,6 @@
 """The one GET that the web tools share, with its limits and the address rules on every hop."""
 
 import asyncio
-import re
-import socket
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +19,6 @@ MOST_REDIRECTS = 10
 REDIRECTS = (301, 302, 303, 307, 308)
 HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Athlete)"}
 # Names that no public server has: one label, a local zone, or a number in disguise.
-LOCAL_NAME = re.compile(r"^[^.]*$|\.(localhost|local|internal|lan|home\.arpa|\d+|0x[0-9a-f]*)$")
 
 
 @dataclass(frozen=True)
@@ -86,12 +83,7 @@ async def _client(url: "URL", reach: Reach, seconds: float) -> "aiohttp.ClientSe
 
     assert url.raw_host and url.port
     proxy = proxy_for(str(url.origin()))
-    try:
-        addresses = await reach.resolve(url.raw_host, url.port)
-    except socket.gaierror:
-        listed = reach.permits(url.raw_host, url.port, "0.0.0.0")
-        if not proxy or (LOCAL_NAME.search(url.raw_host.rstrip(".")) and not listed):
-            raise ToolError(f"The name {url.host} was not found. Check the URL.") from None
+    addresses = await reach.resolve(url.raw_host, url.port, proxied=bool(proxy))
     if proxy:
         return client_for(str(url), patience=seconds, proxy=proxy)
     connector = aiohttp.TCPConnector(resolver=Pinned(addresses))
