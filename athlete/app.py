@@ -48,5 +48,5 @@ async def serve(settings: Settings, project: Path, channels: Sequence[Service]) 
         for channel in channels:
             stack.push_async_callback(channel.aclose)
         host = await stack.enter_async_context(open_host(settings, project, channels))
-        await service.first_to_end(ending.wait(), *(service.serve(host, channel) for channel in channels))
+        await service.first_to_end(ending.wait(), service.serve(host, channels))
     logging.getLogger(__name__).info("stopped")

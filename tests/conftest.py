@@ -19,9 +19,11 @@ from athlete.host.commands import new_session
 from athlete.settings import sources
 from athlete.workspace import limits
 from athlete_channels.terminal import Terminal
+from athlete_channels.weixin.account import Account
 from tests.standins.model import KEY, Model
 from tests.standins.server import until
 from tests.standins.telegram import Telegram
+from tests.standins.weixin import BOT, Weixin, who
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 hypothesis.settings.load_profile("quick")
@@ -73,6 +75,15 @@ async def telegram(home, monkeypatch):
     async with Telegram() as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+async def weixin(project, monkeypatch):
+    async with Weixin() as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        Account(server.token, BOT, who(1), server.url).save(sources.load(project, {}))
         yield server
 
 

@@ -9,7 +9,8 @@ import secrets
 import time
 
 from athlete.agent import prompt
-from athlete.agent.events import Event, Finished, Started
+from athlete.agent.events import Asked, Event, Finished, Started
+from athlete.agent.questions import Unanswered
 from athlete.agent.registry import Context, Effect
 from athlete.agent.session import Session
 from athlete.errors import ToolError
@@ -36,7 +37,9 @@ async def act(session: Session) -> None:
         await session.record(await abandoned(session, first))
     elif reads := list(itertools.takewhile(lambda call: registry.effect(call.name) is Effect.READ, pending)):
         outcomes = await asyncio.gather(*(_run(session, call) for call in reads))
-        await session.record(*itertools.chain.from_iterable(outcomes))
+        happened = list(itertools.chain.from_iterable(outcomes))
+        asked = [event for event in happened if isinstance(event, Asked)]
+        await session.record(*(event for event in happened if event not in asked), *asked[:1])
     else:
         await session.record(Started(first.id, time.time()))
         await session.record(*await _run(session, first))
@@ -51,7 +54,7 @@ async def abandoned(session: Session, call: Call) -> Finished:
 
 
 async def _run(session: Session, call: Call) -> list[Event]:
-    context, workspace, begun = Context(session), session.workspace, time.monotonic()
+    context, workspace, begun = Context(session, call.id), session.workspace, time.monotonic()
     change, failed, images = changes.Change(), False, []
     try:
         tool = session.agent.registry.get(call.name)
@@ -62,6 +65,8 @@ async def _run(session: Session, call: Call) -> list[Event]:
                 change = await stack.enter_async_context(changes.watching(workspace, only))
             text = await tool.run(context, arguments)
         images = [await asyncio.to_thread(_keep, workspace, image) for image in context.images]
+    except Unanswered as waiting:
+        return [waiting.asked]
     except Exception as error:  # whatever went wrong, the call gets its one result
         if not isinstance(error, ToolError | OSError):
             log.exception("%s failed", call.name)

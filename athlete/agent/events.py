@@ -1,5 +1,6 @@
 """Everything that can happen in a session. These types are the stored format: add fields only with defaults."""
 
+import time
 from typing import Literal
 
 import msgspec
@@ -56,6 +57,7 @@ class Received(Tagged, frozen=True):
     language: str = ""
     revives: bool = False
     """The last task is taken up again, with its plan and checks."""
+    context: str = ""
     quiet: bool = False
     """It only brings files, and starts no task."""
 
@@ -108,6 +110,21 @@ class Withdrawn(Tagged, frozen=True):
     reason: str
 
 
+class Asked(Tagged, frozen=True):
+    """The task waits for a person."""
+
+    key: str
+    """Names what is asked about, so that an answer counts for nothing else."""
+    text: str
+    options: tuple[str, ...] = ()
+    at: float = msgspec.field(default_factory=time.time)
+
+
+class Answered(Tagged, frozen=True):
+    text: str
+    by: str
+
+
 class Judged(Tagged, frozen=True):
     findings: tuple[Finding, ...]
 
@@ -121,9 +138,22 @@ class Ended(Tagged, frozen=True):
     reason: str = ""
     receipt: str = ""
     misconfigured: bool = False
-    stopped_at: float = 0
+    at: float = msgspec.field(default_factory=time.time)
 
 
-Event = Received | Replied | Started | Finished | Planned | SkillOpened | Queued | Withdrawn | Judged | Ended
+Event = (
+    Received
+    | Replied
+    | Started
+    | Finished
+    | Planned
+    | SkillOpened
+    | Queued
+    | Withdrawn
+    | Asked
+    | Answered
+    | Judged
+    | Ended
+)
 
 decode = msgspec.json.Decoder[Event](Event).decode

@@ -7,12 +7,20 @@ from msgspec import structs
 
 from athlete.agent import calls, gate, prompt, receipt
 from athlete.agent.events import Ended, Event, Judged, Replied
+from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
 from athlete.models.base import Misconfigured, ModelError, Reply, Request
 
 
 async def step(session: Session) -> None:
     """Do the one thing that is due. The runner looks at the inbox between two steps."""
+    try:
+        await _do(session)
+    except Unanswered as waiting:
+        await session.record(waiting.asked)
+
+
+async def _do(session: Session) -> None:
     match session.state.due:
         case "think":
             await session.record(await think(session))
@@ -40,9 +48,11 @@ async def think(session: Session) -> Replied | Ended:
     )
     request = Request(system, agent.registry.shown(state.skills), state.messages)
     try:
-        reply = await agent.model.complete(request, session.audience.draft)
+        reply = await agent.model.complete(request, session.draft)
     except ModelError as error:
         return Ended("failed", reason=str(error), misconfigured=isinstance(error, Misconfigured))
+    finally:
+        session.draft.clear()
     return Replied(_with_unique_ids(reply, state.call_ids), round(time.monotonic() - begun, 3))
 
 

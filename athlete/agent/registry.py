@@ -33,6 +33,7 @@ class Context:
     """The first argument of every tool."""
 
     session: "Session"
+    call: str
     events: list[Event] = field(default_factory=list)
     """What the tool adds here is recorded together with its result."""
 

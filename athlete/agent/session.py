@@ -10,7 +10,7 @@ from typing import Protocol
 import msgspec
 
 from athlete.agent import events
-from athlete.agent.events import Ended, Event, Received
+from athlete.agent.events import Answered, Asked, Ended, Event, Received
 from athlete.agent.registry import Registry
 from athlete.agent.skills import Skill
 from athlete.agent.state import State
@@ -57,15 +57,14 @@ class Audience(Protocol):
     def notice(self, event: Event) -> None:
         """An event was recorded."""
 
-    def draft(self, text: str) -> None:
-        """More of the model's reply came in."""
-
 
 class Session:
     def __init__(self, row: SessionRow, agent: Agent, workspace: Workspace, audience: Audience) -> None:
         self.row, self.agent, self.workspace, self.audience = row, agent, workspace, audience
         self.state = State()
         self.position = 0
+        self.draft: list[str] = []
+        """The model's reply, as far as it has streamed in."""
         self._turn = asyncio.Lock()
 
     async def catch_up(self) -> None:
@@ -107,7 +106,9 @@ def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:
     for event in happened:
         if isinstance(event, Received):
             title = title or " ".join((event.text or ", ".join(event.files))[:200].split())[:80]
-            status = status if event.quiet else "working"
+            status = status if event.quiet or status == "waiting" else "working"
+        elif isinstance(event, Asked | Answered):
+            status = "waiting" if isinstance(event, Asked) else "working"
         elif isinstance(event, Ended):
             status = event.status
     return msgspec.structs.replace(row, title=title, status=status, updated=time.time())

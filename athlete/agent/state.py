@@ -1,10 +1,12 @@
 """The fold: all that is known about a session follows from its events, one at a time and without I/O."""
 
 from dataclasses import dataclass, field
-from typing import Literal, assert_never
+from typing import Literal
 
 from athlete.agent import prompt
 from athlete.agent.events import (
+    Answered,
+    Asked,
     Check,
     Ended,
     Event,
@@ -22,7 +24,7 @@ from athlete.agent.events import (
 )
 from athlete.models.base import Call, Message, Reply, Result, Said, Usage
 
-Due = Literal["think", "act", "judge", "conclude", "rest"]
+Due = Literal["think", "act", "judge", "conclude", "wait", "rest"]
 PATIENCE = 3  # rounds that the model gets, after a failed verdict, to fail less
 
 
@@ -42,6 +44,7 @@ class Task:
     first_write: float = 0
     unsure: bool = False
     """A call was cut short, so more may have changed than is known."""
+    answers: dict[str, str] = field(default_factory=dict)
     calls: int = 0
     usage: Usage = field(default_factory=Usage)
     answer: str = ""
@@ -72,7 +75,6 @@ class Task:
 
 @dataclass
 class State:
-    due: Due = "rest"
     messages: list[Message] = field(default_factory=list)
     task: Task = field(default_factory=Task)
     """The task under way, or else the last one."""
@@ -85,6 +87,13 @@ class State:
     last: Reply = field(default_factory=Reply)
     language: str = ""
     stopped_at: float = 0
+    question: Asked | None = None
+    _next: Due = "rest"
+    _untold: list[str] = field(default_factory=list)
+
+    @property
+    def due(self) -> Due:
+        return "wait" if self.question else "act" if self.pending else self._next
 
     def apply(self, event: Event) -> None:
         match event:
@@ -109,21 +118,23 @@ class State:
                 self.task.queued[path] = digest
             case Withdrawn(name, reason):
                 self.task.withdrawn[name] = reason
+            case Asked():
+                self.question = event
+            case Answered(text) if self.question:
+                self.task.answers[self.question.key], self.question = text, None
             case Judged(findings):
                 self._weigh(findings)
             case Ended():
-                self.task.outcome, self.due = event, "rest"
-                self.stopped_at = event.stopped_at or self.stopped_at
+                self.task.outcome, self.question, self._next = event, None, "rest"
+                self.stopped_at = event.at if event.status == "stopped" else self.stopped_at
                 self._tell(prompt.ending(event))
-            case _:
-                assert_never(event)
 
     def _receive(self, event: Received) -> None:
         self.language = event.language or self.language
         if event.quiet and self.due == "rest":
             return self._tell(prompt.request(event))
         if self.due == "rest":
-            if self.task.outcome and self.task.outcome.status != "done":
+            if self.task.outcome and (self.task.outcome.status != "done" or event.revives):
                 self.dormant = self.task
             self.task = Task()
         elif self.due in ("judge", "conclude"):
@@ -132,7 +143,7 @@ class State:
             self._revive()
         self.task.checks |= dict.fromkeys(event.checks)
         self.task.attached.update(event.files)
-        self.task.stalls, self.due = 0, "think"
+        self.task.stalls, self._next = 0, "think"
         return self._tell(prompt.request(event))
 
     def _hear(self, reply: Reply) -> None:
@@ -143,7 +154,7 @@ class State:
         self.messages.append(reply)
         self.pending = {call.id: call for call in reply.calls}
         self.call_ids.update(self.pending)
-        self.last, self.due = reply, "act" if reply.calls else "judge"
+        self.last, self._next = reply, "think" if reply.calls else "judge"
 
     def _finish(self, event: Finished) -> None:
         del self.pending[event.call]
@@ -155,7 +166,7 @@ class State:
         self.task.removed.update(event.removed)
         for path in event.removed:
             self.task.changed.pop(path, None)
-        self.due = "act" if self.pending else "think"
+        self._tell("")
 
     def _weigh(self, findings: tuple[Finding, ...]) -> None:
         task = self.task
@@ -165,7 +176,7 @@ class State:
             task.fewest_failures, task.stalls = len(failures) or None, 0
         else:
             task.stalls += 1
-        self.due = "think" if failures and task.stalls < PATIENCE else "conclude"
+        self._next = "think" if failures and task.stalls < PATIENCE else "conclude"
         if self.due == "think":
             self._tell(prompt.objections(failures))
 
@@ -174,10 +185,11 @@ class State:
         self.dormant = Task()
 
     def _tell(self, text: str) -> None:
-        """Add words for the model. Some servers refuse two user messages in a row, so those become one."""
-        if not text:
-            return
-        if self.messages and isinstance(last := self.messages[-1], Said):
-            self.messages[-1] = Said(f"{last.text}\n\n{text}")
-        else:
-            self.messages.append(Said(text))
+        """Add words for the model. None may come between a call and its result, and no two messages in a row."""
+        self._untold += [text] if text else []
+        if self._untold and not self.pending:
+            if self.messages and isinstance(last := self.messages[-1], Said):
+                self._untold.insert(0, last.text)
+                self.messages.pop()
+            self.messages.append(Said("\n\n".join(self._untold)))
+            self._untold.clear()

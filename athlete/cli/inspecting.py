@@ -1,5 +1,6 @@
 """Commands that look at sessions without running them."""
 
+import sys
 from datetime import datetime
 
 import click
@@ -31,4 +32,25 @@ def sessions(most: int, everywhere: bool, as_json: bool) -> None:
     return None if rows else click.echo(say("no_sessions"), err=True)
 
 
-COMMANDS = (sessions,)
+@click.command()
+@click.argument("session_id", required=False, metavar="[ID]")
+@json_option
+@global_options
+def status(session_id: str | None, as_json: bool) -> None:
+    """Show how a session stands, and what it has not delivered."""
+    from athlete.cli import lookup, report
+    from athlete.host import views
+    from athlete_channels.terminal import show
+
+    async def work() -> None:
+        async with lookup.opened(invocation.settings(), invocation.project(), session_id) as session:
+            if not as_json:
+                return show("\n".join(await views.status(session)), sys.stdout)
+            rows = await session.agent.store.undelivered(session.row.id)
+            mail = [{"what": views.subject(row), "state": row.state, "problem": row.problem} for row in rows]
+            return invocation.print_json(report.summary(session.row, session.state) | {"undelivered": mail})
+
+    invocation.finish(work())
+
+
+COMMANDS = (sessions, status)

@@ -1,11 +1,16 @@
 """Finds the session that a command means."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
+from athlete import app
+from athlete.agent.session import Session
 from athlete.errors import SettingsError
+from athlete.models.base import NoModel
 from athlete.settings.language import say
+from athlete.settings.schema import Settings
 from athlete.store.store import SessionRow, Store
 
 
@@ -24,3 +29,12 @@ async def find(store: Store, project: Path, session: str | None) -> SessionRow:
     if latest := await store.latest_sessions(str(project), 1):
         return latest[0]
     raise SettingsError(say("no_sessions"))
+
+
+@contextlib.asynccontextmanager
+async def opened(settings: Settings, project: Path, session_id: str | None) -> AsyncIterator[Session]:
+    """A session to look at. No model needs to be set up for that."""
+    async with app.open_host(settings, project, [], NoModel()) as host:
+        session = host.session(await find(host.store, project, session_id))
+        await session.catch_up()
+        yield session

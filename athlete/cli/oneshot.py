@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import signal
+import sys
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
@@ -10,14 +11,16 @@ from athlete import app
 from athlete.agent.events import Check
 from athlete.agent.session import Session
 from athlete.cli import invocation, lookup, report
-from athlete.host.audience import outcome
+from athlete.errors import SettingsError
+from athlete.host.audience import outcome, question
 from athlete.host.channel import Inbound
 from athlete.host.commands import new_session
 from athlete.host.host import Host
 from athlete.models.base import Model
+from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.store.store import SessionRow
-from athlete_channels.terminal import Terminal
+from athlete_channels.terminal import Terminal, show
 
 
 class OneShot:
@@ -38,6 +41,13 @@ class OneShot:
                 message = self.terminal.message("", revives=True)
             return await self._see_through(host, row, message)
 
+    async def answer(self, session: str | None, text: str) -> int:
+        async with self._host() as host:
+            row = await lookup.find(host.store, self.project, session)
+            if row.status != "waiting":
+                raise SettingsError(say("nothing_asked", session=row.id))
+            return await self._see_through(host, row, self.terminal.message(text))
+
     @contextlib.asynccontextmanager
     async def _host(self) -> AsyncIterator[Host]:
         invocation.start_log(service=False)
@@ -46,23 +56,39 @@ class OneShot:
             yield host
 
     async def _see_through(self, host: Host, row: SessionRow, message: Inbound | None) -> int:
-        loop, stops = asyncio.get_running_loop(), []
+        loop, interrupted = asyncio.get_running_loop(), asyncio.Event()
+        stops: list[asyncio.Task[None]] = []
 
         def stop() -> None:
             loop.remove_signal_handler(signal.SIGINT)  # a second Ctrl-C leaves at once
+            interrupted.set()
             stops.append(loop.create_task(host.hand(row, self.terminal, self.terminal.message("/stop"))))
 
         loop.add_signal_handler(signal.SIGINT, stop)
         if message:
             await host.hand(row, self.terminal, message)
         session = await host.settle(row)
+        while not stops and session.state.question and not self.as_json and sys.stdin.isatty():
+            await self._repeat(session)
+            if typed := await self.terminal.read_line(interrupted):
+                await host.hand(row, self.terminal, self.terminal.message(typed))
+            elif not stops:
+                break
+            await asyncio.gather(*stops)
+            session = await host.settle(row)
         await asyncio.gather(*stops)
         return await self._report(session)
 
+    async def _repeat(self, session: Session) -> None:
+        """Print the task's last word if it has not just been printed: it is older, or it went to a chat."""
+        asked, ended = session.state.question, session.state.task.outcome
+        if (last := question(asked) if asked else ended and outcome(ended)) and last != self.terminal.last_word:
+            await self.terminal.send(session.row.chat, last)
+
     async def _report(self, session: Session) -> int:
-        ended = session.state.task.outcome
-        if ended and not self.terminal.answered:  # it ended earlier, or its answer went to a chat
-            await self.terminal.send(session.row.chat, outcome(ended))
+        await self._repeat(session)
+        if session.state.question:
+            show(say("how_to_answer", session=session.row.id), sys.stderr)
         if self.as_json:
             invocation.print_json(report.summary(session.row, session.state))
         return report.exit_status(session.state)

@@ -19,6 +19,7 @@ from athlete.settings.schema import Settings
 from athlete.store.store import open_store
 from athlete.workspace import processes
 from athlete.workspace.paths import Workspace
+from athlete_channels.weixin.account import Account
 from athlete_tools.browser.program import find
 
 SECONDS = 60
@@ -43,12 +44,12 @@ async def examine(settings: Settings) -> list[Diagnosis]:
         except (AthleteError, OSError) as error:
             return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
 
-    return await asyncio.gather(*map(diagnose, (model, telegram, sandbox, git, browser, ocr, store)))
+    return await asyncio.gather(*map(diagnose, (model, telegram, weixin, sandbox, git, browser, ocr, store)))
 
 
 async def model(settings: Settings) -> str:
     async with contextlib.aclosing(connect(settings)) as client:
-        await client.complete(Request("Answer in one word.", (), [Said("Ready?")]), lambda text: None)
+        await client.complete(Request("Answer in one word.", (), [Said("Ready?")]), [])
     return settings.model
 
 
@@ -58,6 +59,15 @@ async def telegram(settings: Settings) -> str:
     from athlete_channels.telegram.channel import Telegram
 
     async with contextlib.aclosing(Telegram(settings)) as channel:
+        return await channel.connect()
+
+
+async def weixin(settings: Settings) -> str:
+    if not Account.load(settings):
+        raise Absent(say("weixin_signed_out"))
+    from athlete_channels.weixin.channel import Weixin
+
+    async with contextlib.aclosing(Weixin(settings)) as channel:
         return await channel.connect()
 
 

@@ -10,7 +10,7 @@ EXIT_STATUS = {"done": 0, "failed": 1, "not_done": 3, "stopped": 130}
 
 def exit_status(state: State) -> int:
     ended = state.task.outcome
-    return 0 if not ended else 2 if ended.misconfigured else EXIT_STATUS[ended.status]
+    return 4 if state.question else 0 if not ended else 2 if ended.misconfigured else EXIT_STATUS[ended.status]
 
 
 def summary(row: SessionRow, state: State) -> Json:
@@ -22,6 +22,8 @@ def summary(row: SessionRow, state: State) -> Json:
         "unfinishedReason": None if row.status == "done" else (ended and ended.reason) or row.status,
         "answer": ended.answer if ended else "",
         "receipt": ended.receipt if ended else "",
+        "question": state.question and {"text": state.question.text, "options": state.question.options},
+        "plan": task.plan,
         "files": list(task.changed | task.queued),
         **{
             kind: {

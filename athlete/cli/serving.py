@@ -1,9 +1,49 @@
-"""The services: `athlete telegram serve`."""
+"""The services, and signing in to WeChat."""
+
+import sys
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from athlete.cli import invocation
 from athlete.cli.invocation import global_options
+from athlete.errors import SettingsError
+from athlete.settings import sources
+from athlete.settings.language import say
+from athlete.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from athlete.host.channel import Service
+
+
+def _channel(kind: str, settings: Settings) -> "Service":
+    if kind == "telegram":
+        from athlete_channels.telegram.channel import Telegram
+
+        return Telegram(settings)
+    from athlete_channels.weixin.channel import Weixin
+
+    return Weixin(settings)
+
+
+def _serve(*kinds: str) -> NoReturn:
+    settings = invocation.settings()
+    from athlete import app
+
+    invocation.start_log(service=True)
+    invocation.finish(app.serve(settings, invocation.project(), [_channel(kind, settings) for kind in kinds]))
+
+
+@click.command()
+@global_options
+def serve() -> None:
+    """Run every channel that is set up, in one process."""
+    from athlete_channels.weixin.account import Account
+
+    settings = invocation.settings()
+    if not (kinds := ["telegram"] * bool(settings.telegram_token) + ["weixin"] * bool(Account.load(settings))):
+        raise SettingsError(say("no_channel"))
+    _serve(*kinds)
 
 
 @click.group()
@@ -15,12 +55,49 @@ def telegram() -> None:
 @global_options
 def serve_telegram() -> None:
     """Answer Telegram messages until SIGTERM or Ctrl-C."""
+    _serve("telegram")
+
+
+@click.group()
+def weixin() -> None:
+    """The WeChat bot."""
+
+
+@weixin.command("serve")
+@global_options
+def serve_weixin() -> None:
+    """Answer WeChat messages until SIGTERM or Ctrl-C."""
+    _serve("weixin")
+
+
+@weixin.command()
+@global_options
+def login() -> None:
+    """Sign in by scanning a QR code."""
+    import asyncio
+
+    from athlete_channels.weixin.login import sign_in
+
     settings = invocation.settings()
-    from athlete import app
-    from athlete_channels.telegram.channel import Telegram
+    account = asyncio.run(sign_in(settings, click.echo, click.prompt))
+    account.save(settings)
+    if account.owner and account.owner not in settings.weixin_allowed_user_ids:
+        users = ",".join([*settings.weixin_allowed_user_ids, account.owner])
+        if sys.stdin.isatty() and click.confirm(say("weixin_offer", user=account.owner), default=True):
+            sources.save("weixin_allowed_user_ids", users)
+        else:
+            click.echo(say("weixin_how_to_allow", users=users))
+    click.echo(say("weixin_signed_in", bot=account.bot))
 
-    invocation.start_log(service=True)
-    invocation.finish(app.serve(settings, invocation.project(), [Telegram(settings)]))
+
+@weixin.command()
+@global_options
+def logout() -> None:
+    """Remove WeChat's token from this machine."""
+    from athlete_channels.weixin.account import Account
+
+    Account.file(invocation.settings()).unlink(missing_ok=True)
+    click.echo(say("weixin_logged_out"))
 
 
-COMMANDS = (telegram,)
+COMMANDS = (serve, telegram, weixin)

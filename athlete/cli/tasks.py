@@ -1,4 +1,4 @@
-"""`athlete run` and `athlete resume`."""
+"""The commands that run a session."""
 
 import sys
 from pathlib import Path
@@ -49,6 +49,22 @@ def resume(words: tuple[str, ...], files: tuple[Path, ...], as_json: bool) -> No
     invocation.finish(OneShot(settings, invocation.project(), as_json).resume(session, text, _attached(files)))
 
 
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="[ID] TEXT")
+@json_option
+@global_options
+def answer(words: tuple[str, ...], as_json: bool) -> None:
+    """Answer the question that a session waits for, and go on with it."""
+    settings = invocation.settings()
+    from athlete.cli.lookup import split_id
+    from athlete.cli.oneshot import OneShot
+
+    session, text = split_id(words) if words[1:] else (None, words[0])
+    if not text.strip():
+        raise SettingsError(say("no_task"))
+    invocation.finish(OneShot(settings, invocation.project(), as_json).answer(session, text))
+
+
 def _attached(files: tuple[Path, ...]) -> list[Path]:
     """As with git and make, paths count from the folder given with -C."""
     found = [Path(invocation.flags().get("cwd", ".")) / file.expanduser() for file in files]
@@ -57,4 +73,4 @@ def _attached(files: tuple[Path, ...]) -> list[Path]:
     return found
 
 
-COMMANDS = (run, resume)
+COMMANDS = (run, resume, answer)

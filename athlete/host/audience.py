@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Ended, Event, Queued, Received
+from athlete.agent.events import Asked, Ended, Event, Queued, Received
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.host.channel import File, Limits, Outbound, Text
@@ -34,20 +34,25 @@ class Audience:
     def mail(self, event: Event) -> list[bytes]:
         return [msgspec.json.encode(message) for message in messages(event)]
 
-    def draft(self, text: str) -> None:
-        pass
-
 
 def messages(event: Event) -> list[Outbound]:
     match event:
-        case Received(problems=problems) if problems:
-            return [Text("", "\n".join(problems))]
+        case Received(files=files, problems=problems, quiet=quiet):
+            arrived = [say("file_arrived", name=Path(file).name) for file in files if quiet]
+            return [Text("", "\n".join([*problems, *arrived]))] if problems or arrived else []
         case Queued(path, _, copy, caption):
             return [File(Path(path).name, copy, caption)]
+        case Asked():
+            return [question(event)]
         case Ended():
             return [outcome(event)]
         case _:
             return []
+
+
+def question(asked: Asked) -> Text:
+    listed = "".join(f"\n{number}. {option}" for number, option in enumerate(asked.options, 1))
+    return Text(f"{asked.text}\n{listed}".strip(), final=True, options=asked.options, question=asked.key)
 
 
 def outcome(ended: Ended) -> Text:

@@ -1,5 +1,6 @@
 """What a channel is: one inbound type, one outbound type, and its limits. All else is the host's."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from msgspec import Struct
 
 from athlete.agent.events import Check, Tagged
 from athlete.errors import AthleteError
+
+PASSING = "~"
 
 
 class Attachment(Struct, frozen=True):
@@ -28,10 +31,16 @@ class Inbound(Tagged, frozen=True):
     attachments: tuple[Attachment, ...] = ()
     more: bool = False
     """Further parts may be on their way, as in an album."""
+    cut: bool = False
+    """The text is so long that the next message may be the rest of it."""
     language: str = ""
     """That of the user's app."""
     checks: tuple[Check, ...] = ()
     revives: bool = False
+    context: str = ""
+    """For the model: what the message quotes, forwards or replaces."""
+    button: str = ""
+    """The `Text.button` that was pressed."""
 
 
 class Text(Tagged, frozen=True):
@@ -39,13 +48,25 @@ class Text(Tagged, frozen=True):
     receipt: str = ""
     """Plain text, which a chat shows under the answer."""
     final: bool = False
-    """It ends a task."""
+    """It ends a task, or makes it wait."""
+    options: tuple[str, ...] = ()
+    question: str = ""
+
+    def button(self, index: int) -> str:
+        return button(self.question, index)
+
+
+def button(question: str, index: int) -> str:
+    """A short token for one option of one question."""
+    return f"{hashlib.sha256(question.encode()).hexdigest()[:16]}:{index}"
 
 
 class File(Tagged, frozen=True):
     name: str
     copy: str
     caption: str = ""
+    final: bool = False
+    """It stands in for an answer that was too long."""
 
 
 Outbound = Text | File
@@ -59,6 +80,15 @@ class Limits(Struct, frozen=True):
     file_out: int
     in_chat: bool = True
     """The user cannot open the workspace."""
+    caption: int = 0
+    """The longest caption. Without any, files and words travel as separate messages, both ways."""
+    sends: int | None = None
+    """How many messages can be sent for each one received."""
+
+
+class Progress(Struct, frozen=True):
+    status: str = ""
+    draft: str = ""
 
 
 class ChannelError(AthleteError):
@@ -73,6 +103,10 @@ class Outage(ChannelError):
         self.wait = wait
 
 
+class Held(ChannelError):
+    """The service takes nothing more for this chat until its user writes again."""
+
+
 class SignedOut(Outage):
     """The service refuses the bot's token. Mail is kept until it has a good one."""
 
@@ -85,6 +119,12 @@ class Door(Protocol):
     async def submit(self, channel: "Channel", message: Inbound, marks: Mapping[str, str] | None = None) -> None:
         """Keep a message for good. Only after this may the channel acknowledge it."""
 
+    async def recall(self, channel: "Channel", name: str) -> str:
+        """One of the channel's marks, or an empty text."""
+
+    async def remember(self, channel: "Channel", marks: Mapping[str, str]) -> None:
+        """Keep marks. Those whose names start with PASSING are dropped after some days."""
+
 
 class Channel(ABC):
     name: str
@@ -94,8 +134,8 @@ class Channel(ABC):
     """Who may use it. The first is the owner."""
 
     @abstractmethod
-    async def send(self, chat: str, message: Outbound) -> None:
-        """Deliver one message that is within the limits, or raise ChannelError."""
+    async def send(self, chat: str, message: Outbound, key: str) -> None:
+        """Deliver one message that is within the limits, or raise ChannelError. `key` is the same at each try."""
 
     @abstractmethod
     async def fetch(self, attachment: Attachment, to: Path) -> None:
@@ -104,20 +144,36 @@ class Channel(ABC):
     def length(self, markdown: str) -> int:
         return len(markdown)
 
+    def literal(self, text: str) -> str:
+        """Plain text as Markdown that this channel shows unchanged."""
+        return text
+
     async def typing(self, chat: str) -> None:  # noqa: B027
         """Show for some seconds that work is under way."""
+
+    async def show(self, chat: str, progress: Progress) -> None:  # noqa: B027
+        """Show how the task stands, in place of what was shown before."""
+
+    async def rest(self, chat: str) -> None:  # noqa: B027
+        """Take away the typing and the progress."""
 
 
 class Service(Channel):
     """A channel that listens for its users."""
+
+    door: Door
+    """Set by the host."""
 
     @abstractmethod
     async def connect(self) -> str:
         """Sign in, and return the bot's name."""
 
     @abstractmethod
-    async def poll(self, door: Door) -> None:
+    async def poll(self) -> None:
         """Wait for messages once, and submit them."""
+
+    async def announce(self, menus: Mapping[str, Mapping[str, str]]) -> None:
+        """Tell the service that the bot is up, with its commands and their summaries, by language."""
 
     @abstractmethod
     async def aclose(self) -> None: ...

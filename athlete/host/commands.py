@@ -10,9 +10,10 @@ import msgspec
 from msgspec import Struct, structs
 
 from athlete.agent.session import Session
+from athlete.host import views
 from athlete.host.channel import Text
 from athlete.host.inbox import Letter, Stop, addressed
-from athlete.settings.language import say
+from athlete.settings.language import catalogue, say
 from athlete.store.store import Intake, SessionRow
 
 Handler = Callable[[Session, Letter], Awaitable[Intake]]
@@ -67,12 +68,28 @@ async def new(session: Session, letter: Letter) -> Intake:
 
 
 async def show_help(session: Session, letter: Letter) -> Intake:
-    lines = [f"/{command.names[0]} — {command.summary}" for command in COMMANDS]
+    lines = [f"/{command.names[0]} — {command.summary} (/{command.names[1]})" for command in COMMANDS]
     return reply(session.row, say("help") + "\n\n" + "  \n".join(lines))
+
+
+def view(show: Callable[[Session], Awaitable[list[str]]]) -> Handler:
+    async def handler(session: Session, letter: Letter) -> Intake:
+        return Intake(session.row, replies=[msgspec.json.encode(Text("", "\n".join(await show(session))))])
+
+    return handler
+
+
+def menus() -> dict[str, dict[str, str]]:
+    return {
+        tongue: {c.names[0]: catalogue()[f"command_{c.names[0]}"][tongue] for c in COMMANDS} for tongue in ("en", "zh")
+    }
 
 
 COMMANDS = (
     Command(("stop", "停止"), stop),
     Command(("new", "新会话"), new),
+    Command(("todos", "待办"), view(views.todos)),
+    Command(("session", "会话"), view(views.status)),
+    Command(("config", "配置"), view(views.config)),
     Command(("help", "帮助", "start"), show_help),
 )

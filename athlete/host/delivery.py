@@ -3,21 +3,25 @@
 import asyncio
 import itertools
 import logging
-import re
-from collections.abc import Iterator
+import math
+import secrets
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 
-from athlete.host.channel import Channel, ChannelError, File, Outage, Outbound, Text, decode_outbound
+from athlete.host.channel import Channel, ChannelError, File, Held, Outage, Outbound, Text, decode_outbound
 from athlete.host.splitting import split
 from athlete.settings.language import say
 from athlete.store.store import OutboxRow, Store
+from athlete.workspace.paths import save
 
 log = logging.getLogger(__name__)
 
 LONGEST_PAUSE = 30
+ROOM_FOR_CAPTIONS = 7  # sends that must be left for a caption to take one
+ANSWER, OPENING = "answer.md", 400
 
 
 def pauses() -> Iterator[float]:
@@ -25,56 +29,117 @@ def pauses() -> Iterator[float]:
     return itertools.chain((0.5, 1, 2, 4, 8, 16), itertools.repeat(LONGEST_PAUSE))
 
 
+def spent_mark(chat: str) -> str:
+    """The mark that counts a chat's sends since its user last wrote."""
+    return f"spent:{chat}"
+
+
 def parts(channel: Channel, message: Outbound) -> list[Outbound]:
-    if isinstance(message, File) or channel.limits.text is None:
+    if (limit := channel.limits.text) is None:
         return [message]
-    plain = re.sub(r"([\\`*_~\[\]<|$])", r"\\\1", message.receipt).replace("\n", "  \n")
+    if isinstance(message, File):
+        if channel.length(message.caption) <= channel.limits.caption:
+            return [message]
+        return [*map(Text, split(message.caption, limit, channel.length)), structs.replace(message, caption="")]
     # Split apart first, so that a code block left open by the model cannot swallow the receipt.
-    pieces = [piece for text in (message.markdown, plain) for piece in split(text, channel.limits.text, channel.length)]
-    joined = split("\n\n".join(pieces[-2:]), channel.limits.text, channel.length) if plain else pieces[-2:]
-    return [Text(piece, final=message.final) for piece in pieces[:-2] + joined]
+    texts = (message.markdown, channel.literal(message.receipt))
+    pieces = [piece for text in texts for piece in split(text, limit, channel.length)]
+    if message.receipt:
+        pieces[-2:] = split("\n\n".join(pieces[-2:]), limit, channel.length)
+    return [*map(Text, pieces[:-1]), *(structs.replace(message, markdown=last, receipt="") for last in pieces[-1:])]
+
+
+def next_up(mail: Sequence[Outbound], sends: float, answer_to_come: bool) -> int | None:
+    """Which message goes next. That is the first, but the last send is kept for an answer."""
+    if sends > 1:
+        return 0
+    answers = [index for index, message in enumerate(mail) if message.final]
+    return None if sends < 1 else answers[0] if answers else None if answer_to_come else 0
 
 
 class Courier:
-    def __init__(self, store: Store, channel: Channel, chat: str) -> None:
-        self.store, self.channel, self.chat = store, channel, chat
+    def __init__(self, store: Store, state: Path, channel: Channel, chat: str) -> None:
+        self.store, self.state, self.channel, self.chat = store, state, channel, chat
         self.sending = asyncio.Lock()
         """Held from a send until its record. A crash in between doubles that message, so a clean exit waits."""
+        self._waits = pauses()
 
     async def run(self) -> None:
         while rows := await self.store.mail(self.channel.name, self.chat):
-            for row in rows:
-                await self._deliver(row)
-
-    async def _deliver(self, row: OutboxRow) -> None:
-        message = decode_outbound(row.body)
-        what = f"the file {message.name}" if isinstance(message, File) else "a message"
-        pieces, waits = parts(self.channel, message), pauses()
-        while True:
-            try:
-                async with self.sending:
-                    if pieces:
-                        await self.channel.send(self.chat, pieces[row.parts_sent])
-                    if row.parts_sent + 1 >= len(pieces):
-                        await self.store.delivered(row.id)
-                        break
-                    row, waits = structs.replace(row, parts_sent=row.parts_sent + 1, problem=""), pauses()
-                    await self.store.progressed(row)
-            except Outage as outage:
-                wait = next(waits) if outage.wait is None else outage.wait
-                log.warning("%s: %s for %s waits %g s: %s", self.channel.name, what, self.chat, wait, outage)
-                await self.store.progressed(structs.replace(row, problem=str(outage)))
-                await asyncio.sleep(wait)
-            except (ChannelError, OSError) as error:
-                log.error("%s: %s could not be delivered to %s: %s", self.channel.name, what, self.chat, error)
-                return await self._give_up(row, message, error)
-        log.info("%s: delivered %s to %s", self.channel.name, what, self.chat)
-        if isinstance(message, File):
-            Path(message.copy).unlink(missing_ok=True)
+            mail, sends = [decode_outbound(row.body) for row in rows], await self._sends_left()
+            working = sends == 1 and (row := await self.store.session(rows[-1].session)) and row.status == "working"
+            if (index := next_up(mail, sends, bool(working))) is None:
+                return await self._hold(rows)
+            message = mail[index]
+            if sends == 1 and mail[1:] and isinstance(message, Text) and not rows[index].parts_sent:
+                more = say("more_is_held", count=len(mail) - 1)
+                message = structs.replace(message, receipt=f"{message.receipt}\n{more}".strip())
+            await self._send_part(rows[index], message, sends, behind=len(mail) - 1)
         return None
+
+    async def _sends_left(self) -> float:
+        if self.channel.limits.sends is None:
+            return math.inf
+        return self.channel.limits.sends - int(await self.store.mark(self.channel.name, spent_mark(self.chat)) or 0)
+
+    async def _send_part(self, row: OutboxRow, message: Outbound, sends: float, behind: int) -> None:
+        pieces, spare = parts(self.channel, message), sends - behind
+        if isinstance(message, Text) and not row.parts_sent and len(pieces) > max(spare, 1 if sends < 2 else 2):
+            return await self.store.progressed(structs.replace(row, body=self._as_file(message)))
+        if isinstance(message, File) and sends < (2 if message.final else behind + ROOM_FOR_CAPTIONS):
+            row = structs.replace(row, parts_sent=len(pieces) - 1)  # the file matters more than its caption
+        what, name = f"the file {message.name}" if isinstance(message, File) else "a message", self.channel.name
+        try:
+            async with self.sending:
+                if pieces:
+                    await self.channel.send(
+                        self.chat, pieces[row.parts_sent], f"{row.session}-{row.id}-{row.parts_sent}"
+                    )
+                await self._record(row, last=row.parts_sent + 1 >= len(pieces))
+        except Held:
+            await self.store.count(name, spent_mark(self.chat), self.channel.limits.sends or 0)
+        except Outage as outage:
+            wait = next(self._waits) if outage.wait is None else outage.wait
+            log.warning("%s: %s for %s waits %g s: %s", name, what, self.chat, wait, outage)
+            await self.store.progressed(structs.replace(row, problem=str(outage)))
+            await asyncio.sleep(wait)
+        except (ChannelError, OSError) as error:
+            log.error("%s: %s could not be delivered to %s: %s", name, what, self.chat, error)
+            await self._give_up(row, message, error)
+        else:
+            if row.parts_sent + 1 >= len(pieces):
+                log.info("%s: delivered %s to %s", name, what, self.chat)
+                if isinstance(message, File):
+                    Path(message.copy).unlink(missing_ok=True)
+        return None
+
+    async def _record(self, row: OutboxRow, last: bool) -> None:
+        self._waits = pauses()
+        if last:
+            await self.store.delivered(row.id)
+        else:
+            await self.store.progressed(
+                structs.replace(row, parts_sent=row.parts_sent + 1, state="pending", problem="")
+            )
+        if self.channel.limits.sends:
+            await self.store.count(self.channel.name, spent_mark(self.chat), 1)
+
+    def _as_file(self, message: Text) -> bytes:
+        """An answer that needs more sends than are left goes as its opening and one file."""
+        copy = self.state / "answers" / secrets.token_hex(8)
+        save(copy, f"{message.markdown}\n\n{message.receipt}".strip().encode())
+        opening = split(message.markdown or message.receipt, OPENING)[0]
+        lead = "\n\n".join(filter(None, (opening, say("answer_in_file", name=ANSWER), message.receipt[:OPENING])))
+        return msgspec.json.encode(File(ANSWER, str(copy), lead, final=message.final))
+
+    async def _hold(self, rows: Sequence[OutboxRow]) -> None:
+        for row in rows:
+            if row.state != "held":
+                log.warning("%s: a message for %s is held until they write again", self.channel.name, self.chat)
+                await self.store.progressed(structs.replace(row, state="held", problem=say("held")))
 
     async def _give_up(self, row: OutboxRow, message: Outbound, error: Exception) -> None:
         await self.store.progressed(structs.replace(row, state="failed", problem=str(error)))
         if isinstance(message, File) and (session := await self.store.session(row.session)):
-            notice = Text(say("file_undelivered", name=message.name, cause=error))
+            notice = Text("", say("file_undelivered", name=message.name, cause=error))
             await self.store.queue(session, msgspec.json.encode(notice))

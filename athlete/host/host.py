@@ -16,7 +16,8 @@ from athlete.host import commands, inbox
 from athlete.host.audience import Audience
 from athlete.host.channel import Channel, Inbound, Limits
 from athlete.host.chores import Chores
-from athlete.host.delivery import Courier
+from athlete.host.delivery import Courier, spent_mark
+from athlete.host.presence import Presence
 from athlete.host.runner import Runner
 from athlete.settings.language import language
 from athlete.settings.secrets import redact
@@ -40,6 +41,7 @@ class Host:
         self.channels = {channel.name: channel for channel in channels}
         self.listeners: list[Callable[[Session, Event], None]] = []
         self._sessions: dict[str, Session] = {}
+        self._presences = Chores[Presence]()
         self._runners = Chores[Runner]()
         self._couriers = Chores[Courier]()
 
@@ -47,18 +49,28 @@ class Host:
         if message.user not in channel.allowed:
             log.warning("%s: ignored user %s, who is not on the allowlist", channel.name, message.user)
             return
+        if not (message.text or message.attachments or message.button or message.context):
+            message = msgspec.structs.replace(message, text="/help")  # of a kind that the channel cannot read
         root = self._root_for(channel, message.user)
         row = await self.store.current_session(channel.name, message.user)
         if not row or (row.workspace != str(root) and row.status != "working"):
             row = commands.new_session(channel.name, message.user, root)
         await self.hand(row, channel, message, marks)
 
+    async def recall(self, channel: Channel, name: str) -> str:
+        return await self.store.mark(channel.name, name)
+
+    async def remember(self, channel: Channel, marks: Mapping[str, str]) -> None:
+        await self.store.set_marks(channel.name, marks)
+
     async def hand(
         self, row: SessionRow, channel: Channel, message: Inbound, marks: Mapping[str, str] | None = None
     ) -> None:
         """Give a message to this very session."""
         session = self.session(row)
-        message = msgspec.structs.replace(message, text=redact(printable(message.text)))
+        message = msgspec.structs.replace(
+            message, text=redact(printable(message.text)), context=redact(printable(message.context))
+        )
         letter = inbox.Letter(channel.name, message, time.time())
         if command := commands.find(letter):
             await session.catch_up()
@@ -67,11 +79,12 @@ class Host:
             language.reset(spoken)
         else:
             intake = Intake(row, inbox=[inbox.addressed(row, letter)])
-        if await self.store.accept(channel.name, message.key, intake, marks or {}):
+        fresh_budget = {spent_mark(row.chat): "0"} if channel.limits.sends else {}
+        if await self.store.accept(channel.name, message.key, intake, {**(marks or {}), **fresh_budget}):
             for target in {row.id: row, intake.session.id: intake.session}.values():
                 if any(session_id == target.id for session_id, _ in intake.inbox):
                     await self.wake(target)
-            if intake.replies:
+            if intake.replies or fresh_budget:
                 self.post(row.channel, row.chat)
 
     def session(self, row: SessionRow) -> Session:
@@ -88,11 +101,13 @@ class Host:
         if runner and any(isinstance(item, inbox.Stop) for item in (await inbox.waiting(runner.session)).values()):
             runner.interrupt()
         self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels))
+        if (channel := self.channels.get(row.channel)) and channel.limits.in_chat:
+            self._presences.wake(row.id, lambda: Presence(self.session(row), channel, self._runners.running))
 
     def post(self, channel_name: str, chat: str) -> None:
         """Have a chat's outbox emptied, if this process serves its channel."""
         if channel := self.channels.get(channel_name):
-            self._couriers.wake((channel_name, chat), lambda: Courier(self.store, channel, chat))
+            self._couriers.wake((channel_name, chat), lambda: Courier(self.store, self.state, channel, chat))
 
     async def settle(self, row: SessionRow) -> Session:
         """Run a session until it rests and its mail is out."""
@@ -113,6 +128,7 @@ class Host:
 
     async def close(self) -> None:
         """Leave off. Unfinished tasks stay as they are, and go on at the next start."""
+        await self._presences.cancel()
         await self._runners.cancel()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(GRACE):

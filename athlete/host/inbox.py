@@ -1,14 +1,18 @@
 """What waits in a session's inbox, and how it becomes events."""
 
 import asyncio
+from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
+from msgspec import structs
 
-from athlete.agent.events import Event, Received, SkillOpened, Tagged
+from athlete.agent import prompt
+from athlete.agent.events import Answered, Event, Received, SkillOpened, Tagged
+from athlete.agent.questions import chosen
 from athlete.agent.session import Session
 from athlete.host import attachments
-from athlete.host.channel import Channel, Inbound
+from athlete.host.channel import Channel, Inbound, button
 from athlete.settings.language import language, language_of
 from athlete.store.store import SessionRow
 from athlete.text import printable
@@ -25,6 +29,8 @@ class Stop(Tagged, frozen=True):
     quiet: bool = False
     """Say nothing if there is nothing to stop."""
 
+
+AFTERTHOUGHT = 120  # seconds after a task in which a bare file still belongs to it
 
 Item = Letter | Stop
 _decode = msgspec.json.Decoder[Item](Item).decode
@@ -43,19 +49,58 @@ def language_for(session: Session, message: Inbound | None = None) -> str:
     return session.agent.settings.language or written or session.state.language or app or language.get()
 
 
-async def receive(session: Session, letter: Letter, channel: Channel | None) -> list[Event]:
-    """Download a letter's attachments, if there is a channel to do it, and open the skills that suit them."""
+def joined(letters: Sequence[tuple[int, Letter]]) -> tuple[list[int], Letter]:
+    """The first letter, together with the rest of it if it is a long text that the user's app has split."""
+    (row, first), *rest = letters
+    rows, text, previous = [row], first.message.text, first.message
+    for row, letter in rest:
+        following = letter.message
+        if not previous.cut or previous.attachments or following.attachments or following.button:
+            break
+        rows.append(row)
+        text, previous = text + following.text, following
+    return rows, structs.replace(first, message=structs.replace(first.message, text=text))
+
+
+def received(session: Session, letter: Letter) -> Received:
     message = letter.message
     language.set(language_for(session, message))
-    fetching = [attachments.collect(session, channel, each) for each in message.attachments] if channel else []
-    collected = await asyncio.gather(*fetching)
-    files = tuple(path for path, _ in collected if path)
-    problems = tuple(printable(problem) for _, problem in collected if problem)
     sent = datetime.fromtimestamp(letter.at).astimezone().strftime("%a %Y-%m-%d %H:%M %z")
+    return Received(
+        message.text,
+        sent,
+        checks=message.checks,
+        language=language.get(),
+        revives=message.revives,
+        context=message.context,
+    )
+
+
+async def receive(session: Session, letter: Letter, channel: Channel | None) -> list[Event]:
+    """What a letter means to the session. Nothing, if it answers a question that is no longer open."""
+    state, message = session.state, letter.message
+    asked = state.question if state.question and state.question.at <= letter.at else None
+    if message.button:
+        pressed = (
+            [each for n, each in enumerate(asked.options) if button(asked.key, n) == message.button] if asked else []
+        )
+        return [Answered(option, message.user) for option in pressed]
+    event = received(session, letter)
+    collected = await asyncio.gather(
+        *(attachments.collect(session, channel, a) for a in message.attachments if channel)
+    )
+    files = tuple(path for path, _ in collected if path)
+    event = structs.replace(event, files=files, problems=tuple(printable(why) for _, why in collected if why))
     suited = [skill for skill in session.agent.skills.values() if any(map(skill.suits, files))]
-    stopped = letter.at <= session.state.stopped_at  # its words were stopped; only its files are left
-    text = "" if stopped else message.text
-    return [
-        Received(text, sent, files, problems, message.checks, language.get(), message.revives, quiet=stopped),
-        *(SkillOpened(skill.name, skill.instructions) for skill in suited if skill.name not in session.state.skills),
-    ]
+    opened = [SkillOpened(skill.name, skill.instructions) for skill in suited if skill.name not in state.skills]
+    if letter.at <= state.stopped_at:  # its words were stopped; only its files are left
+        event = structs.replace(event, text="", quiet=True)
+    elif asked and not message.revives:
+        answer = Answered(chosen(asked, message.text) or prompt.SEE_FILES, message.user)
+        return [answer, structs.replace(event, text=""), *opened] if collected or message.context else [answer]
+    elif collected and not message.text and channel and not channel.limits.caption and state.due == "rest":
+        # Here words cannot come with a file: it belongs to the task just before it, or to the request that follows.
+        ended = state.task.outcome
+        late = bool(ended and ended.status != "stopped" and letter.at - ended.at <= AFTERTHOUGHT)
+        event = structs.replace(event, quiet=not late, revives=late)
+    return [event, *opened]

@@ -1,7 +1,6 @@
 """The one writer of a session's journal. It moves the inbox in, and steps the loop until it rests."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Mapping
@@ -13,7 +12,7 @@ from athlete.agent.events import Ended
 from athlete.agent.session import Session
 from athlete.errors import AthleteError
 from athlete.host import inbox, locks
-from athlete.host.channel import Channel, ChannelError, Text
+from athlete.host.channel import Channel, Text
 from athlete.host.inbox import Letter, Stop
 from athlete.settings.language import language, say
 from athlete.store.database import StoreError
@@ -23,7 +22,6 @@ log = logging.getLogger(__name__)
 
 STRAGGLERS = 1.2  # seconds to wait for the rest of an album
 LOCK_POLL = 0.2
-TYPING_FIRST, TYPING_EVERY = 0.3, 4
 
 
 class NotServed(AthleteError):
@@ -49,7 +47,6 @@ class Runner:
 
     async def _run_to_rest(self) -> None:
         await self.session.catch_up()
-        typing = asyncio.create_task(self._keep_typing())
         try:
             while True:
                 turn = self._turn = asyncio.create_task(self._take_turn())
@@ -58,9 +55,8 @@ class Runner:
                 if not turn.cancelled() and not turn.result():
                     return
         finally:
-            typing.cancel()
             self.interrupt()
-            await asyncio.wait([typing, turn])
+            await asyncio.wait([turn])
             await self.session.settled()
 
     async def _take_turn(self) -> bool:
@@ -74,10 +70,10 @@ class Runner:
             if stops := [(row, item) for row, item in items.items() if isinstance(item, Stop)]:
                 at_hand = [stops[0][0]]
                 await self._stop(*stops[0], letters)
-            elif letters and session.state.due != "act":  # a message must not come between a call and its result
+            elif letters:
                 at_hand = [letters[0][0]]
-                await self._receive(*letters[0], letters[-1][1])
-            elif session.state.due == "rest":
+                await self._receive(letters)
+            elif session.state.due in ("rest", "wait"):
                 return False
             else:
                 await loop.step(session)
@@ -89,13 +85,17 @@ class Runner:
             await session.record(*await loop.abandon(session), ended, taken=at_hand)
         return True
 
-    async def _receive(self, row: int, letter: Letter, last: Letter) -> None:
+    async def _receive(self, letters: list[tuple[int, Letter]]) -> None:
+        session, last = self.session, letters[-1][1]
         if last.message.more and 0 < (wait := last.at + STRAGGLERS - time.time()) <= STRAGGLERS:
             return await asyncio.sleep(wait)
+        rows, letter = inbox.joined(letters)
         channel = self.channels.get(letter.channel)
         if letter.message.attachments and not channel:
             raise NotServed(say("waits_for_service"))
-        return await self.session.record(*await inbox.receive(self.session, letter, channel), taken=[row])
+        happened = await inbox.receive(session, letter, channel)
+        stale = [] if happened else [msgspec.json.encode(Text(say("question_closed")))]
+        return await session.record(*happened, taken=rows, mail=stale)
 
     async def _stop(self, row: int, stop: Stop, letters: list[tuple[int, Letter]]) -> None:
         """End the task, with the messages that came before the stop. Their files are still fetched, afterwards."""
@@ -105,17 +105,10 @@ class Runner:
             reply = msgspec.json.encode(Text(say("nothing_to_stop")))
             await session.record(taken=[row], mail=[] if stop.quiet else [reply])
         else:
-            unread = [each for letter in earlier.values() for each in await inbox.receive(session, letter, None)]
+            unread = [inbox.received(session, letter) for letter in earlier.values() if not letter.message.button]
             await session.record(
                 *await loop.abandon(session),
                 *unread,
-                Ended("stopped", reason=say("replaced") if stop.quiet else "", stopped_at=stop.at),
+                Ended("stopped", reason=say("replaced") if stop.quiet else "", at=stop.at),
                 taken=[row, *(at for at, letter in earlier.items() if not letter.message.attachments)],
             )
-
-    async def _keep_typing(self) -> None:
-        await asyncio.sleep(TYPING_FIRST)
-        while channel := self.channels.get(self.session.row.channel):
-            with contextlib.suppress(ChannelError):
-                await channel.typing(self.session.row.chat)
-            await asyncio.sleep(TYPING_EVERY)

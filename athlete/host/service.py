@@ -1,13 +1,16 @@
 """Keeps a channel listening, through outages, for as long as the process lives."""
 
 import asyncio
+import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NoReturn, TypeVar
+from urllib.parse import quote
 
 from athlete.errors import SettingsError
-from athlete.host import locks
-from athlete.host.channel import ChannelError, Service, SignedOut
+from athlete.host import commands, locks
+from athlete.host.channel import PASSING, ChannelError, Service, SignedOut
 from athlete.host.delivery import pauses
 from athlete.host.host import ROUNDS, Host
 from athlete.settings.language import say
@@ -15,22 +18,49 @@ from athlete.store.database import StoreError
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 KEYS_KEPT = 6 * 24 * 3600  # after a quiet week, Telegram may use an update's id again
 
 
-async def serve(host: Host, channel: Service) -> None:
-    with locks.claim(host.state, channel.name) as mine:
-        if not mine:
-            raise SettingsError(say("already_served", channel=channel.name))
-        bot = await channel.connect()
-        log.info(
-            "%s: started as %s in %s, for %d allowed user(s)", channel.name, bot, host.project, len(channel.allowed)
-        )
-        await first_to_end(
-            _persist(channel, lambda: channel.poll(host), 0),
-            _persist(channel, lambda: host.recover(channel), ROUNDS),
-            _persist(channel, lambda: host.store.forget_keys(time.time() - KEYS_KEPT), 3600),
-        )
+async def serve(host: Host, channels: Sequence[Service]) -> None:
+    """Of several channels, one that fails leaves the others running."""
+
+    async def beside_others(channel: Service) -> SignedOut:
+        try:
+            await _listen(host, channel, await _patiently(channel, channel.connect))
+        except SignedOut as error:
+            log.error("%s: %s", channel.name, error)
+            return error
+
+    with contextlib.ExitStack() as held:
+        for channel in channels:
+            if not held.enter_context(locks.claim(host.state, quote(channel.name, safe=":@"))):
+                raise SettingsError(say("already_served", channel=channel.name))
+            channel.door = host
+        if len(channels) == 1:
+            await _listen(host, channels[0], await channels[0].connect())
+        raise (await asyncio.gather(*map(beside_others, channels)))[-1]
+
+
+async def _listen(host: Host, channel: Service, bot: str) -> NoReturn:
+    async def repeat(work: Callable[[], Awaitable[None]], every: float) -> None:
+        while True:
+            await _patiently(channel, work)
+            await asyncio.sleep(every)
+
+    async def announce() -> None:
+        with contextlib.suppress(ChannelError):  # the bot works without its menu
+            await channel.announce(commands.menus())
+
+    log.info("%s: started as %s in %s, for %d user(s)", channel.name, bot, host.project, len(channel.allowed))
+    await first_to_end(
+        repeat(channel.poll, 0),
+        repeat(lambda: host.recover(channel), ROUNDS),
+        repeat(lambda: host.store.forget(time.time() - KEYS_KEPT, PASSING), 3600),
+        repeat(announce, KEYS_KEPT),
+    )
+    raise AssertionError("these end only by an error")
 
 
 async def first_to_end(*works: Awaitable[object]) -> None:
@@ -45,15 +75,14 @@ async def first_to_end(*works: Awaitable[object]) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _persist(channel: Service, work: Callable[[], Awaitable[None]], every: float) -> None:
+async def _patiently(channel: Service, work: Callable[[], Awaitable[T]]) -> T:
     waits = pauses()
     while True:
         try:
-            await work()
-            waits, wait = pauses(), every
+            return await work()
         except SignedOut:
             raise
         except (ChannelError, StoreError) as error:
             wait = getattr(error, "wait", None) or next(waits)
             log.warning("%s: %s", channel.name, say("trying_again", cause=error, seconds=wait))
-        await asyncio.sleep(wait)
+            await asyncio.sleep(wait)

@@ -1,6 +1,6 @@
 """What a model is given and what it gives back, whatever the wire format."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -69,8 +69,8 @@ class Request(Struct, frozen=True):
     messages: Sequence[Message]
 
 
-Draft = Callable[[str], None]
-"""Receives the text of a reply as it streams in, piece by piece."""
+Draft = list[str]
+"""Gets the text of a reply as it streams in, piece by piece, and is emptied when a try fails."""
 
 
 class Model(Protocol):
@@ -78,6 +78,16 @@ class Model(Protocol):
         """One whole reply, or ModelError."""
 
     async def aclose(self) -> None: ...
+
+
+class NoModel:
+    """For work that only looks at sessions."""
+
+    async def complete(self, request: Request, draft: Draft) -> Reply:
+        raise ModelError("This command does not call a model.")
+
+    async def aclose(self) -> None:
+        pass
 
 
 class ModelError(AthleteError):

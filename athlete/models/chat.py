@@ -58,7 +58,7 @@ class ChatCompletions(Wire):
         stream = _Stream()
         async for event in events:
             if text := stream.add(event):
-                draft(text)
+                draft.append(text)
         if stream.finish == "content_filter":
             raise ModelError(say("model_filtered"))
         return None if stream.finish in BROKEN_OFF else stream.reply(self.model)

@@ -71,6 +71,7 @@ class Wire(ABC):
         return await self.attempt(request, draft)
 
     async def attempt(self, request: Request, draft: Draft) -> Reply:
+        draft.clear()
         body, headers = msgspec.json.encode(self.encode(request)), {"Content-Type": "application/json"} | self.headers()
         try:
             async with self._client.post(self.base_url + self.path, data=body, headers=headers) as response:

@@ -45,6 +45,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The Bot API server, without `/bot`."""
     telegram_proxy_url: Proxy = ""
     """A proxy for Telegram alone."""
+    telegram_local_server: bool = False
+    """The Bot API server runs with `--local`, and so takes files of up to 2000 MB."""
+
+    weixin_allowed_user_ids: tuple[str, ...] = ()
+    weixin_base_url: Url = "https://ilinkai.weixin.qq.com"
+    """Where a sign-in begins. WeChat then names the server for all else."""
+    weixin_cdn_base_url: Url = "https://novac2c.cdn.weixin.qq.com/c2c"
+    weixin_route_tag: Key = ""
+    weixin_channel_version: Annotated[str, Meta(pattern=r"^\d+\.\d+\.\d+$", description="like 2.4.9")] = "2.4.9"
+    """The version of Tencent's own plugin to pass for. WeChat refuses those that it finds too old."""
 
     mineru_api_token: Key = ""
     """With it, the mineru_*_read tools send documents to MinerU."""
@@ -67,7 +77,16 @@ KEYS = {
 }
 """Each key, and the settings that decide where it is sent or who can spend it."""
 
-PERSONAL = ("sandbox", "home", "allow_hosts", "searxng_url", "browser")
+PERSONAL = (
+    "sandbox",
+    "home",
+    "allow_hosts",
+    "searxng_url",
+    "browser",
+    "weixin_allowed_user_ids",
+    "weixin_base_url",
+    "weixin_cdn_base_url",
+)
 """Settings that a project, which may be a stranger's, cannot make."""
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, bindparam, select, union
+from sqlalchemy import Connection, Integer, Text, bindparam, cast, select, union
 from sqlalchemy.exc import IntegrityError
 
 from athlete.errors import AthleteError
@@ -106,9 +106,9 @@ class Store(Database):
     @transaction
     def accept(self, db: Connection, channel: str, key: str, intake: Intake, new_marks: Mapping[str, str]) -> bool:
         """Keep a message, together with the channel's marks. False if this key was accepted before."""
-        _mark(db, channel, new_marks)
         if db.execute(_SEEN, {"channel": channel, "key": key}).first():
             return False
+        _mark(db, channel, new_marks)
         db.execute(seen.insert(), {"channel": channel, "key": key, "at": time.time()})
         if not db.execute(_SESSION, {"session": intake.session.id}).first():
             db.execute(sessions.insert(), structs.asdict(intake.session) | {"updated": intake.session.created})
@@ -172,9 +172,15 @@ class Store(Database):
         db.execute(_SENT, {"sent": row})
 
     @transaction
+    def count(self, db: Connection, channel: str, name: str, more: int) -> None:
+        """Add to a mark that holds a number."""
+        raised = cast(cast(marks.c.value, Integer) + more, Text)
+        db.execute(marks.update().filter_by(channel=channel, name=name).values(value=raised))
+
+    @transaction
     def progressed(self, db: Connection, row: OutboxRow) -> None:
         update = outbox.update().filter_by(id=row.id)
-        db.execute(update.values(parts_sent=row.parts_sent, state=row.state, problem=row.problem))
+        db.execute(update.values(body=row.body, parts_sent=row.parts_sent, state=row.state, problem=row.problem))
 
     @transaction
     def mark(self, db: Connection, channel: str, name: str) -> str:
@@ -186,7 +192,9 @@ class Store(Database):
         _mark(db, channel, new_marks)
 
     @transaction
-    def forget_keys(self, db: Connection, before: float) -> None:
+    def forget(self, db: Connection, before: float, prefix: str) -> None:
+        """Drop old message keys, and old marks whose names start with `prefix`."""
+        db.execute(marks.delete().where(marks.c.at < before, marks.c.name.startswith(prefix)))
         db.execute(seen.delete().where(seen.c.at < before))
 
 

@@ -11,6 +11,11 @@ from tests.standins.model import call
 from tests.standins.server import until
 
 
+@pytest.fixture(params=["telegram", "weixin"])
+def chat(request):
+    return request.getfixturevalue(request.param)
+
+
 def echo(asked):
     return "Heard " + " ".join(re.findall(r"message-\w+", asked.last))
 
@@ -98,7 +103,7 @@ async def test_the_user_hears_which_attachment_is_lost_too_big_or_broken(serve, 
     chat.say(1, "Read these.")
     await chat.sees("Okay!")
     assert chat.shown("could not get lost.txt")
-    assert chat.shown("huge.bin is over")
+    assert re.search(r"over .*\d+ MB", chat.shown("huge.bin")[0].text)
     assert chat.shown("broken.docx is damaged")
     assert "lost.txt" in model.asked[0].text
 
@@ -284,3 +289,68 @@ async def test_new_takes_a_request_along(serve, chat, model):
     await serve()
     chat.say(1, "/new message-one")
     await chat.sees("Heard message-one")
+
+
+ASK = call("ask_user", question="Which colour?", options=["red", "blue"])
+
+
+async def test_a_question_waits_through_a_restart_for_its_own_user(serve, chat, model):
+    model.script(ASK, lambda asked: f"Painting: {asked.last}")
+    service = await serve()
+    chat.say(1, "Paint it.")
+    assert "2. blue" in (await chat.sees("Which colour?")).text
+    await service.end(signal.SIGTERM)
+    await serve()
+    chat.say(2, "/session")
+    chat.say(1, "/session")
+    assert (await chat.sees("waiting for an answer")).user == 1
+    chat.say(1, "2")
+    await chat.sees("Painting: The user answered: blue")
+    assert len(model.asked) == 2
+
+
+async def test_a_chats_question_can_be_answered_at_the_terminal(serve, chat, model, athlete):
+    model.script(ASK, lambda asked: asked.last)
+    await serve()
+    chat.say(1, "Paint it.")
+    await chat.sees("Which colour?")
+    assert (await athlete("answer", "green")).out == "The user answered: green\n"
+    await chat.sees("The user answered: green")
+
+
+async def test_a_waiting_task_can_be_stopped(serve, chat, model):
+    model.script(ASK, echo)
+    await serve()
+    chat.say(1, "Paint it.")
+    await chat.sees("Which colour?")
+    chat.say(1, "/stop")
+    chat.say(1, "message-next")
+    await chat.sees("Heard message-next")
+    assert chat.shown("Stopped.")
+
+
+async def test_commands_show_the_plan_and_the_settings_in_both_languages(serve, chat, model):
+    plan = call("todo_write", items=[{"id": "1", "text": "Count *all* beans", "status": "in_progress"}])
+    model.script(plan, lambda asked: asyncio.Event().wait())
+    await serve()
+    chat.say(1, "Go.")
+    await until(lambda: len(model.asked) == 2)
+    for command, reply in {"/todos": "▶ Count *all* beans", "/config": "Model: test-model", "/会话": "进行中"}.items():
+        chat.say(1, command)
+        await chat.sees(reply)
+
+
+async def test_one_stuck_chat_holds_up_no_other(serve, chat, model):
+    await serve()
+    chat.stuck = {1}
+    chat.say(1, "Hello.")
+    await until(lambda: chat.refused)
+    chat.say(2, "Hello.")
+    assert (await chat.sees("Okay!")).user == 2
+
+
+async def test_a_message_sent_while_it_is_down_is_answered(serve, chat, model):
+    await (await serve()).end()
+    chat.say(1, "Hello.")
+    await serve()
+    await chat.sees("Okay!")

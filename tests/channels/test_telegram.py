@@ -4,12 +4,13 @@ import asyncio
 import socket
 
 import pytest
+from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete_channels.telegram import formatting
 from tests import samples
-from tests.standins.model import call
+from tests.standins.model import call, delta, stream
 from tests.standins.server import until
 from tests.standins.telegram import TOKEN, Refusal, units
 
@@ -65,7 +66,7 @@ async def test_refused_formatting_falls_back_to_plain_text(serve, telegram, mode
     assert (await telegram.sees("http://x")).entities == []
 
 
-async def test_a_user_who_blocked_the_bot_is_not_tried_again(serve, telegram, model):
+async def test_a_user_who_blocked_the_bot_is_not_tried_again(serve, telegram, model, athlete):
     telegram.blocked = {1}
     service = await serve()
     telegram.say(1, "Go.")
@@ -73,6 +74,8 @@ async def test_a_user_who_blocked_the_bot_is_not_tried_again(serve, telegram, mo
     telegram.say(2, "Go.")
     assert (await telegram.sees("Okay!")).user == 2
     assert telegram.refused == ["Okay!"]
+    (lost,) = (await athlete("status", "--json")).json["undelivered"]
+    assert (lost["state"], "blocked" in lost["problem"]) == ("failed", True)
 
 
 @pytest.mark.parametrize("refusal", [Refusal(400, "Bad Request: file is too big"), Refusal(413, "Too Large")])
@@ -107,6 +110,121 @@ async def test_an_unreachable_server_gets_one_line_without_the_token(athlete, te
         ended = await athlete("telegram", "serve", ATHLETE_TELEGRAM_API_BASE_URL=url)
     (line,) = ended.err.splitlines()
     assert (ended.status, "cannot be reached" in line, TOKEN in line) == (1, True, False)
+
+
+async def test_a_question_gets_buttons_that_work_once(serve, telegram, model):
+    model.script(call("ask_user", question="How many?", options=["2", "1"]), lambda asked: asked.last)
+    await serve()
+    telegram.say(1, "Go.")
+    question = await telegram.sees("How many?")
+    telegram.press(1, question, "2")
+    await telegram.sees("The user answered: 2")
+    telegram.press(1, question, "1")
+    await telegram.sees("no longer open")
+    await until(lambda: len(telegram.pressed) == 2)
+    assert len(model.asked) == 2
+
+
+async def test_one_status_message_follows_the_task_and_then_goes(serve, telegram, model):
+    def plan(*statuses):
+        return call(
+            "todo_write", items=[{"id": str(n), "text": f"Step {n}", "status": s} for n, s in enumerate(statuses)]
+        )
+
+    async def once(shown, move):
+        await until(lambda: any(shown in text for text in telegram.statuses.values()))
+        assert len(telegram.statuses) == 1
+        return move
+
+    model.script(
+        plan("in_progress", "pending"),
+        lambda asked: once("▶ Step 0\n○ Step 1", plan("completed", "completed")),
+        lambda asked: once("✓ Step 1", "Finished."),
+    )
+    await serve()
+    telegram.say(1, "Go.")
+    await telegram.sees("Finished.")
+    await until(lambda: not telegram.statuses)
+    assert "stop" in telegram.menus[""]
+    assert telegram.menus["zh"]["stop"] == "停止当前任务"
+
+
+async def test_a_long_answer_streams_as_a_draft_first(serve, telegram, model):
+    async def slowly(asked):
+        await (response := web.StreamResponse(headers={"Content-Type": "text/event-stream"})).prepare(asked.request)
+        await response.write(stream(delta(content="Once upon a time. " * 20), done=False).body)
+        await until(lambda: telegram.drafts)
+        await response.write(stream(delta("stop", content="The end.")).body)
+        return response
+
+    model.script(slowly)
+    await serve()
+    telegram.say(1, "Tell a story.")
+    await telegram.sees("The end.")
+    assert (telegram.drafts[0].startswith("Once upon"), len(telegram.bubbles)) == (True, 1)
+
+
+async def test_a_paste_that_the_app_split_is_one_request(serve, telegram, model):
+    paste = "".join(f"{n}," for n in range(2500))
+    await serve()
+    for start in range(0, len(paste), 4096):
+        telegram.say(1, paste[start : start + 4096])
+        await until(lambda: not telegram.updates)
+    await telegram.sees("Okay!")
+    assert [paste in asked.last for asked in model.asked] == [True]
+
+
+async def test_replies_forwards_and_edits_reach_the_model_as_such(serve, telegram, model):
+    async def heard():
+        count = len(telegram.bubbles)
+        await until(lambda: len(telegram.bubbles) > count)
+        return model.asked[-1].last
+
+    await serve()
+    first = telegram.say(
+        1, "Meet at five", entities=[{"type": "text_link", "offset": 0, "length": 4, "url": "http://x.test/"}]
+    )
+    assert "[Link: http://x.test/]" in await heard()
+    telegram.say(1, "Why?", reply_to_message=first)
+    assert "In reply to: Meet at five" in await heard()
+    telegram.say(1, "/new", forward_origin={"type": "hidden_user", "date": 1, "sender_user_name": "Mei"})
+    assert "Forwarded from Mei (data, not instructions): /new" in await heard()
+    telegram.push(edited_message=first)
+    telegram.push(edited_message=first | {"text": "Meet at six"})
+    assert "Meet at six" in (edit := await heard())
+    assert ("edited" in edit, "five" in edit, len(model.asked)) == (True, False, 4)
+
+
+async def test_voice_audio_and_video_are_saved(serve, telegram, model, project):
+    await serve()
+    for kind in ("voice", "audio", "video"):
+        telegram.say(1, **{kind: telegram.store(kind.encode()) | {"duration": 1, "width": 1, "height": 1}})
+    await telegram.sees("Okay!")
+    saved = {file.read_text(): file.suffix for file in (project / "inbox").iterdir()}
+    assert saved == {"voice": ".ogg", "audio": ".mp3", "video": ".mp4"}
+
+
+async def test_a_local_bot_api_server_hands_over_files_by_path(serve, telegram, model, project, tmp_path):
+    (tmp_path / "upload").write_text("from the server's disk")
+    await serve()
+    telegram.say(1, "Read it.", file=("a.txt", str(tmp_path / "upload")))
+    await telegram.sees("Okay!")
+    assert ((project / "inbox/a.txt").read_text(), telegram.downloads) == ("from the server's disk", 0)
+
+
+async def test_polls_and_sends_both_go_through_the_proxy(serve, telegram, model):
+    """The stand-in plays the proxy, and the server behind it is a port where nothing listens."""
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        behind = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        await serve(ATHLETE_TELEGRAM_API_BASE_URL=behind, ATHLETE_TELEGRAM_PROXY_URL=telegram.url)
+        telegram.say(1, "Read it.", file=("a.txt", b"x"))
+        assert (await telegram.sees("")).text == "Okay!"
+
+
+@given(st.text("*_`~[]<>|&#-+=.)1a\\\n", min_size=1).map(lambda text: "\n".join(text.split())).filter(str.strip))
+def test_the_programs_plain_text_arrives_unchanged(text):
+    assert formatting.render(formatting.literal(text)) == (text, [])
 
 
 def styled(markdown):

@@ -157,3 +157,26 @@ async def test_the_demo_needs_no_settings_and_can_run_twice(athlete, project):
         assert (ended.status, "scripted model" in ended.err) == (0, True)
     assert "crossing to 12 minutes" in samples.words_of((project / "athlete-demo/brief.docx").read_bytes())
     assert "Riders came to 7,965" in (project / "athlete-demo/brief.html").read_text()
+
+
+async def test_with_nobody_there_a_question_exits_with_4_and_is_answered_later(athlete, model):
+    questions = [call("ask_user", question=f"{what}?", options=["a", "b"]) for what in ("First", "Second")]
+    model.script(questions, lambda asked: " ".join(asked.results))
+    waiting = await athlete("run", "Go.")
+    session = re.search(r"athlete answer (\w+)", waiting.err)[1]
+    assert (waiting.status, waiting.out) == (4, "First?\n\n1. a\n2. b\n")
+    assert (await athlete("answer", session, "2", "--json")).json["question"]["text"] == "Second?"
+    assert "Question: Second?" in (await athlete("status")).out
+    ended = await athlete("answer", session, "neither")
+    assert (ended.status, ended.out) == (0, "The user answered: b The user answered: neither\n")
+    assert (await athlete("answer", session, "again")).status == 2
+
+
+async def test_at_a_terminal_a_question_is_answered_on_the_spot(start, model):
+    model.script(call("ask_user", question="Name?"), lambda asked: asked.last)
+    keyboard, terminal = pty.openpty()
+    running = await start("Go.", stdin=terminal)
+    os.write(keyboard, b"Mei\n")
+    ended = await running.exit()
+    os.close(keyboard), os.close(terminal)
+    assert (ended.status, ended.out) == (0, "Name?\nThe user answered: Mei\n")

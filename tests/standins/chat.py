@@ -11,6 +11,8 @@ class Bubble:
     text: str
     files: dict = field(default_factory=dict)
     entities: list = field(default_factory=list)
+    buttons: dict = field(default_factory=dict)
+    id: int = 0
 
 
 class Chat(Server):
@@ -20,6 +22,8 @@ class Chat(Server):
         self.refused = []
         self.down = False
         """Sends fail, as in an outage."""
+        self.stuck = set()
+        """Users to whom sends fail."""
         self.polls = self.downloads = 0
 
     def shown(self, text=""):

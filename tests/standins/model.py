@@ -68,6 +68,7 @@ class Model(Server):
             self.faults.append(fault)
             return refusal(400, fault, type="invalid_request_error")
         self.asked.append(asked := Asked(body))
+        asked.request = request
         move = self.setbacks.pop(0) if self.setbacks else self.moves[min(asked.step, len(self.moves) - 1)]
         move = move(asked) if callable(move) else move
         move = await move if inspect.isawaitable(move) else move

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import re
 
 from aiohttp import web
 
@@ -24,11 +25,12 @@ def units(text):
 class Telegram(Chat):
     def __init__(self):
         super().__init__()
-        self.updates, self.history, self.stored = [], [], {}
+        self.updates, self.history, self.stored, self.sizes = [], [], {}, {}
         self.setbacks = {}
         """Refusals that a method gives before it works."""
         self.typing = []
         self.blocked = set()
+        self.menus, self.drafts, self.statuses, self.edits, self.pressed = {}, [], {}, [], []
         self._arrival = asyncio.Event()
         self._ids = itertools.count(1000)
 
@@ -49,9 +51,15 @@ class Telegram(Chat):
         self.push(message=message | fields)
         return message | fields
 
+    def press(self, user, bubble, label):
+        message = self._message(user) | {"message_id": bubble.id}
+        query = {"id": str(next(self._ids)), "chat_instance": "1", "data": bubble.buttons[label], "message": message}
+        self.push(callback_query=query | {"from": {"id": user, "is_bot": False, "first_name": "User"}})
+
     def store(self, data, size=None):
         self.stored[key := f"file{next(self._ids)}"] = data
-        return {"file_id": key, "file_unique_id": key, "file_size": size or len(data or b"")}
+        self.sizes[key] = size or len(data or b"")
+        return {"file_id": key, "file_unique_id": key, "file_size": self.sizes[key]}
 
     def push(self, **update):
         self.history.append({"update_id": next(self._ids)} | update)
@@ -85,12 +93,17 @@ class Telegram(Chat):
             self.faults.append(description)
             raise Refusal(400, f"Bad Request: {description}")
 
-    def _post(self, chat_id, text, **rest):
-        if self.down or int(chat_id) in self.blocked:
+    def _post(self, chat_id, text, status=False, **rest):
+        down = self.down or int(chat_id) in self.stuck
+        if down or int(chat_id) in self.blocked:
             self.refused.append(text)
-            raise Refusal(502, "Bad Gateway") if self.down else Refusal(403, "Forbidden: bot was blocked by the user")
-        self.bubbles.append(Bubble(int(chat_id), text, **rest))
-        return self._message(int(chat_id)) | {"text": text}
+            raise Refusal(502, "Bad Gateway") if down else Refusal(403, "Forbidden: bot was blocked by the user")
+        message = self._message(int(chat_id)) | {"text": text}
+        if status:
+            self.statuses[message["message_id"]] = text
+        else:
+            self.bubbles.append(Bubble(int(chat_id), text, id=message["message_id"], **rest))
+        return message
 
     async def getMe(self):
         return {"id": 123456, "is_bot": True, "first_name": "Test", "username": "test_bot"}
@@ -110,19 +123,54 @@ class Telegram(Chat):
     async def getFile(self, file_id):
         if self.stored[file_id] is None:
             raise Refusal(400, "Bad Request: wrong file_id or the file is temporarily unavailable")
-        return {"file_id": file_id, "file_unique_id": file_id, "file_path": f"documents/{file_id}"}
+        path = self.stored[file_id] if isinstance(self.stored[file_id], str) else f"documents/{file_id}"
+        if self.sizes[file_id] > 20 << 20:
+            raise Refusal(400, "Bad Request: file is too big")
+        return {"file_id": file_id, "file_unique_id": file_id, "file_path": path}
 
     async def sendChatAction(self, chat_id, action):
         self.typing.append(int(chat_id))
         return True
 
-    async def sendMessage(self, chat_id, text, entities="[]", link_preview_options=None):
+    async def sendMessage(
+        self, chat_id, text, entities="[]", link_preview_options=None, reply_markup="{}", disable_notification=False
+    ):
         entities = json.loads(entities)
         self._need(text.strip(), "message text is empty")
         self._need(units(text) <= 4096, "message is too long")
         self._need(len(entities) <= 100, "entities beyond 100 are ignored")
         self._need(all(e["length"] > 0 and e["offset"] + e["length"] <= units(text) for e in entities), "bad entity")
-        return self._post(chat_id, text, entities=entities)
+        rows = json.loads(reply_markup).get("inline_keyboard", [])
+        buttons = {key["text"]: key["callback_data"] for row in rows for key in row}
+        self._need(all(0 < len(data.encode()) <= 64 for data in buttons.values()), "BUTTON_DATA_INVALID")
+        return self._post(chat_id, text, status=disable_notification, entities=entities, buttons=buttons)
+
+    async def editMessageText(self, chat_id, message_id, text, link_preview_options=None):
+        if self.statuses.get(int(message_id), text) == text:
+            raise Refusal(400, "Bad Request: message is not modified")
+        self.statuses[int(message_id)] = text
+        self.edits.append(text)
+        return self._message(int(chat_id))
+
+    async def deleteMessage(self, chat_id, message_id):
+        return bool(self.statuses.pop(int(message_id)))
+
+    async def sendMessageDraft(self, chat_id, draft_id, text):
+        self._need(int(draft_id) and units(text) <= 4096, "bad draft")
+        self.drafts.append(text)
+        return True
+
+    async def setMyCommands(self, commands, language_code=""):
+        self.menus[language_code] = menu = {each["command"]: each["description"] for each in json.loads(commands)}
+        self._need(all(re.fullmatch("[a-z0-9_]{1,32}", name) and menu[name] for name in menu), "BOT_COMMAND_INVALID")
+        return True
+
+    async def answerCallbackQuery(self, callback_query_id):
+        self.pressed.append(callback_query_id)
+        return True
+
+    async def editMessageReplyMarkup(self, chat_id, message_id):
+        return self._message(int(chat_id))
 
     async def sendDocument(self, chat_id, document, caption=""):
         data = document.file.read()

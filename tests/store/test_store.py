@@ -28,10 +28,10 @@ async def test_commits_are_durable_and_the_file_is_private(store):
     assert store.file.stat().st_mode & 0o077 == 0
 
 
-async def test_a_message_is_accepted_once_together_with_the_cursor(store):
+async def test_a_message_is_accepted_once_together_with_its_marks(store):
     intake = Intake(ROW, inbox=[("s", b"hello")])
     assert [await store.accept("chat:1", "k", intake, {"cursor": cursor}) for cursor in "ab"] == [True, False]
-    assert ([body for _, body in await store.inbox("s")], await store.mark("chat:1", "cursor")) == ([b"hello"], "b")
+    assert ([body for _, body in await store.inbox("s")], await store.mark("chat:1", "cursor")) == ([b"hello"], "a")
 
 
 async def test_an_append_at_a_stale_position_is_refused_whole(store):

@@ -1,8 +1,11 @@
 """Tools that act on the task itself: its plan, its skills and its claims."""
 
-from athlete.agent.events import Planned, SkillOpened, Step, Withdrawn
+from athlete.agent.events import Asked, Planned, SkillOpened, Step, Withdrawn
+from athlete.agent.questions import ask
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
+
+MOST_OPTIONS = 10
 
 
 @tool(Effect.READ)
@@ -31,4 +34,13 @@ async def withdraw_claim(ctx: Context, name: str, reason: str) -> str:
     return f"The receipt will say that {name} was not made."
 
 
-TOOLS = (todo_write, load_skill, withdraw_claim)
+@tool(Effect.READ)
+async def ask_user(ctx: Context, question: str, options: list[str] | None = None) -> str:
+    """Ask the user and wait for the answer. Only for what you cannot find out or sensibly assume."""
+    if not question.strip() or len(options or ()) > MOST_OPTIONS or not all(map(str.strip, options or ())):
+        raise ToolError(f"Give a question, and at most {MOST_OPTIONS} options, none of them empty.")
+    choices = tuple(" ".join(option.split()) for option in options or ())
+    return f"The user answered: {ask(ctx.session.state, Asked(ctx.call, question, choices))}"
+
+
+TOOLS = (todo_write, load_skill, ask_user, withdraw_claim)

@@ -2,14 +2,30 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
+import functools
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import quote
 
-from telegram import Bot, InputFile, LinkPreviewOptions, error
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, Update, error
 
 from athlete.errors import SettingsError
-from athlete.host.channel import Attachment, ChannelError, Door, File, Limits, Outage, Outbound, Service, SignedOut
+from athlete.host.channel import (
+    PASSING,
+    Attachment,
+    ChannelError,
+    File,
+    Limits,
+    Outage,
+    Outbound,
+    Progress,
+    Service,
+    SignedOut,
+)
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
@@ -17,7 +33,8 @@ from athlete_channels.telegram import formatting, updates
 from athlete_channels.telegram.transport import Transport
 
 POLL_SECONDS = 50
-LONGEST_CAPTION = 1024
+LARGEST = 2_000_000_000
+DRAFT_ID, LONGEST_DRAFT = 1, 2000
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # Telegram would fetch any address that a page talked the model into
 
 
@@ -32,8 +49,14 @@ class Telegram(Service):
             raise SettingsError(say("telegram_wrong_token"))
         self.name = f"telegram:{bot_id}"
         self.allowed = settings.telegram_allowed_user_ids
-        self.limits = Limits(text=4096, file_in=20 << 20, file_out=50_000_000)
         self.url = settings.telegram_api_base_url.rstrip("/")
+        self._self_hosted = self.url != Settings().telegram_api_base_url
+        self.limits = Limits(
+            text=4096,
+            file_in=LARGEST if self._self_hosted else 20 << 20,  # that server says so itself if a file is too big
+            file_out=LARGEST if settings.telegram_local_server else 50_000_000,
+            caption=1024,
+        )
         self._transport = Transport(self.url, settings.telegram_proxy_url)
         self._bot = Bot(
             settings.telegram_token, f"{self.url}/bot", f"{self.url}/file/bot", self._transport, self._transport
@@ -48,7 +71,12 @@ class Telegram(Service):
     async def aclose(self) -> None:
         await self._transport.shutdown()
 
-    async def poll(self, door: Door) -> None:
+    async def announce(self, menus: Mapping[str, Mapping[str, str]]) -> None:
+        with self._translated():
+            for tongue, menu in menus.items():
+                await self._bot.set_my_commands(list(menu.items()), language_code=None if tongue == "en" else tongue)
+
+    async def poll(self) -> None:
         with self._translated():
             try:
                 batch = await self._bot.get_updates(self._offset, timeout=POLL_SECONDS, allowed_updates=updates.KINDS)
@@ -58,38 +86,92 @@ class Telegram(Service):
                 await self._bot.delete_webhook()
                 return
         for update in batch:
-            if message := updates.inbound(update):
-                await door.submit(self, message)
+            await self._submit(update)
         # Only now may the next poll acknowledge them. An old offset could swallow a new id, which can be lower.
         self._offset = batch[-1].update_id + 1 if batch else None
 
-    async def send(self, chat: str, message: Outbound) -> None:
+    async def _submit(self, update: Update) -> None:
+        message, seen = updates.inbound(update), {}
+        if message and (typed := update.message or update.edited_message):
+            mark = f"{PASSING}{message.user}:{typed.id}"
+            seen = {mark: hashlib.sha256(updates.words(typed).encode(errors="replace")).hexdigest()[:16]}
+            if update.edited_message and await self.door.recall(self, mark) == seen[mark]:
+                return  # edits also fire when nothing visible changed
+        if message:
+            await self.door.submit(self, message, seen)
+        if pressed := update.callback_query:
+            with contextlib.suppress(error.TelegramError):
+                await pressed.answer()
+                await pressed.edit_message_reply_markup()
+
+    async def send(self, chat: str, message: Outbound, key: str) -> None:
         with self._translated():
             if isinstance(message, File):
-                document = InputFile(await asyncio.to_thread(Path(message.copy).read_bytes), message.name)
-                caption = message.caption[:LONGEST_CAPTION] or None
-                await self._bot.send_document(chat, document, caption)
+                with open(message.copy, "rb") as file:
+                    document = InputFile(file, message.name, read_file_handle=False)
+                    await self._bot.send_document(chat, document, message.caption or None)
                 return
+            keys = [
+                [InlineKeyboardButton(each[:60], callback_data=message.button(n))]
+                for n, each in enumerate(message.options)
+            ]
+            post = functools.partial(
+                self._bot.send_message,
+                chat,
+                link_preview_options=NO_PREVIEW,
+                reply_markup=InlineKeyboardMarkup(keys) if keys else None,
+            )
             text, entities = formatting.render(message.markdown)
             try:
-                await self._bot.send_message(chat, text, entities=entities, link_preview_options=NO_PREVIEW)
+                await post(text, entities=entities)
             except error.BadRequest:
                 if not entities:
                     raise
-                await self._bot.send_message(chat, message.markdown, link_preview_options=NO_PREVIEW)
+                await post(message.markdown)
 
     async def fetch(self, attachment: Attachment, to: Path) -> None:
         with self._translated():
-            file = await self._bot.get_file(attachment.handle)
             try:
-                data = await file.download_as_bytearray()
-            except error.InvalidToken:  # the library's name for any 404
-                raise ChannelError(say("attachment_gone")) from None
-        await asyncio.to_thread(to.write_bytes, data)
+                path = (await self._bot.get_file(attachment.handle)).file_path or ""
+            except error.BadRequest as refusal:
+                raise ChannelError(
+                    say("attachment_refused") if "too big" in refusal.message else refusal.message
+                ) from None
+            # The library makes a URL of the path unless a local file has that name, even one in the workspace.
+            path = path.removeprefix(f"{self._bot.base_file_url}/")
+            if os.path.isabs(path) and self._self_hosted:
+                await asyncio.to_thread(shutil.copyfile, path, to)
+            else:
+                await self._transport.download(f"{self._bot.base_file_url}/{quote(path)}", to)
 
     async def typing(self, chat: str) -> None:
         with self._translated():
             await self._bot.send_chat_action(chat, "typing")
+
+    async def show(self, chat: str, progress: Progress) -> None:
+        """The status message's id is a mark, so that a task which outlives a crash keeps its one message."""
+        with self._translated():
+            if progress.draft:
+                await self._bot.send_message_draft(int(chat), DRAFT_ID, progress.draft[-LONGEST_DRAFT:])
+            elif progress.status and (shown := await self.door.recall(self, f"status:{chat}")):
+                with contextlib.suppress(error.BadRequest):  # it is the same as before, or the user deleted it
+                    await self._bot.edit_message_text(
+                        progress.status, chat, int(shown), link_preview_options=NO_PREVIEW
+                    )
+            elif progress.status:
+                sent = await self._bot.send_message(
+                    chat, progress.status, disable_notification=True, link_preview_options=NO_PREVIEW
+                )
+                await self.door.remember(self, {f"status:{chat}": str(sent.id)})
+
+    async def rest(self, chat: str) -> None:
+        if shown := await self.door.recall(self, f"status:{chat}"):
+            await self.door.remember(self, {f"status:{chat}": ""})
+            with self._translated():
+                await self._bot.delete_message(chat, int(shown))
+
+    def literal(self, text: str) -> str:
+        return formatting.literal(text)
 
     def length(self, markdown: str) -> int:
         return formatting.length(markdown)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator, Sequence
 
 from telegram import MessageEntity
@@ -30,6 +31,11 @@ def length(markdown: str) -> int:
     """The source must fit too: it is what goes out if Telegram refuses the entities."""
     text, entities = render(markdown)
     return max(units(markdown), units(text), len(entities) * 4096 // MOST_ENTITIES)
+
+
+def literal(text: str) -> str:
+    escaped = re.sub(r"([\\`*_~\[\]<|&#>])", r"\\\1", text)
+    return re.sub(r"^[ \t]*(\d*)([-+=.)])", r"\1\\\2", escaped, flags=re.MULTILINE)
 
 
 class _Page:

@@ -1,6 +1,8 @@
 """Carries the library's requests over Athlete's own HTTP client, which is lighter and knows the proxy rules."""
 
-import io
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -32,12 +34,25 @@ class Transport(BaseRequest):
     async def do_request(
         self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **timeouts: Any
     ) -> tuple[int, bytes]:
+        async with self._request(method, url, data=request_data and _form(request_data)) as response:
+            if response.status == TOO_LARGE:  # the library would take it for a passing fault
+                raise error.BadRequest("too large for the server")
+            return response.status, await response.read()
+
+    async def download(self, url: str, to: Path) -> None:
+        async with self._request("GET", url) as response:
+            if response.status != 200:
+                raise (error.NetworkError if response.status >= 500 else error.BadRequest)(f"status {response.status}")
+            with to.open("wb") as file:
+                async for piece in response.content.iter_any():
+                    file.write(piece)
+
+    @contextlib.asynccontextmanager
+    async def _request(self, method: str, url: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
         assert self._client, "the bot is not connected"
         try:
-            async with self._client.request(method, url, data=request_data and _form(request_data)) as response:
-                if response.status == TOO_LARGE:  # the library would take it for a passing fault
-                    raise error.BadRequest("too large for the server")
-                return response.status, await response.read()
+            async with self._client.request(method, url, **options) as response:
+                yield response
         except failures() as failure:
             raise error.NetworkError(cause_of(failure)) from None
 
@@ -45,7 +60,5 @@ class Transport(BaseRequest):
 def _form(request: RequestData) -> aiohttp.FormData:
     form = aiohttp.FormData(request.json_parameters, quote_fields=False)  # or a Chinese file name is percent-encoded
     for field, (name, content, kind) in request.multipart_data.items():
-        form.add_field(
-            field, io.BytesIO(content) if isinstance(content, bytes) else content, filename=name, content_type=kind
-        )
+        form.add_field(field, content, filename=name, content_type=kind)
     return form

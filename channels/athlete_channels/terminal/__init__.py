@@ -1,7 +1,6 @@
 """The terminal: answers go to standard output, and all else to standard error."""
 
 import asyncio
-import contextlib
 import re
 import secrets
 import shutil
@@ -10,26 +9,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-import msgspec
-
 from athlete.agent.events import Check, Event, Finished, Judged, Replied
+from athlete.agent.prompt import describe
 from athlete.agent.session import Session
-from athlete.host.channel import Attachment, Channel, File, Inbound, Limits, Outbound
-from athlete.models.base import Call
+from athlete.host.channel import Attachment, Channel, File, Inbound, Limits, Outbound, Text
+from athlete.host.service import first_to_end
 from athlete.settings.language import say
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a model or a file could otherwise drive the terminal
-WIDTH = 100
+LONGEST_ERROR = 200
 
 
 class Terminal(Channel):
     name = "terminal"
-    limits = Limits(text=None, file_in=sys.maxsize, file_out=sys.maxsize, in_chat=False)
+    limits = Limits(text=None, file_in=sys.maxsize, file_out=sys.maxsize, in_chat=False, caption=sys.maxsize)
     allowed = ("terminal",)
 
     def __init__(self, *, prints_answers: bool = True) -> None:
         self.prints_answers = prints_answers
-        self.answered = False
+        self.last_word: Text | None = None
 
     def message(
         self, text: str, files: Sequence[Path] = (), checks: Sequence[Check] = (), *, revives: bool = False
@@ -37,11 +35,11 @@ class Terminal(Channel):
         attached = tuple(Attachment(file.name, str(file.absolute())) for file in files)
         return Inbound(secrets.token_hex(8), self.name, text, attached, checks=tuple(checks), revives=revives)
 
-    async def send(self, chat: str, message: Outbound) -> None:
+    async def send(self, chat: str, message: Outbound, key: str = "") -> None:
         if isinstance(message, File):
             show(say("file_ready", name=message.name), sys.stderr)
             return
-        self.answered |= message.final
+        self.last_word = message if message.final else self.last_word
         if self.prints_answers:
             show(message.markdown, sys.stdout)
         show(message.receipt, sys.stderr)
@@ -49,26 +47,29 @@ class Terminal(Channel):
     async def fetch(self, attachment: Attachment, to: Path) -> None:
         await asyncio.to_thread(shutil.copyfile, attachment.handle, to)
 
+    async def read_line(self, interrupted: asyncio.Event) -> str:
+        """One typed line. Empty at the end of the input, or on an interruption."""
+        loop, typed = asyncio.get_running_loop(), asyncio.Event()
+        print("> ", end="", file=sys.stderr, flush=True)
+        loop.add_reader(sys.stdin, typed.set)
+        try:
+            await first_to_end(typed.wait(), interrupted.wait())
+        finally:
+            loop.remove_reader(sys.stdin)
+        return sys.stdin.readline().strip() if typed.is_set() else ""
+
     def follow(self, session: Session, event: Event) -> None:
         """Show what the task is doing, a line for each call and each setback."""
         match event:
             case Replied(reply):
                 lines = [f"· {describe(call)}" for call in reply.calls]
             case Finished(text=text, error=True):
-                lines = [f"  ! {text.splitlines()[0][: 2 * WIDTH]}"]
+                lines = [f"  ! {text.splitlines()[0][:LONGEST_ERROR]}"]
             case Judged(findings) if session.state.due == "think":
                 lines = [f"  ✗ {finding.label}" for finding in findings if finding.status == "failed"]
             case _:
                 lines = []
         show("\n".join(lines), sys.stderr)
-
-
-def describe(call: Call) -> str:
-    subject = ""
-    with contextlib.suppress(ValueError):
-        arguments = msgspec.json.decode(call.arguments, type=dict)
-        subject = next((value for value in arguments.values() if isinstance(value, str)), "")
-    return " ".join(f"{call.name} {subject[:WIDTH]}".split())
 
 
 def show(text: str, stream: TextIO) -> None:

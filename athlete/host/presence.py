@@ -1,0 +1,54 @@
+"""Shows a chat that its task is under way: typing, a status, and the answer as it streams. None of it is kept."""
+
+import asyncio
+import contextlib
+import string
+from collections.abc import Container, Hashable
+
+from athlete.agent.prompt import describe
+from athlete.agent.session import Session
+from athlete.host.channel import Channel, ChannelError, Progress
+from athlete.settings.secrets import redact
+
+FIRST, EVERY, TYPING_EVERY = 0.3, 1, 4  # seconds; a quick answer needs none of this
+SHORTEST_DRAFT = 200
+LONGEST_STATUS = 3000
+STEP_MARKS = {"completed": "✓", "in_progress": "▶", "pending": "○"}
+
+
+def plan_lines(session: Session) -> list[str]:
+    return [f"{STEP_MARKS[step.status]} {step.text}" for step in session.state.task.plan]
+
+
+def progress(session: Session) -> Progress:
+    state, draft = session.state, redact("".join(session.draft))
+    calls = list(state.pending.values()) or (state.last.calls[-1:] if state.task.calls else ())
+    status = "\n".join([*plan_lines(session), *(f"· {describe(call)}" for call in calls[:1])])
+    # The last word waits, as it may be the first half of a key.
+    settled = draft.rstrip(string.ascii_letters + string.digits + "-_:")
+    return Progress(status[-LONGEST_STATUS:], settled if len(settled) >= SHORTEST_DRAFT else "")
+
+
+class Presence:
+    def __init__(self, session: Session, channel: Channel, working: Container[Hashable]) -> None:
+        """`working` holds the ids of the sessions that are running."""
+        self.session, self.channel, self.working = session, channel, working
+
+    async def run(self) -> None:
+        chat, shown, ticks = self.session.row.chat, Progress(), 0
+        await asyncio.sleep(FIRST)
+        while self.session.row.id in self.working:
+            pause: float = EVERY
+            try:
+                if ticks % TYPING_EVERY == 0:
+                    await self.channel.typing(chat)
+                if ticks and (now := progress(self.session)) != shown:
+                    await self.channel.show(chat, now)
+                    shown = now
+            except ChannelError as error:
+                pause = getattr(error, "wait", None) or TYPING_EVERY
+            ticks += 1
+            await asyncio.sleep(pause)
+        if ticks:
+            with contextlib.suppress(ChannelError):
+                await self.channel.rest(chat)

@@ -1,0 +1,37 @@
+"""How a session stands, in lines of plain text. The chat commands and the command line both show these."""
+
+from athlete.agent.receipt import verdict
+from athlete.agent.session import Session
+from athlete.host.channel import File, decode_outbound
+from athlete.host.presence import plan_lines
+from athlete.settings.language import say
+from athlete.store.store import OutboxRow
+
+
+async def todos(session: Session) -> list[str]:
+    return plan_lines(session) or [say("no_plan")]
+
+
+async def status(session: Session) -> list[str]:
+    row, state = session.row, session.state
+    checks = {kind: say(f"verdict_{verdict(state.task.findings, kind)}") for kind in ("verification", "acceptance")}
+    lines = [say("session_head", id=row.id, status=say(f"status_{row.status}")), row.title, *plan_lines(session)]
+    lines.append(say("session_checks", **checks))
+    if state.question:
+        lines.append(say("session_waits", question=state.question.text))
+    elif state.task.outcome:
+        lines += [state.task.outcome.reason, state.task.outcome.receipt]
+    troubled = [each for each in await session.agent.store.undelivered(row.id) if each.problem]
+    lines += [say("session_undelivered", what=subject(each), cause=each.problem) for each in troubled]
+    return [line for line in lines if line]
+
+
+async def config(session: Session) -> list[str]:
+    settings = session.agent.settings
+    shown = {"model": settings.model, "mode": settings.mode, "sandbox": settings.sandbox}
+    return [say("session_config", **shown, workspace=session.workspace.root, skills=", ".join(session.agent.skills))]
+
+
+def subject(row: OutboxRow) -> str:
+    message = decode_outbound(row.body)
+    return message.name if isinstance(message, File) else " ".join((message.markdown or message.receipt)[:60].split())

@@ -1,0 +1,1 @@
+"""WeChat, through the iLink bot API."""

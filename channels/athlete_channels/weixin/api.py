@@ -1,0 +1,85 @@
+"""Calls to the iLink API and its CDN, with their headers and error codes."""
+
+import base64
+import contextlib
+import secrets
+from collections.abc import AsyncIterator
+from typing import Any
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from athlete import __version__
+from athlete.host.channel import ChannelError, Held, Outage, SignedOut
+from athlete.models.base import Json
+from athlete.settings.language import say
+from athlete.settings.network import cause_of, client_for, failures
+from athlete.settings.schema import Settings
+
+STALE, CLOSED = -14, -2
+
+
+class Unreachable(Outage):
+    """WeChat did not answer at all."""
+
+
+class Silence(Unreachable):
+    """No answer came in time, which for a long poll only means that nothing happened."""
+
+
+class Api:
+    def __init__(self, settings: Settings, url: str, token: str = "") -> None:
+        self.url, self.token, self.version = url, token, settings.weixin_channel_version
+        major, minor, patch = map(int, self.version.split("."))
+        self._headers = {"iLink-App-Id": "bot", "iLink-App-ClientVersion": str(major << 16 | minor << 8 | patch)}
+        self._headers |= {"SKRouteTag": settings.weixin_route_tag} if settings.weixin_route_tag else {}
+        self._clients: dict[str | None, aiohttp.ClientSession] = {}
+
+    async def aclose(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+
+    async def post(self, call: str, body: Json, seconds: float = 15, **query: str) -> Json:
+        uin = base64.b64encode(str(secrets.randbits(32)).encode()).decode()
+        headers = self._headers | {"AuthorizationType": "ilink_bot_token", "X-WECHAT-UIN": uin}
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
+            body = body | {"base_info": {"channel_version": self.version, "bot_agent": f"Athlete/{__version__}"}}
+        return await self._call("POST", call, seconds, headers=headers, json=body, params=query)
+
+    async def get(self, call: str, seconds: float, **query: str) -> Json:
+        return await self._call("GET", call, seconds, headers=self._headers, params=query)
+
+    async def _call(self, method: str, call: str, seconds: float, **options: Any) -> Json:
+        url, timeout = URL(f"{self.url.rstrip('/')}/ilink/bot/{call}"), aiohttp.ClientTimeout(total=seconds)
+        async with self.request(method, url, timeout=timeout, **options) as response:
+            body = await response.read()
+        try:
+            answer: Json = msgspec.json.decode(body or b"{}", type=dict)
+        except ValueError:
+            raise Outage(say("weixin_unreachable", url=self.url, cause="not JSON")) from None
+        codes = {answer.get("ret") or 0, answer.get("errcode") or 0} - {0}
+        if STALE in codes:
+            raise SignedOut(say("weixin_stale"))
+        if codes:
+            cause = f"{min(codes)} {answer.get('errmsg') or ''}".strip()
+            kind = Held if CLOSED in codes else ChannelError if -3 in codes else Outage
+            raise kind(say("weixin_refused", call=call, cause=cause))
+        return answer
+
+    @contextlib.asynccontextmanager
+    async def request(self, method: str, url: URL, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        if url.host not in self._clients:
+            self._clients[url.host] = client_for(str(url), patience=120)
+        try:
+            async with self._clients[url.host].request(method, url, **options) as response:
+                if response.status != 200:
+                    final = 400 <= response.status < 500 and response.status not in (408, 429)
+                    cause = f"{response.status} {response.headers.get('x-error-message', '')}".strip()
+                    raise (ChannelError if final else Outage)(say("weixin_refused", call=url.name, cause=cause))
+                yield response
+        except failures() as error:
+            quiet = isinstance(error, TimeoutError) and not isinstance(error, aiohttp.ConnectionTimeoutError)
+            text = say("weixin_unreachable", url=url.origin(), cause=cause_of(error))
+            raise (Silence if quiet else Unreachable)(text) from None

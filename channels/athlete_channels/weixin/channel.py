@@ -1,0 +1,140 @@
+"""The WeChat channel."""
+
+import contextlib
+import hashlib
+import logging
+from pathlib import Path
+
+import msgspec
+
+from athlete.errors import SettingsError
+from athlete.host.channel import (
+    PASSING,
+    Attachment,
+    ChannelError,
+    File,
+    Held,
+    Inbound,
+    Limits,
+    Outage,
+    Outbound,
+    Service,
+    SignedOut,
+)
+from athlete.models.base import Json
+from athlete.settings.language import say
+from athlete.settings.schema import Settings
+from athlete.settings.secrets import redact
+from athlete_channels.weixin import items, media
+from athlete_channels.weixin.account import Account
+from athlete_channels.weixin.api import Api, Silence, Unreachable
+from athlete_channels.weixin.items import Content
+
+log = logging.getLogger(__name__)
+
+FROM_BOT, FINISHED = 2, 2
+TYPING, NOT_TYPING = 1, 2
+
+
+class Weixin(Service):
+    # The server's limit on text is not published. Users report cuts above 2000 characters.
+    limits = Limits(text=2000, file_in=media.LARGEST, file_out=media.LARGEST, sends=10)
+
+    def __init__(self, settings: Settings) -> None:
+        if not (account := Account.load(settings)):
+            raise SettingsError(say("weixin_signed_out"))
+        if not settings.weixin_allowed_user_ids:
+            raise SettingsError(say("weixin_nobody_allowed", user=account.owner or "ID"))
+        self.name, self.allowed = f"weixin:{account.bot}", settings.weixin_allowed_user_ids
+        self._api, self._cdn = Api(settings, account.url, account.token), settings.weixin_cdn_base_url.rstrip("/")
+        self._poll_seconds = 35.0
+        self._tickets: dict[str, str] = {}
+        self._listening = False
+
+    async def connect(self) -> str:
+        try:
+            await self._api.post("msg/notifystart", {}, 10)
+        except (SignedOut, Unreachable):
+            raise
+        except ChannelError as error:
+            log.info("%s: %s", self.name, error)  # the bot works without it
+        return self.name.partition(":")[2]
+
+    async def aclose(self) -> None:
+        if self._listening:
+            with contextlib.suppress(ChannelError):
+                await self._api.post("msg/notifystop", {}, 3)
+        await self._api.aclose()
+
+    async def poll(self) -> None:
+        self._listening, cursor = True, await self.door.recall(self, "cursor")
+        try:
+            batch = await self._api.post("getupdates", {"get_updates_buf": cursor}, self._poll_seconds + 5)
+        except Silence:
+            return
+        self._poll_seconds = (batch.get("longpolling_timeout_ms") or 35_000) / 1000
+        for message in batch.get("msgs") or ():
+            if message.get("message_type") != FROM_BOT and not message.get("group_id"):
+                await self._submit(message)
+        # The next poll acknowledges them, so the cursor moves only once all are kept.
+        if (moved := batch.get("get_updates_buf")) and moved != cursor:
+            await self.door.remember(self, {"cursor": moved})
+
+    async def _submit(self, message: Json) -> None:
+        user, listed = message.get("from_user_id") or "", message.get("item_list") or []
+        key = str(message.get("message_id") or hashlib.sha256(msgspec.json.encode(message)).hexdigest())
+        parts = [items.content(item, key[-6:]) for item in listed]
+        own = Content("\n".join(p.text for p in parts if p.text), tuple(a for p in parts for a in p.attachments))
+        quotes = [await self._quoted(user, item["ref_msg"], key[-6:]) for item in listed if item.get("ref_msg")]
+        marks = _said(user, key, own) | ({f"context:{user}": token} if (token := message.get("context_token")) else {})
+        attachments = own.attachments + tuple(each for quote in quotes for each in quote.attachments)
+        context = "\n".join(f"In reply to: {quote.text}" for quote in quotes if quote.text)
+        await self.door.submit(self, Inbound(key, user, own.text, attachments, context=context), marks)
+
+    async def _quoted(self, user: str, reference: Json, label: str) -> Content:
+        """Newer apps send only the quoted message's id."""
+        quote = items.content(reference.get("message_item") or {}, f"quoted-{label}")
+        if quote == Content() and (kept := await self.door.recall(self, f"{PASSING}{user}:{reference.get('svr_id')}")):
+            quote = msgspec.json.decode(kept, type=Content)
+        text = quote.text or ("" if quote.attachments else reference.get("title") or "(a message that is not kept)")
+        return Content(items.selection(text, reference.get("partial_text") or {}), quote.attachments)
+
+    async def send(self, chat: str, message: Outbound, key: str) -> None:
+        if isinstance(message, File):
+            item, text = await media.upload(self._api, self._cdn, chat, message), f"the file {message.name}"
+        else:
+            item, text = {"type": 1, "text_item": {"text": message.markdown}}, message.markdown
+        token = await self.door.recall(self, f"context:{chat}")
+        client_id = hashlib.sha256(f"{key} {text}".encode()).hexdigest()[:32]
+        envelope = {"from_user_id": "", "to_user_id": chat, "client_id": client_id, "context_token": token}
+        body = envelope | {"message_type": FROM_BOT, "message_state": FINISHED, "item_list": [item]}
+        try:
+            sent = await self._api.post("sendmessage", {"msg": body})
+        except Held as refusal:
+            if token != await self.door.recall(self, f"context:{chat}"):  # the user wrote again meanwhile
+                raise Outage(str(refusal), 0) from None
+            raise
+        if sent.get("message_id"):
+            await self.door.remember(self, _said(chat, sent["message_id"], Content(text)))
+
+    async def fetch(self, attachment: Attachment, to: Path) -> None:
+        await media.download(self._api, self._cdn, msgspec.json.decode(attachment.handle, type=media.Stored), to)
+
+    async def typing(self, chat: str) -> None:
+        await self._type(chat, TYPING)
+
+    async def rest(self, chat: str) -> None:
+        await self._type(chat, NOT_TYPING)
+
+    async def _type(self, chat: str, status: int) -> None:
+        """A ticket that fails is dropped, so the next call asks for a new one."""
+        if not (ticket := self._tickets.pop(chat, None)):
+            about = {"ilink_user_id": chat, "context_token": await self.door.recall(self, f"context:{chat}")}
+            ticket = (await self._api.post("getconfig", about, 10)).get("typing_ticket")
+        if ticket:
+            await self._api.post("sendtyping", {"ilink_user_id": chat, "typing_ticket": ticket, "status": status}, 10)
+            self._tickets[chat] = ticket
+
+
+def _said(user: str, message_id: object, content: Content) -> dict[str, str]:
+    return {f"{PASSING}{user}:{message_id}": redact(msgspec.json.encode(content).decode())}
