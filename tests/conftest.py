@@ -70,6 +70,12 @@ async def model(home, monkeypatch):
         yield server
 
 
+@pytest.fixture(params=["chat", "messages", "responses"])
+def any_wire(request, model, monkeypatch):
+    monkeypatch.setenv("ATHLETE_WIRE", request.param)
+    return request.param
+
+
 @pytest.fixture
 async def telegram(home, monkeypatch):
     async with Telegram() as server:
@@ -85,6 +91,11 @@ async def weixin(project, monkeypatch):
             monkeypatch.setenv(name, value)
         Account(server.token, BOT, who(1), server.url).save(sources.load(project, {}))
         yield server
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    monkeypatch.setattr("athlete.models.wire.PAUSES", (0, 0, 0, 0))
 
 
 @pytest.fixture

@@ -5,10 +5,9 @@ import contextlib
 import hashlib
 import itertools
 import logging
-import secrets
 import time
 
-from athlete.agent import prompt
+from athlete.agent import compaction, prompt
 from athlete.agent.events import Asked, Event, Finished, Started
 from athlete.agent.questions import Unanswered
 from athlete.agent.registry import Context, Effect
@@ -22,8 +21,7 @@ from athlete.workspace.paths import Workspace, save
 
 log = logging.getLogger(__name__)
 
-LONGEST_RESULT = 24_000  # characters
-HEAD, TAIL = 6000, 6000
+LONGEST_RESULT = 24_000  # characters; less where the context is small
 
 
 async def act(session: Session) -> None:
@@ -72,8 +70,8 @@ async def _run(session: Session, call: Call) -> list[Event]:
             log.exception("%s failed", call.name)
         text, failed = f"Error: {str(error) or type(error).__name__}", True
         context.events.clear()
-    if len(text) > LONGEST_RESULT:
-        text = await asyncio.to_thread(_shorten, workspace, text)
+    if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
+        text = await asyncio.to_thread(_shorten, workspace, text, longest)
     text = printable(text + prompt.disarmed(change.disarmed)) or "(no output)"
     seconds = round(time.monotonic() - begun, 3)
     return [*context.events, Finished(call.id, text, failed, change.changed, change.removed, seconds, tuple(images))]
@@ -84,13 +82,12 @@ def _keep(workspace: Workspace, image: bytes) -> str:
     return str(file)
 
 
-def _shorten(workspace: Workspace, text: str) -> str:
+def _shorten(workspace: Workspace, text: str, longest: int) -> str:
     """Put a long result in a file, and return its head and tail."""
-    text, file = redact(printable(text)), workspace.results / f"{secrets.token_hex(4)}.txt"
+    text, end = redact(printable(text)), longest // 4
     try:
-        save(file, text.encode())
-        line = text.count("\n", 0, HEAD) + 1
-        rest = f'Read on with read_file(path="{file}", start_line={line}), or search that file.'
+        line = text.count("\n", 0, end) + 1
+        rest = f'Read on with read_file(path="{workspace.keep(text)}", start_line={line}), or search that file.'
     except OSError as error:
         rest = f"They could not be saved: {error.strerror}."
-    return f"{text[:HEAD]}\n[{len(text) - HEAD - TAIL:,} characters are left out here. {rest}]\n{text[-TAIL:]}"
+    return f"{text[:end]}\n[{len(text) - 2 * end:,} characters are left out here. {rest}]\n{text[-end:]}"

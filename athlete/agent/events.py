@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from athlete.models.base import Reply
+from athlete.models.base import Reply, Usage
 
 
 class Tagged(Struct, frozen=True, tag=True, omit_defaults=True):
@@ -117,12 +117,62 @@ class Asked(Tagged, frozen=True):
     """Names what is asked about, so that an answer counts for nothing else."""
     text: str
     options: tuple[str, ...] = ()
+    yes_or_no: bool = False
+    """The first option is yes, and the last is no."""
     at: float = msgspec.field(default_factory=time.time)
 
 
 class Answered(Tagged, frozen=True):
     text: str
+    """Empty if the user wrote something else, which only closes the question."""
     by: str
+
+
+class JobStarted(Tagged, frozen=True):
+    id: str
+    command: str
+    server: bool = False
+    at: float = msgspec.field(default_factory=time.time)
+
+
+class JobEnded(Tagged, frozen=True):
+    id: str
+    fate: str
+    news: str = ""
+    """What the model is told, unless it ended the job itself."""
+    changed: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+class Paused(Tagged, frozen=True):
+    """The model has had its say, and the task waits for its jobs."""
+
+    answer: str
+    receipt: str
+
+
+class Overflowed(Tagged, frozen=True):
+    """The server found the prompt too long, so this model's context is at most this."""
+
+    model: str
+    tokens: int
+
+
+class Shrunk(Tagged, frozen=True):
+    pointers: dict[str, str]
+    """What stands in for each call's result from now on."""
+
+
+class Compacted(Tagged, frozen=True):
+    opening: str
+    """Stands in for all messages but the last few."""
+    kept: int
+    usage: Usage
+    seconds: float
+
+
+class Crashed(Tagged, frozen=True):
+    """The process that last ran this session died."""
 
 
 class Judged(Tagged, frozen=True):
@@ -152,6 +202,13 @@ Event = (
     | Withdrawn
     | Asked
     | Answered
+    | JobStarted
+    | JobEnded
+    | Paused
+    | Overflowed
+    | Shrunk
+    | Compacted
+    | Crashed
     | Judged
     | Ended
 )

@@ -9,7 +9,7 @@ from athlete.agent import checks, prompt
 from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
 from athlete.agent.events import FileCheck, Finding
 from athlete.agent.session import Session
-from athlete.agent.state import Task
+from athlete.agent.task import Task
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.workspace.changes import CLOCK_GRAIN
@@ -45,6 +45,8 @@ async def _verification(session: Session) -> AsyncIterator[Finding]:
             yield await checks.file("verification", session, path)
     if deliverables[MOST_OPENED:]:
         yield Finding("verification", "unchecked", say("not_opened", count=len(deliverables) - MOST_OPENED))
+    for job in session.state.live_jobs:
+        yield Finding("verification", "unchecked", say("job_serves", command=job.command[:100]))
     if (task.changed or task.removed or task.unsure) and (command := session.agent.settings.verify_command):
         yield await checks.command("verification", session, command)
 

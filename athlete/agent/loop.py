@@ -5,11 +5,11 @@ import time
 
 from msgspec import structs
 
-from athlete.agent import calls, gate, prompt, receipt
+from athlete.agent import budget, calls, compaction, gate, prompt, receipt
 from athlete.agent.events import Ended, Event, Judged, Replied
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
-from athlete.models.base import Misconfigured, ModelError, Reply, Request
+from athlete.models.base import Misconfigured, ModelError, Overflow, Reply, Request
 
 
 async def step(session: Session) -> None:
@@ -21,39 +21,57 @@ async def step(session: Session) -> None:
 
 
 async def _do(session: Session) -> None:
+    task = session.state.task
     match session.state.due:
         case "think":
-            await session.record(await think(session))
+            await think(session)
         case "act":
             await calls.act(session)
+        case "judge" if jobs := session.awaited_jobs():
+            await session.record(receipt.pause(task, jobs))
         case "judge":
             findings = await gate.judge(session)
-            await session.record(Judged(findings) if findings else receipt.ending(session.state.task, ()))
+            await session.record(Judged(findings) if findings else receipt.ending(task, ()))
         case "conclude":
-            await session.record(receipt.ending(session.state.task, session.state.task.findings))
+            await session.record(receipt.ending(task, task.findings))
 
 
 async def abandon(session: Session) -> list[Event]:
-    """A result for every open call, so that the task can end where it stands."""
-    return [await calls.abandoned(session, call) for call in session.state.pending.values()]
+    """An end to every open call and every job, so that the task can end where it stands."""
+    jobs = [await session.jobs.stop(job) for job in session.state.live_jobs]
+    await session.jobs.close()
+    return [*[await calls.abandoned(session, call) for call in session.state.pending.values()], *jobs]
 
 
-async def think(session: Session) -> Replied | Ended:
-    agent, state, begun = session.agent, session.state, time.monotonic()
-    system = prompt.system(
-        session.workspace.root,
-        agent.skills.values(),
-        in_chat=session.audience.in_chat,
-        read_only=agent.registry.read_only,
-    )
-    request = Request(system, agent.registry.shown(state.skills), state.messages)
+async def think(session: Session) -> None:
     try:
-        reply = await agent.model.complete(request, session.draft)
+        if not (ending := await budget.refusal(session)):
+            await _ask_model(session)
     except ModelError as error:
-        return Ended("failed", reason=str(error), misconfigured=isinstance(error, Misconfigured))
+        ending = Ended("failed", reason=str(error), misconfigured=isinstance(error, Misconfigured))
     finally:
         session.draft.clear()
-    return Replied(_with_unique_ids(reply, state.call_ids), round(time.monotonic() - begun, 3))
+    if ending:
+        await session.record(*await abandon(session), ending)
+
+
+async def _ask_model(session: Session) -> None:
+    agent, state, begun = session.agent, session.state, time.monotonic()
+    flags = {"in_chat": session.audience.in_chat, "read_only": agent.registry.read_only}
+    system = prompt.system(session.workspace.root, agent.skills.values(), **flags)
+    request = Request(system, agent.registry.shown(state.skills), state.history.messages)
+    if await compaction.make_room(session, request):
+        return
+    try:
+        reply = await agent.model.complete(request, session.draft)
+    except Overflow:
+        if compaction.used(session, request) > compaction.window(session):  # and no room could be made
+            raise
+        await session.record(compaction.overflowed(session, request))
+    else:
+        await session.record(
+            Replied(_with_unique_ids(reply, state.history.call_ids), round(time.monotonic() - begun, 3))
+        )
 
 
 def _with_unique_ids(reply: Reply, used: set[str]) -> Reply:

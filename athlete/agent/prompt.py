@@ -8,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Check, CommandCheck, Ended, FileCheck, Finding, Received
+from athlete.agent.events import Check, CommandCheck, Ended, FileCheck, Finding, JobStarted, Received
 from athlete.agent.skills import Skill
+from athlete.agent.task import Task
 from athlete.models.base import Call
 
 IN_CHAT = "The user is in a chat and cannot see the workspace. Hand over each deliverable with send_file."
@@ -31,7 +32,7 @@ def note(text: str) -> str:
     return f"<athlete>{text}</athlete>"
 
 
-OVERTAKEN = note("Your last reply was not shown, since this message came first. Cover both in your answer.")
+OVERTAKEN = note("Your last reply was not shown, since the following came first. Cover both in your answer.")
 
 
 @functools.cache
@@ -85,6 +86,27 @@ def describe(call: Call) -> str:
         arguments = msgspec.json.decode(call.arguments, type=dict)
         subject = next((value for value in arguments.values() if isinstance(value, str)), "")
     return " ".join(f"{call.name} {subject[:100]}".split())
+
+
+def pointer(text: str, file: Path) -> str:
+    return f'{text[:120]}\n[The rest was moved out to save room: read_file(path="{file}")]'
+
+
+def carried(task: Task, jobs: Sequence[JobStarted], instructions: Sequence[str]) -> str:
+    """What a summary must not be trusted with. Each message of the user already names the checks that it set."""
+    facts = [
+        *(f"Step {step.id} ({step.status}): {step.text}" for step in task.plan),
+        *(f"Job {job.id} is running: {job.command}" for job in jobs),
+        *([f"Changed so far: {', '.join(list(task.changed)[-30:])}"] if task.changed else []),
+        *([f"Sent so far: {', '.join(task.queued)}"] if task.queued else []),
+    ]
+    parts = [*instructions, note("The current request, and all that the user added to it, word for word:"), *task.words]
+    return "\n\n".join([*parts, note("\n".join([*facts, "Go on from where the work stands."]))])
+
+
+def handover(summary: str, whole: Path, carried: str) -> str:
+    lead = f"Notes on the conversation so far, which is in {whole}. What they call finished needs no more work."
+    return note(f"{lead}\n{summary}") + f"\n\n{carried}"
 
 
 def _demand(check: Check) -> str:

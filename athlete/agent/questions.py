@@ -3,6 +3,9 @@
 from athlete.agent.events import Asked
 from athlete.agent.state import State
 
+YES, NO = "yes", "no"
+SHORTHAND = dict.fromkeys((YES, "y", "是"), YES) | dict.fromkeys((NO, "n", "否"), NO)
+
 
 class Unanswered(Exception):
     def __init__(self, asked: Asked) -> None:
@@ -16,13 +19,21 @@ def ask(state: State, asked: Asked) -> str:
     return state.task.answers[asked.key]
 
 
+def confirm(state: State, key: str, text: str, options: tuple[str, str]) -> bool:
+    return ask(state, Asked(key, text, options, yes_or_no=True)) == YES
+
+
 def chosen(asked: Asked, text: str) -> str:
-    """A typed answer, with an option's number turned into that option."""
+    """A typed answer, with an option's number turned into that option. For yes or no, anything else is empty."""
     typed = text.strip()
-    for option in asked.options:
+    for index, option in enumerate(asked.options):
         if option.casefold() == typed.casefold():
-            return option
+            return picked(asked, index)
     number = typed.rstrip(".。)）")
     if number.isdecimal() and len(number) < 3 and 0 < int(number) <= len(asked.options):
-        return asked.options[int(number) - 1]
-    return typed
+        return picked(asked, int(number) - 1)
+    return SHORTHAND.get(number.casefold(), "") if asked.yes_or_no else typed
+
+
+def picked(asked: Asked, index: int) -> str:
+    return (NO if index else YES) if asked.yes_or_no else asked.options[index]

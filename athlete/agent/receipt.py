@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from athlete.agent.events import Ended, Finding, Kind
-from athlete.agent.state import Task
+from athlete.agent.events import Ended, Finding, JobStarted, Kind, Paused
+from athlete.agent.task import Task
 from athlete.settings.language import say
 
 MARKS = {"failed": "✗", "unchecked": "○", "passed": "✓"}
@@ -14,6 +14,10 @@ def ending(task: Task, findings: Sequence[Finding]) -> Ended:
     failures = [finding.label for finding in findings if finding.status == "failed"]
     reason = _some(list(dict.fromkeys(failures)), 3, "; ")
     return Ended("not_done" if failures else "done", task.answer.strip(), reason, receipt(task, findings))
+
+
+def pause(task: Task, jobs: Sequence[JobStarted]) -> Paused:
+    return Paused(task.answer.strip(), "\n".join(f"○ {say('job_awaited', command=job.command[:100])}" for job in jobs))
 
 
 def receipt(task: Task, findings: Sequence[Finding]) -> str:

@@ -4,20 +4,22 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Protocol
 
 import msgspec
 
 from athlete.agent import events
-from athlete.agent.events import Answered, Asked, Ended, Event, Received
+from athlete.agent.events import Answered, Asked, Compacted, Ended, Event, JobEnded, JobStarted, Received, Replied
+from athlete.agent.jobs import Jobs
 from athlete.agent.registry import Registry
 from athlete.agent.skills import Skill
 from athlete.agent.state import State
 from athlete.models.base import Model
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
-from athlete.store.store import SessionRow, Store
+from athlete.store.store import PASSING, SessionRow, Store
 from athlete.workspace.paths import Workspace
 
 PAGE = 1000  # events folded between two turns of the event loop
@@ -54,6 +56,9 @@ class Audience(Protocol):
     def post(self) -> None:
         """Mail was queued."""
 
+    def report(self, ended: JobEnded, /) -> Awaitable[None]:
+        """Put a job's end into the inbox, which wakes the session."""
+
     def notice(self, event: Event) -> None:
         """An event was recorded."""
 
@@ -65,7 +70,16 @@ class Session:
         self.position = 0
         self.draft: list[str] = []
         """The model's reply, as far as it has streamed in."""
+        self.jobs = Jobs(workspace, audience.report)
         self._turn = asyncio.Lock()
+
+    def awaited_jobs(self) -> list[JobStarted]:
+        return [job for job in self.state.live_jobs if not job.server and job.id not in self.jobs.servers]
+
+    def daily_account(self) -> str:
+        """The mark that adds up what this session's user has spent today."""
+        user = self.row.chat if self.audience.in_chat else ""
+        return f"{PASSING}tokens:{user}:{date.today()}"
 
     async def catch_up(self) -> None:
         """Fold whatever the journal holds that the state does not."""
@@ -88,10 +102,16 @@ class Session:
     async def _append(self, happened: Sequence[Event], taken: Sequence[int], mail: Sequence[bytes]) -> None:
         stored = [redact(msgspec.json.encode(event).decode()).encode() for event in happened]
         happened = [events.decode(each) for each in stored]
+        usages = [
+            e.reply.usage if isinstance(e, Replied) else e.usage for e in happened if isinstance(e, Replied | Compacted)
+        ]
+        spent = sum(usage.uncached for usage in usages)
         async with self._turn:
             row = _indexed(self.row, happened)
             mail = [*mail, *(body for event in happened for body in self.audience.mail(event))]
-            await self.agent.store.append(row, self.position, stored, taken, mail)
+            await self.agent.store.append(
+                row, self.position, stored, taken, mail, {self.daily_account(): spent} if spent else {}
+            )
             self.row, self.position = row, self.position + len(stored)
             for event in happened:
                 self.state.apply(event)

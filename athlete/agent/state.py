@@ -3,193 +3,175 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from athlete.agent import events as e
 from athlete.agent import prompt
-from athlete.agent.events import (
-    Answered,
-    Asked,
-    Check,
-    Ended,
-    Event,
-    Finding,
-    Finished,
-    Judged,
-    Planned,
-    Queued,
-    Received,
-    Replied,
-    SkillOpened,
-    Started,
-    Step,
-    Withdrawn,
-)
-from athlete.models.base import Call, Message, Reply, Result, Said, Usage
+from athlete.agent.history import History
+from athlete.agent.task import Task
+from athlete.models.base import Call, Reply, Result, Usage
 
-Due = Literal["think", "act", "judge", "conclude", "wait", "rest"]
-PATIENCE = 3  # rounds that the model gets, after a failed verdict, to fail less
+Due = Literal["think", "act", "judge", "conclude", "wait", "idle", "rest"]
+"""`wait` is for a person, `idle` for a job, and `rest` is between tasks."""
 
 
 @dataclass
-class Task:
-    """From a request to its outcome."""
-
-    checks: dict[Check, None] = field(default_factory=dict)
-    plan: tuple[Step, ...] = ()
-    changed: dict[str, None] = field(default_factory=dict)
-    removed: set[str] = field(default_factory=set)
-    queued: dict[str, str] = field(default_factory=dict)
-    withdrawn: dict[str, str] = field(default_factory=dict)
-    dropped: list[str] = field(default_factory=list)
-    """Unfinished steps that the model took out of the plan."""
-    attached: set[str] = field(default_factory=set)
-    first_write: float = 0
-    unsure: bool = False
-    """A call was cut short, so more may have changed than is known."""
-    answers: dict[str, str] = field(default_factory=dict)
-    calls: int = 0
+class Stats:
+    model_calls: int = 0
+    tool_calls: int = 0
     usage: Usage = field(default_factory=Usage)
-    answer: str = ""
-    findings: tuple[Finding, ...] = ()
-    fewest_failures: int | None = None
-    stalls: int = 0
-    outcome: Ended | None = None
-
-    @property
-    def failures(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.status == "failed"]
-
-    def replan(self, steps: tuple[Step, ...]) -> None:
-        kept = {each for step in steps for each in (step.id, step.text)}
-        self.dropped += [
-            step.text for step in self.plan if step.status != "completed" and not {step.id, step.text} & kept
-        ]
-        self.plan = steps
-
-    def take_up(self, dormant: "Task") -> None:
-        self.checks = dormant.checks | self.checks
-        self.changed = dormant.changed | self.changed
-        self.queued = dormant.queued | self.queued
-        self.removed |= dormant.removed
-        self.unsure |= dormant.unsure
-        self.plan = dormant.plan
+    model_seconds: float = 0
+    tool_seconds: float = 0
 
 
 @dataclass
 class State:
-    messages: list[Message] = field(default_factory=list)
+    history: History = field(default_factory=History)
     task: Task = field(default_factory=Task)
     """The task under way, or else the last one."""
     dormant: Task = field(default_factory=Task)
     """The last unfinished task before it."""
-    pending: dict[str, Call] = field(default_factory=dict)
     started: dict[str, float] = field(default_factory=dict)
-    call_ids: set[str] = field(default_factory=set)
     skills: list[str] = field(default_factory=list)
+    jobs: dict[str, e.JobStarted] = field(default_factory=dict)
+    fates: dict[str, str] = field(default_factory=dict)
+    """How each job that has ended did so."""
+    question: e.Asked | None = None
     last: Reply = field(default_factory=Reply)
+    overflow: e.Overflowed | None = None
+    stats: Stats = field(default_factory=Stats)
+    crashes: int = 0
     language: str = ""
     stopped_at: float = 0
-    question: Asked | None = None
     _next: Due = "rest"
-    _untold: list[str] = field(default_factory=list)
+
+    @property
+    def pending(self) -> dict[str, Call]:
+        return self.history.pending
+
+    @property
+    def live_jobs(self) -> list[e.JobStarted]:
+        return [job for job in self.jobs.values() if job.id not in self.fates]
 
     @property
     def due(self) -> Due:
         return "wait" if self.question else "act" if self.pending else self._next
 
-    def apply(self, event: Event) -> None:
+    @property
+    def busy(self) -> bool:
+        return self.due not in ("wait", "idle", "rest")
+
+    def apply(self, event: e.Event) -> None:
+        task, tell = self.task, self.history.tell
         match event:
-            case Received():
+            case e.Received():
                 self._receive(event)
-            case Replied(reply):
-                self._hear(reply)
-            case Started(call, at):
-                self.started[call] = at
-                self.task.first_write = self.task.first_write or at
-            case Finished():
+            case e.Replied():
+                self._hear(event)
+            case e.Started(call, at):
+                self.started[call], task.first_write = at, task.first_write or at
+            case e.Finished():
                 self._finish(event)
-            case Planned(steps):
+            case e.Planned(steps):
                 unfinished = {(step.id, step.text) for step in self.dormant.plan if step.status != "completed"}
                 if any((step.id, step.text) in unfinished for step in steps):
                     self._revive()
-                self.task.replan(steps)
-            case SkillOpened(name, instructions):
+                task.replan(steps)
+            case e.SkillOpened(name, instructions):
                 self.skills += [] if name in self.skills else [name]
-                self._tell(instructions)
-            case Queued(path, digest):
-                self.task.queued[path] = digest
-            case Withdrawn(name, reason):
-                self.task.withdrawn[name] = reason
-            case Asked():
+                tell(instructions)
+            case e.Queued(path, digest):
+                task.queued[path] = digest
+            case e.Withdrawn(name, reason):
+                task.withdrawn[name] = reason
+            case e.Asked():
                 self.question = event
-            case Answered(text) if self.question:
-                self.task.answers[self.question.key], self.question = text, None
-            case Judged(findings):
-                self._weigh(findings)
-            case Ended():
-                self.task.outcome, self.question, self._next = event, None, "rest"
+            case e.Answered(text) if self.question:
+                self._answer(self.question, text)
+            case e.JobStarted():
+                self.jobs[event.id] = event
+            case e.JobEnded():
+                self._lose_job(event)
+            case e.Paused():
+                self._next = "idle"
+            case e.Overflowed():
+                self.overflow = event
+            case e.Shrunk(pointers):
+                self.history.shrink(pointers)
+            case e.Compacted(opening, kept, usage, seconds):
+                self.history.compact(opening, kept)
+                self._spend(usage, seconds)
+            case e.Crashed():
+                self.crashes += 1
+            case e.Judged(findings):
+                self._next = "think" if task.weigh(findings) else "conclude"
+                tell(prompt.objections(task.failures) if self._next == "think" else "")
+            case e.Ended():
+                task.outcome, self.question, self._next, self.crashes = event, None, "rest", 0
                 self.stopped_at = event.at if event.status == "stopped" else self.stopped_at
-                self._tell(prompt.ending(event))
+                tell(prompt.ending(event))
 
-    def _receive(self, event: Received) -> None:
-        self.language = event.language or self.language
-        if event.quiet and self.due == "rest":
-            return self._tell(prompt.request(event))
+    def _receive(self, event: e.Received) -> None:
+        self.language, words = event.language or self.language, prompt.request(event)
+        if self.due in ("judge", "conclude"):
+            self.history.tell(prompt.OVERTAKEN)
+        self.history.tell(words)
         if self.due == "rest":
+            if event.quiet:
+                return
             if self.task.outcome and (self.task.outcome.status != "done" or event.revives):
                 self.dormant = self.task
             self.task = Task()
-        elif self.due in ("judge", "conclude"):
-            self._tell(prompt.OVERTAKEN)
         if event.revives:
             self._revive()
+        self.task.words.append(words)
         self.task.checks |= dict.fromkeys(event.checks)
         self.task.attached.update(event.files)
+        self.task.repeats.clear()
         self.task.stalls, self._next = 0, "think"
-        return self._tell(prompt.request(event))
 
-    def _hear(self, reply: Reply) -> None:
-        opening = self.task.answer if self.last.cut and not self.last.calls else ""
+    def _hear(self, event: e.Replied) -> None:
+        reply, opening = event.reply, self.task.answer if self.last.cut and not self.last.calls else ""
         self.task.answer = "" if reply.calls else opening + reply.text
-        self.task.usage += reply.usage
         self.task.calls += len(reply.calls)
-        self.messages.append(reply)
-        self.pending = {call.id: call for call in reply.calls}
-        self.call_ids.update(self.pending)
+        self._spend(reply.usage, event.seconds)
+        self.history.add(reply)
         self.last, self._next = reply, "think" if reply.calls else "judge"
 
-    def _finish(self, event: Finished) -> None:
-        del self.pending[event.call]
+    def _finish(self, event: e.Finished) -> None:
+        call, interrupted = self.pending[event.call], event.text == prompt.INTERRUPTED
+        self.history.add(Result(event.call, event.text, event.error, event.images))
         self.started.pop(event.call, None)
-        self.messages.append(Result(event.call, event.text, event.error, event.images))
-        self.task.unsure |= event.text == prompt.INTERRUPTED
-        self.task.changed |= dict.fromkeys(event.changed)
-        self.task.removed.difference_update(event.changed)
-        self.task.removed.update(event.removed)
-        for path in event.removed:
-            self.task.changed.pop(path, None)
-        self._tell("")
+        self.task.answers.pop(event.call, None)
+        self.task.note_changes(event.changed, event.removed)
+        self.task.unsure |= interrupted
+        if not self.live_jobs:  # with one running, the same call again is polling
+            self.task.note_result(hash((call.name, call.arguments, event.text, event.images)))
+        self.crashes = self.crashes if interrupted else 0
+        self.stats.tool_calls += 1
+        self.stats.tool_seconds += event.seconds
 
-    def _weigh(self, findings: tuple[Finding, ...]) -> None:
-        task = self.task
-        task.findings = findings
-        failures = task.failures
-        if task.fewest_failures is None or len(failures) < task.fewest_failures:
-            task.fewest_failures, task.stalls = len(failures) or None, 0
-        else:
-            task.stalls += 1
-        self._next = "think" if failures and task.stalls < PATIENCE else "conclude"
-        if self.due == "think":
-            self._tell(prompt.objections(failures))
+    def _answer(self, asked: e.Asked, text: str) -> None:
+        self.question = None
+        self.task.repeats.clear()
+        if text:
+            self.task.answers[asked.key] = text
+        if not asked.yes_or_no:
+            self.task.words.append(prompt.note(f"You asked: {asked.text}\nThe user answered: {text}"))
+
+    def _lose_job(self, event: e.JobEnded) -> None:
+        self.fates[event.id] = event.fate
+        self.task.note_changes(event.changed, event.removed)
+        if event.news:
+            if self.due in ("judge", "conclude"):
+                self.history.tell(prompt.OVERTAKEN)
+            self.history.tell(prompt.note(event.news))
+            self._next = "rest" if self._next == "rest" else "think"
+
+    def _spend(self, usage: Usage, seconds: float) -> None:
+        self.task.usage += usage
+        self.stats.usage += usage
+        self.stats.model_calls += 1
+        self.stats.model_seconds += seconds
 
     def _revive(self) -> None:
         self.task.take_up(self.dormant)
         self.dormant = Task()
-
-    def _tell(self, text: str) -> None:
-        """Add words for the model. None may come between a call and its result, and no two messages in a row."""
-        self._untold += [text] if text else []
-        if self._untold and not self.pending:
-            if self.messages and isinstance(last := self.messages[-1], Said):
-                self._untold.insert(0, last.text)
-                self.messages.pop()
-            self.messages.append(Said("\n\n".join(self._untold)))
-            self._untold.clear()

@@ -28,7 +28,7 @@ def init(no_input: bool) -> None:
         if not (folder / name).exists():
             (folder / name).write_text(text)
     if sys.stdin.isatty() and not no_input:
-        for field in ("base_url", "model", "api_key"):
+        for field in ("provider", "base_url", "model", "api_key"):
             _ask(field)
         if _ask("telegram_token"):
             _ask("telegram_allowed_user_ids")

@@ -65,6 +65,24 @@ def answer(words: tuple[str, ...], as_json: bool) -> None:
     invocation.finish(OneShot(settings, invocation.project(), as_json).answer(session, text))
 
 
+def _deciding(name: str, about: str) -> click.Command:
+    @click.command(name, help=about)
+    @click.argument("session", required=False, metavar="[ID]")
+    @json_option
+    @global_options
+    def decide(session: str | None, as_json: bool) -> None:
+        settings = invocation.settings()
+        from athlete.cli.oneshot import OneShot
+
+        invocation.finish(OneShot(settings, invocation.project(), as_json).answer(session, f"/{name}"))
+
+    return decide
+
+
+approve = _deciding("approve", "Say yes to what a session waits for, and go on with it.")
+reject = _deciding("reject", "Say no to what a session waits for, and go on with it.")
+
+
 def _attached(files: tuple[Path, ...]) -> list[Path]:
     """As with git and make, paths count from the folder given with -C."""
     found = [Path(invocation.flags().get("cwd", ".")) / file.expanduser() for file in files]
@@ -73,4 +91,4 @@ def _attached(files: tuple[Path, ...]) -> list[Path]:
     return found
 
 
-COMMANDS = (run, resume, answer)
+COMMANDS = (run, resume, answer, approve, reject)

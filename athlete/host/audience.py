@@ -3,13 +3,13 @@
 import asyncio
 import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Asked, Ended, Event, Queued, Received
+from athlete.agent.events import Asked, Ended, Event, JobEnded, Paused, Queued, Received
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.host.channel import File, Limits, Outbound, Text
@@ -21,6 +21,7 @@ from athlete.workspace.paths import digest, replacing
 class Audience:
     limits: Limits
     post: Callable[[], None]
+    report: Callable[[JobEnded], Awaitable[None]]
     notice: Callable[[Event], None]
 
     @property
@@ -42,6 +43,8 @@ def messages(event: Event) -> list[Outbound]:
             return [Text("", "\n".join([*problems, *arrived]))] if problems or arrived else []
         case Queued(path, _, copy, caption):
             return [File(Path(path).name, copy, caption)]
+        case Paused(answer, receipt):
+            return [Text(answer, receipt, final=True)]
         case Asked():
             return [question(event)]
         case Ended():
@@ -50,9 +53,14 @@ def messages(event: Event) -> list[Outbound]:
             return []
 
 
+def name_of(asked: Asked) -> str:
+    """Tells it from the same question asked at another time."""
+    return f"{asked.key} {asked.at}"
+
+
 def question(asked: Asked) -> Text:
     listed = "".join(f"\n{number}. {option}" for number, option in enumerate(asked.options, 1))
-    return Text(f"{asked.text}\n{listed}".strip(), final=True, options=asked.options, question=asked.key)
+    return Text(f"{asked.text}\n{listed}".strip(), final=True, options=asked.options, question=name_of(asked))
 
 
 def outcome(ended: Ended) -> Text:

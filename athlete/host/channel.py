@@ -12,8 +12,6 @@ from msgspec import Struct
 from athlete.agent.events import Check, Tagged
 from athlete.errors import AthleteError
 
-PASSING = "~"
-
 
 class Attachment(Struct, frozen=True):
     name: str

@@ -9,9 +9,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
+from athlete.agent.questions import NO, YES
 from athlete.agent.session import Session
 from athlete.host import views
-from athlete.host.channel import Text
+from athlete.host.audience import name_of
+from athlete.host.channel import Text, button
 from athlete.host.inbox import Letter, Stop, addressed
 from athlete.settings.language import catalogue, say
 from athlete.store.store import Intake, SessionRow
@@ -72,6 +74,21 @@ async def show_help(session: Session, letter: Letter) -> Intake:
     return reply(session.row, say("help") + "\n\n" + "  \n".join(lines))
 
 
+def decide(word: str) -> Handler:
+    """As if the user had pressed the button, so that it counts for no later question."""
+
+    async def handler(session: Session, letter: Letter) -> Intake:
+        if not (asked := session.state.question) or not asked.yes_or_no:
+            return reply(session.row, say("nothing_to_decide"))
+        press = structs.replace(letter.message, text="", attachments=(), button=button(name_of(asked), int(word == NO)))
+        return Intake(
+            session.row,
+            inbox=[addressed(session.row, structs.replace(letter, message=press)), *_rest(session.row, letter)],
+        )
+
+    return handler
+
+
 def view(show: Callable[[Session], Awaitable[list[str]]]) -> Handler:
     async def handler(session: Session, letter: Letter) -> Intake:
         return Intake(session.row, replies=[msgspec.json.encode(Text("", "\n".join(await show(session))))])
@@ -90,6 +107,10 @@ COMMANDS = (
     Command(("new", "新会话"), new),
     Command(("todos", "待办"), view(views.todos)),
     Command(("session", "会话"), view(views.status)),
+    Command(("background", "后台"), view(views.jobs)),
+    Command(("stats", "仪表盘", "runtime"), view(views.stats)),
+    Command(("approve", "同意"), decide(YES)),
+    Command(("reject", "拒绝"), decide(NO)),
     Command(("config", "配置"), view(views.config)),
     Command(("help", "帮助", "start"), show_help),
 )

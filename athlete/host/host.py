@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from athlete.agent.events import Ended, Event
+from athlete.agent.events import Ended, Event, JobEnded
 from athlete.agent.session import Agent, Session
 from athlete.host import commands, inbox
 from athlete.host.audience import Audience
@@ -100,9 +100,9 @@ class Host:
         runner = self._runners.running.get(row.id)
         if runner and any(isinstance(item, inbox.Stop) for item in (await inbox.waiting(runner.session)).values()):
             runner.interrupt()
+        if runner:
+            runner.woken.set()
         self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels))
-        if (channel := self.channels.get(row.channel)) and channel.limits.in_chat:
-            self._presences.wake(row.id, lambda: Presence(self.session(row), channel, self._runners.running))
 
     def post(self, channel_name: str, chat: str) -> None:
         """Have a chat's outbox emptied, if this process serves its channel."""
@@ -128,6 +128,7 @@ class Host:
 
     async def close(self) -> None:
         """Leave off. Unfinished tasks stay as they are, and go on at the next start."""
+        self.store.patient = False
         await self._presences.cancel()
         await self._runners.cancel()
         with contextlib.suppress(TimeoutError):
@@ -147,11 +148,19 @@ class Host:
         workspace = Workspace(root, self.state, row.id, shared, self.agent.settings.sandbox != "off", hidden)
         workspace.root.mkdir(parents=True, exist_ok=True)
         limits = channel.limits if (channel := self.channels.get(row.channel)) else ELSEWHERE
-        audience = Audience(limits, lambda: self.post(row.channel, row.chat), lambda event: self._notice(row, event))
+
+        async def report(ended: JobEnded) -> None:
+            await self.store.put(*inbox.addressed(row, ended))
+            await self.wake(row)
+
+        audience = Audience(limits, lambda: self.post(row.channel, row.chat), report, lambda e: self._notice(row, e))
         return Session(row, self.agent, workspace, audience)
 
     def _notice(self, row: SessionRow, event: Event) -> None:
         if isinstance(event, Ended):
             log.info("%s: the task of %s ended as %s. %s", row.channel, row.chat, event.status, event.reason)
+        session, channel = self._sessions[row.id], self.channels.get(row.channel)
+        if channel and channel.limits.in_chat and session.state.busy and row.id not in self._presences.running:
+            self._presences.wake(row.id, lambda: Presence(session, channel))
         for listener in self.listeners:
-            listener(self._sessions[row.id], event)
+            listener(session, event)

@@ -8,10 +8,11 @@ import msgspec
 from msgspec import structs
 
 from athlete.agent import prompt
-from athlete.agent.events import Answered, Event, Received, SkillOpened, Tagged
-from athlete.agent.questions import chosen
+from athlete.agent.events import Answered, Event, JobEnded, Received, SkillOpened, Tagged
+from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.host import attachments
+from athlete.host.audience import name_of
 from athlete.host.channel import Channel, Inbound, button
 from athlete.settings.language import language, language_of
 from athlete.store.store import SessionRow
@@ -32,7 +33,7 @@ class Stop(Tagged, frozen=True):
 
 AFTERTHOUGHT = 120  # seconds after a task in which a bare file still belongs to it
 
-Item = Letter | Stop
+Item = Letter | Stop | JobEnded
 _decode = msgspec.json.Decoder[Item](Item).decode
 
 
@@ -81,10 +82,8 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     state, message = session.state, letter.message
     asked = state.question if state.question and state.question.at <= letter.at else None
     if message.button:
-        pressed = (
-            [each for n, each in enumerate(asked.options) if button(asked.key, n) == message.button] if asked else []
-        )
-        return [Answered(option, message.user) for option in pressed]
+        pressed = [n for n in range(len(asked.options)) if button(name_of(asked), n) == message.button] if asked else []
+        return [Answered(picked(asked, index), message.user) for index in pressed if asked]
     event = received(session, letter)
     collected = await asyncio.gather(
         *(attachments.collect(session, channel, a) for a in message.attachments if channel)
@@ -96,7 +95,9 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     if letter.at <= state.stopped_at:  # its words were stopped; only its files are left
         event = structs.replace(event, text="", quiet=True)
     elif asked and not message.revives:
-        answer = Answered(chosen(asked, message.text) or prompt.SEE_FILES, message.user)
+        answer = Answered(chosen(asked, message.text) or ("" if asked.yes_or_no else prompt.SEE_FILES), message.user)
+        if not answer.text:
+            return [answer, event, *opened]
         return [answer, structs.replace(event, text=""), *opened] if collected or message.context else [answer]
     elif collected and not message.text and channel and not channel.limits.caption and state.due == "rest":
         # Here words cannot come with a file: it belongs to the task just before it, or to the request that follows.

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import string
-from collections.abc import Container, Hashable
 
 from athlete.agent.prompt import describe
 from athlete.agent.session import Session
@@ -30,14 +29,13 @@ def progress(session: Session) -> Progress:
 
 
 class Presence:
-    def __init__(self, session: Session, channel: Channel, working: Container[Hashable]) -> None:
-        """`working` holds the ids of the sessions that are running."""
-        self.session, self.channel, self.working = session, channel, working
+    def __init__(self, session: Session, channel: Channel) -> None:
+        self.session, self.channel = session, channel
 
     async def run(self) -> None:
         chat, shown, ticks = self.session.row.chat, Progress(), 0
         await asyncio.sleep(FIRST)
-        while self.session.row.id in self.working:
+        while self.session.state.busy:
             pause: float = EVERY
             try:
                 if ticks % TYPING_EVERY == 0:

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Mapping
+from typing import BinaryIO
 
 import msgspec
 
 from athlete.agent import loop
-from athlete.agent.events import Ended
+from athlete.agent.events import Crashed, Ended, JobEnded
 from athlete.agent.session import Session
 from athlete.errors import AthleteError
 from athlete.host import inbox, locks
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 
 STRAGGLERS = 1.2  # seconds to wait for the rest of an album
 LOCK_POLL = 0.2
+MOST_CRASHES = 4  # in a row, with no call finished between them
 
 
 class NotServed(AthleteError):
@@ -31,13 +34,15 @@ class NotServed(AthleteError):
 class Runner:
     def __init__(self, session: Session, channels: Mapping[str, Channel]) -> None:
         self.session, self.channels = session, channels
+        self.woken = asyncio.Event()
+        """Set when there may be something new in the inbox."""
         self._turn: asyncio.Task[bool] | None = None
 
     async def run(self) -> None:
         while True:
-            with locks.claim(self.session.workspace.state, self.session.row.id) as mine:
-                if mine:
-                    return await self._run_to_rest()
+            with locks.claim(self.session.workspace.state, self.session.row.id) as lock:
+                if lock:
+                    return await self._hold(lock)
             await asyncio.sleep(LOCK_POLL)
 
     def interrupt(self) -> None:
@@ -45,8 +50,30 @@ class Runner:
         if self._turn and not self._turn.cancelling():
             self._turn.cancel()
 
+    async def _hold(self, lock: BinaryIO) -> None:
+        """The lock's file is not empty while it is held, so the next holder can tell a crash from a clean end."""
+        crashed = lock.seek(0, os.SEEK_END)
+        lock.truncate(1)  # takes no room on a full disk
+        try:
+            await self.session.catch_up()
+            if crashed:
+                await self._recover()
+            await self._run_to_rest()
+        finally:
+            await self.session.jobs.close()
+            lock.truncate(0)
+
+    async def _recover(self) -> None:
+        session = self.session
+        language.set(inbox.language_for(session))
+        if session.state.crashes + 1 < MOST_CRASHES:
+            return await session.record(Crashed())
+        # With no task under way, it is a message's attachment that does it.
+        culprit = [] if session.state.busy else list(await inbox.waiting(session))[:1]
+        parked = Ended("not_done", reason=say("parked", count=MOST_CRASHES))
+        return await session.record(*await loop.abandon(session), parked, taken=culprit)
+
     async def _run_to_rest(self) -> None:
-        await self.session.catch_up()
         try:
             while True:
                 turn = self._turn = asyncio.create_task(self._take_turn())
@@ -61,22 +88,31 @@ class Runner:
 
     async def _take_turn(self) -> bool:
         """Do one thing. False if there was nothing to do."""
-        session = self.session
+        session, state = self.session, self.session.state
         language.set(inbox.language_for(session))
+        self.woken.clear()
         items = await inbox.waiting(session)
         letters = [(row, item) for row, item in items.items() if isinstance(item, Letter)]
         at_hand: list[int] = []
         try:
-            if stops := [(row, item) for row, item in items.items() if isinstance(item, Stop)]:
+            if ends := {row: item for row, item in items.items() if isinstance(item, JobEnded)}:
+                await self._end_jobs(ends)
+            elif stops := [(row, item) for row, item in items.items() if isinstance(item, Stop)]:
                 at_hand = [stops[0][0]]
                 await self._stop(*stops[0], letters)
+            elif lost := [job for job in state.live_jobs if job.id not in session.jobs.running]:
+                await session.record(*[await session.jobs.lost(job) for job in lost])
             elif letters:
                 at_hand = [letters[0][0]]
                 await self._receive(letters)
-            elif session.state.due in ("rest", "wait"):
-                return False
-            else:
+            elif state.busy:
                 await loop.step(session)
+            elif state.live_jobs and (session.awaited_jobs() or self._serves_chat()):
+                await self.woken.wait()  # the jobs live in this process, so it keeps the session
+            elif state.live_jobs and state.due == "rest":
+                await session.record(*await loop.abandon(session))
+            else:
+                return False
         except (StoreError, StalePosition, NotServed):
             raise
         except Exception as error:
@@ -84,6 +120,15 @@ class Runner:
             ended = Ended("failed", reason=say("internal_error", cause=repr(error)))
             await session.record(*await loop.abandon(session), ended, taken=at_hand)
         return True
+
+    def _serves_chat(self) -> bool:
+        return self.session.audience.in_chat and self.session.row.channel in self.channels
+
+    async def _end_jobs(self, ends: Mapping[int, JobEnded]) -> None:
+        live = {job.id for job in self.session.state.live_jobs}
+        await self.session.record(*(ended for ended in ends.values() if ended.id in live), taken=list(ends))
+        for ended in ends.values():
+            self.session.jobs.forget(ended.id)
 
     async def _receive(self, letters: list[tuple[int, Letter]]) -> None:
         session, last = self.session, letters[-1][1]
@@ -102,8 +147,8 @@ class Runner:
         session = self.session
         earlier = {at: letter for at, letter in letters if at < row and letter.at > session.state.stopped_at}
         if session.state.due == "rest" and not earlier:
-            reply = msgspec.json.encode(Text(say("nothing_to_stop")))
-            await session.record(taken=[row], mail=[] if stop.quiet else [reply])
+            reply = msgspec.json.encode(Text(say("stopped" if session.state.live_jobs else "nothing_to_stop")))
+            await session.record(*await loop.abandon(session), taken=[row], mail=[] if stop.quiet else [reply])
         else:
             unread = [inbox.received(session, letter) for letter in earlier.values() if not letter.message.button]
             await session.record(

@@ -10,11 +10,10 @@ from urllib.parse import quote
 
 from athlete.errors import SettingsError
 from athlete.host import commands, locks
-from athlete.host.channel import PASSING, ChannelError, Service, SignedOut
+from athlete.host.channel import ChannelError, Service, SignedOut
 from athlete.host.delivery import pauses
 from athlete.host.host import ROUNDS, Host
 from athlete.settings.language import say
-from athlete.store.database import StoreError
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +37,7 @@ async def serve(host: Host, channels: Sequence[Service]) -> None:
             if not held.enter_context(locks.claim(host.state, quote(channel.name, safe=":@"))):
                 raise SettingsError(say("already_served", channel=channel.name))
             channel.door = host
+        host.store.patient = True
         if len(channels) == 1:
             await _listen(host, channels[0], await channels[0].connect())
         raise (await asyncio.gather(*map(beside_others, channels)))[-1]
@@ -57,7 +57,7 @@ async def _listen(host: Host, channel: Service, bot: str) -> NoReturn:
     await first_to_end(
         repeat(channel.poll, 0),
         repeat(lambda: host.recover(channel), ROUNDS),
-        repeat(lambda: host.store.forget(time.time() - KEYS_KEPT, PASSING), 3600),
+        repeat(lambda: host.store.forget(time.time() - KEYS_KEPT), 3600),
         repeat(announce, KEYS_KEPT),
     )
     raise AssertionError("these end only by an error")
@@ -82,7 +82,7 @@ async def _patiently(channel: Service, work: Callable[[], Awaitable[T]]) -> T:
             return await work()
         except SignedOut:
             raise
-        except (ChannelError, StoreError) as error:
+        except ChannelError as error:
             wait = getattr(error, "wait", None) or next(waits)
             log.warning("%s: %s", channel.name, say("trying_again", cause=error, seconds=wait))
             await asyncio.sleep(wait)

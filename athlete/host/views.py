@@ -26,6 +26,40 @@ async def status(session: Session) -> list[str]:
     return [line for line in lines if line]
 
 
+async def jobs(session: Session) -> list[str]:
+    state = session.state
+    lines = [
+        f"{job.id}. {job.command[:100]} — {state.fates.get(job.id) or say('status_working')}"
+        for job in state.jobs.values()
+    ]
+    return lines[-20:] or [say("no_jobs")]
+
+
+async def stats(session: Session) -> list[str]:
+    total, settings = session.state.stats, session.agent.settings
+    usage, today = total.usage, await session.agent.store.mark(session.row.channel, session.daily_account())
+    lines = [
+        say("stats_calls", model=total.model_calls, tools=total.tool_calls),
+        say(
+            "stats_tokens",
+            read=f"{usage.input:,}",
+            share=f"{usage.cached / (usage.input or 1):.0%}",
+            written=f"{usage.output:,}",
+        ),
+        say("stats_time", model=f"{total.model_seconds:.1f}", tools=f"{total.tool_seconds:.1f}"),
+        say("stats_limits", task=f"{session.state.task.usage.uncached:,}", today=f"{int(today or 0):,}"),
+    ]
+    if settings.price_input or settings.price_output:
+        cached = settings.price_input if settings.price_cached is None else settings.price_cached
+        cost = (
+            (usage.input - usage.cached) * settings.price_input
+            + usage.cached * cached
+            + usage.output * settings.price_output
+        )
+        lines.append(say("stats_cost", cost=f"{cost / 1e6:.4f}"))
+    return lines
+
+
 async def config(session: Session) -> list[str]:
     settings = session.agent.settings
     shown = {"model": settings.model, "mode": settings.mode, "sandbox": settings.sandbox}

@@ -25,6 +25,10 @@ class Usage(Struct, frozen=True):
     cached: int = 0
     output: int = 0
 
+    @property
+    def uncached(self) -> int:
+        return self.input - self.cached + self.output
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(self.input + other.input, self.cached + other.cached, self.output + other.output)
 
@@ -44,6 +48,8 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     """Reasoning that this model wants back unchanged."""
     cut: bool = False
     """It ran into the output limit, so its calls must not run."""
+    asked_bytes: int = 0
+    """The size of the request that it answers."""
 
 
 class Result(Struct, frozen=True):
@@ -102,6 +108,10 @@ class Misconfigured(ModelError):
 
 class Refused(ModelError):
     """The server finds fault with the request."""
+
+
+class Overflow(ModelError):
+    """The prompt is too long for the model."""
 
 
 class Hiccup(ModelError):

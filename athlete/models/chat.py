@@ -5,15 +5,37 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from athlete.models.base import Call, Draft, Json, Message, ModelError, Reply, Request, Result, Said, Usage
-from athlete.models.wire import Wire, picture
+from athlete.models.base import (
+    Call,
+    Draft,
+    Json,
+    Message,
+    Misconfigured,
+    ModelError,
+    Reply,
+    Request,
+    Result,
+    Said,
+    Usage,
+)
+from athlete.models.wire import Wire, arguments_of, picture, portable
 from athlete.settings.language import say
+from athlete.settings.schema import Settings
 
+REASONING = ("reasoning_content", "reasoning", "reasoning_details")
+WANTS = ("reasoning_content", "thought_signature", "reasoning_effort", "max_completion_tokens", "length of 9")
+"""What a refusal can ask for: DeepSeek and Gemini after another model's replies, OpenAI's reasoning models, Mistral."""
+FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+MOST_BYTES_PER_TOKEN = 7
 BROKEN_OFF = (None, "error", "insufficient_system_resource", "aborted")
 
 
 class ChatCompletions(Wire):
     path = "/chat/completions"
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._wants: set[str] = set()
 
     def encode(self, request: Request) -> Json:
         body: Json = {
@@ -24,6 +46,11 @@ class ChatCompletions(Wire):
         }
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+        if self.settings.output_tokens:
+            name = "max_completion_tokens" if "max_completion_tokens" in self._wants else "max_tokens"
+            body[name] = self.settings.output_tokens
+        if "reasoning_effort" in self._wants:
+            body["reasoning_effort"] = "none"
         return body
 
     def _messages(self, messages: Sequence[Message]) -> Iterator[Json]:
@@ -46,15 +73,47 @@ class ChatCompletions(Wire):
             case Said(text):
                 return {"role": "user", "content": text}
             case Result(call, text):
-                return {"role": "tool", "tool_call_id": call, "content": text}
+                return {"role": "tool", "tool_call_id": self._id(call), "content": text}
             case Reply(text, calls):
                 own = message.model == self.model
                 sent: Json = {"role": "assistant", "content": text or (None if calls else "(no reply)")}
                 if calls:
-                    sent["tool_calls"] = [_call(call) | (call.replay if own else {}) for call in calls]
-                return sent | (message.replay if own else {})
+                    sent["tool_calls"] = [self._call(call) | (call.replay if own else {}) for call in calls]
+                    if "thought_signature" in self._wants:
+                        sent["tool_calls"][0].setdefault("extra_content", FOREIGN_CALL)
+                if "reasoning_content" in self._wants:
+                    sent["reasoning_content"] = ""
+                return sent | {name: value for name, value in message.replay.items() if own and name in REASONING}
 
-    async def decode(self, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
+    def _call(self, call: Call) -> Json:
+        function = {"name": call.name, "arguments": call.arguments if arguments_of(call) else "{}"}
+        return {"id": self._id(call.id), "type": "function", "function": function}
+
+    def _id(self, call_id: str) -> str:
+        if "length of 9" in self._wants and not (len(call_id) == 9 and call_id.isalnum()):
+            return portable(f":{call_id}")
+        return call_id if len(call_id) <= 40 else portable(call_id)
+
+    def adapt(self, request: Request, complaint: str) -> bool:
+        named = {want for want in WANTS if want in complaint} - self._wants
+        self._wants |= named
+        return bool(named)
+
+    def vetted(self, request: Request, reply: Reply) -> Reply:
+        """Ollama drops old messages without a word. Its count then falls though the prompt grew, or is far too low."""
+        if "reasoning_content" in reply.replay:
+            self._wants.add("reasoning_content")
+        if (self.settings.provider == "ollama" or ":11434" in self.base_url) and (counted := reply.usage.input):
+            before = next((m for m in reversed(request.messages) if isinstance(m, Reply)), Reply())
+            grown = before.model == self.model and reply.asked_bytes > before.asked_bytes + 1000
+            shown = any(isinstance(message, Result) and message.images for message in request.messages)
+            if not shown and (
+                (grown and counted <= before.usage.input) or counted * MOST_BYTES_PER_TOKEN < reply.asked_bytes
+            ):
+                raise Misconfigured(say("ollama_cuts", tokens=counted))
+        return reply
+
+    async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
         stream = _Stream()
         async for event in events:
             if text := stream.add(event):
@@ -62,12 +121,6 @@ class ChatCompletions(Wire):
         if stream.finish == "content_filter":
             raise ModelError(say("model_filtered"))
         return None if stream.finish in BROKEN_OFF else stream.reply(self.model)
-
-
-def _call(call: Call) -> Json:
-    # Servers that parse the history refuse all of it for one bad call.
-    arguments = call.arguments if _is_whole(call.arguments) else "{}"
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
 @dataclass

@@ -1,18 +1,64 @@
 """Picks the wire format and the server that the settings name."""
 
+import logging
+import pkgutil
+import time
+
+from msgspec import structs
+
 from athlete.errors import SettingsError
-from athlete.models.base import Model
+from athlete.models.base import Draft, Model, ModelError, Overflow, Reply, Request
 from athlete.settings.language import say
+from athlete.settings.presets import PRESETS
 from athlete.settings.schema import Settings
 
-OPENAI = "https://api.openai.com/v1"
+log = logging.getLogger(__name__)
+
+WIRES = {"chat": "chat:ChatCompletions", "responses": "responses:Responses", "messages": "messages:Messages"}
+RESPITE = 60  # seconds for which a model that failed is left alone
 
 
 def connect(settings: Settings) -> Model:
-    if not (settings.api_key or settings.base_url):
+    return Fallback(_connect(settings), _connect(_second(settings))) if settings.fallback_model else _connect(settings)
+
+
+def _connect(settings: Settings) -> Model:
+    provider = settings.provider or ("" if settings.base_url else "openai")
+    preset = PRESETS.get(provider)
+    if preset and preset.key_variable and not (settings.api_key or settings.base_url):
         raise SettingsError(say("no_key"))
     if not settings.model:
         raise SettingsError(say("no_model"))
-    from athlete.models.chat import ChatCompletions
+    url, wire = settings.base_url or PRESETS[provider].url, settings.wire or (preset.wire if preset else "chat")
+    kind = pkgutil.resolve_name(f"{__package__}.{WIRES[wire]}")
+    model: Model = kind(structs.replace(settings, provider=provider, base_url=url.rstrip("/")))
+    return model
 
-    return ChatCompletions(settings.base_url or OPENAI, settings.api_key, settings.model, sees=settings.vision != "off")
+
+def _second(settings: Settings) -> Settings:
+    """The fallback's settings. The first key goes along only if the server is the same."""
+    if not (settings.fallback_provider or settings.fallback_base_url):
+        return structs.replace(settings, model=settings.fallback_model)
+    server = {"provider": settings.fallback_provider, "base_url": settings.fallback_base_url, "wire": ""}
+    return structs.replace(settings, model=settings.fallback_model, api_key=settings.fallback_api_key, **server)
+
+
+class Fallback:
+    def __init__(self, first: Model, second: Model) -> None:
+        self.first, self.second = first, second
+        self._first_again = 0.0
+
+    async def complete(self, request: Request, draft: Draft) -> Reply:
+        if time.monotonic() >= self._first_again:
+            try:
+                return await self.first.complete(request, draft)
+            except Overflow:
+                raise
+            except ModelError as error:
+                log.warning(say("falling_back", cause=error))
+                self._first_again = time.monotonic() + RESPITE
+        return await self.second.complete(request, draft)
+
+    async def aclose(self) -> None:
+        await self.first.aclose()
+        await self.second.aclose()

@@ -5,8 +5,10 @@ import base64
 import contextlib
 import email.utils
 import functools
+import hashlib
 import logging
 import random
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -15,9 +17,22 @@ from pathlib import Path
 import aiohttp
 import msgspec
 
-from athlete.models.base import Draft, Hiccup, Json, Misconfigured, ModelError, Refused, Reply, Request, Result
+from athlete.models.base import (
+    Call,
+    Draft,
+    Hiccup,
+    Json,
+    Misconfigured,
+    ModelError,
+    Overflow,
+    Refused,
+    Reply,
+    Request,
+    Result,
+)
 from athlete.settings.language import say
 from athlete.settings.network import cause_of, client_for, failures
+from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
 
 log = logging.getLogger(__name__)
@@ -25,7 +40,12 @@ log = logging.getLogger(__name__)
 PAUSES = (0.5, 1, 2, 4)  # seconds before each further try, unless the server names its own
 LONGEST_WAIT = 120
 SILENCE = 600  # a local model can read a long prompt for minutes before its first word
-BILLING = ("insufficient_quota", "enforced_spend_limit_reached")
+OVERFLOW = re.compile(
+    "context_length_exceeded|exceeds the context window|maximum context length is|prompt is too long"
+    "|input token count.*exceeds the maximum|exceed_context_size_error|exceed context limit"
+    "|exceeded model token limit|Range of input length|Prompt exceeds max length"
+)
+BILLING = ("insufficient_quota", "enforced_spend_limit_reached", "credit balance is too low")
 
 
 class Wire(ABC):
@@ -33,19 +53,24 @@ class Wire(ABC):
 
     path: str
 
-    def __init__(self, base_url: str, api_key: str, model: str, *, sees: bool = True) -> None:
-        self.base_url, self.api_key, self.model, self.sees = base_url.rstrip("/"), api_key, model, sees
-        self._client = client_for(base_url, patience=SILENCE)
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.base_url, self.model = settings, settings.base_url, settings.model
+        self.sees = settings.vision != "off"
+        self._client = client_for(self.base_url, patience=SILENCE)
 
     @abstractmethod
     def encode(self, request: Request) -> Json: ...
 
     @abstractmethod
-    async def decode(self, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
+    async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
         """The reply, or None if the stream ended before the reply did."""
 
     def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+        return {"Authorization": f"Bearer {key}"} if (key := self.settings.api_key) else {}
+
+    @abstractmethod
+    def adapt(self, request: Request, complaint: str) -> bool:
+        """Learn from a refusal how this server wants its requests. True if the next one will differ."""
 
     async def complete(self, request: Request, draft: Draft) -> Reply:
         """No API tells whether a model can see, so it is taken to until it works only without the images."""
@@ -63,6 +88,9 @@ class Wire(ABC):
         for pause in PAUSES:
             try:
                 return await self.attempt(request, draft)
+            except Refused as refusal:
+                if not self.adapt(request, str(refusal)):
+                    raise
             except Hiccup as hiccup:
                 if (hiccup.wait or 0) > LONGEST_WAIT:
                     raise
@@ -80,13 +108,16 @@ class Wire(ABC):
                 if response.content_type == "text/html":
                     raise Misconfigured(say("model_garbled", url=self.base_url))
                 async with contextlib.aclosing(self._events(response)) as events:
-                    reply = await self.decode(events, draft)
+                    reply = await self.decode(request, events, draft)
         except failures() as error:
             raise Hiccup(say("model_unreachable", url=self.base_url, cause=cause_of(error))) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise Hiccup(say("model_garbled", url=self.base_url)) from None
         if reply is None:
             raise Hiccup(say("model_cut", url=self.base_url))
+        return self.vetted(request, msgspec.structs.replace(reply, asked_bytes=len(body)))
+
+    def vetted(self, request: Request, reply: Reply) -> Reply:
         return reply
 
     async def aclose(self) -> None:
@@ -96,8 +127,10 @@ class Wire(ABC):
         said = redact(_message(body))
         if status == 402 or any(marker in body for marker in BILLING):
             return ModelError(say("model_billing", said=said))
+        if status == 413 or (status != 429 and OVERFLOW.search(body)):
+            return Overflow(say("model_overflow"))
         if status in (401, 403):
-            return Misconfigured(say("model_wrong_key" if self.api_key else "no_key", said=said))
+            return Misconfigured(say("model_wrong_key" if self.settings.api_key else "no_key", said=said))
         if status in (404, 500) and "image input" in body:  # OpenRouter and llama.cpp, for a model that cannot see
             return Refused(say("model_refused", status=status, said=said))
         if status == 404:
@@ -106,6 +139,9 @@ class Wire(ABC):
         if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
             return Hiccup(say("model_busy", status=status, said=said), _retry_after(headers))
         return Refused(say("model_refused", status=status, said=said))
+
+    def mid_stream(self, error: Json | str) -> ModelError:
+        return self.refusal(_status_of(error), msgspec.json.encode({"error": error}).decode(), {})
 
     async def _events(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Json]:
         pending = bytearray()
@@ -118,7 +154,7 @@ class Wire(ABC):
                 if line.startswith(b"data:") and (data := bytes(line[5:].strip())) not in (b"", b"[DONE]"):
                     event = msgspec.json.decode(data)
                     if error := event.get("error"):
-                        raise self.refusal(_status_of(error), data.decode(), {})
+                        raise self.mid_stream(error)
                     yield event
 
 
@@ -129,13 +165,34 @@ def picture(path: str) -> tuple[str, str]:
     return "image/png" if data.startswith(b"\x89PNG") else "image/jpeg", base64.b64encode(data).decode()
 
 
+def portable(call_id: str) -> str:
+    """One server's ids, such as `list_dir:0`, may be refused by the next."""
+    return (
+        call_id if re.fullmatch(r"[\w-]{1,40}", call_id, re.ASCII) else hashlib.sha256(call_id.encode()).hexdigest()[:9]
+    )
+
+
+def arguments_of(call: Call) -> Json:
+    """Servers that parse the history refuse all of it for one call whose arguments are no object."""
+    try:
+        return msgspec.json.decode(call.arguments, type=dict)
+    except ValueError:
+        return {}
+
+
 def _status_of(error: Json | str) -> int:
     """The status that an error would have had, had it come before the stream began."""
     if isinstance(error, str):
         return 500
     if isinstance(code := error.get("code"), int):
         return code
-    return {"invalid_request_error": 400, "authentication_error": 401}.get(error.get("type", ""), 500)
+    statuses = {
+        "invalid_request_error": 400,
+        "invalid_prompt": 400,
+        "authentication_error": 401,
+        "request_too_large": 413,
+    }
+    return statuses.get(error.get("type", "")) or statuses.get(str(code), 500)
 
 
 def _message(body: str) -> str:

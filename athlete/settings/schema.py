@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/]\S*)?$", description="an http:// or https:// address")]
 Proxy = Annotated[str, Meta(pattern=r"^((https?|socks5h?)://\S+)?$", description="an http:// or socks5:// address")]
 Key = Annotated[str, Meta(pattern=r"^[!-~]*$", description="a key, without spaces or accented letters")]
+Count = Annotated[int, Meta(ge=0, description="a whole number, in digits alone")]
+Provider = Literal["", "openai", "anthropic", "deepseek", "qwen", "kimi", "glm", "gemini", "openrouter", "ollama"]
 UserNumber = Annotated[str, Meta(pattern=r"^\d+$", description="numeric user ids with commas between them")]
 
 
@@ -14,11 +16,29 @@ class Settings(Struct, frozen=True, kw_only=True):
     api_key: Key = ""
     """The model provider's key. A server on this machine may need none."""
     base_url: Url = ""
-    """An OpenAI-compatible server, up to and including `/v1`."""
+    """The server, up to and including `/v1`. Without a provider, it is an OpenAI-compatible one."""
+    provider: Provider = ""
+    wire: Literal["", "chat", "responses", "messages"] = ""
+    """The wire format, if it is not the provider's usual one."""
     model: str = ""
     """The model's name on that server."""
     vision: Literal["auto", "off"] = "auto"
     """With `auto`, images are sent until the server refuses one."""
+
+    context_tokens: Annotated[int, Meta(ge=1000, description="a number of at least 1000")] = 128_000
+    output_tokens: Count = 0
+    fallback_model: str = ""
+    """Asked when the first model fails. It is on the same server, unless the next three say otherwise."""
+    fallback_provider: Provider = ""
+    fallback_base_url: Url = ""
+    fallback_api_key: Key = ""
+
+    task_tokens: Count = 2_000_000
+    daily_tokens: Count = 10_000_000
+    price_input: float = 0
+    """For a million tokens, in any currency, as are the next two."""
+    price_cached: float | None = None
+    price_output: float = 0
 
     mode: Literal["agent", "read-only"] = "agent"
     """In `read-only`, only tools that read can run."""
@@ -71,7 +91,8 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 KEYS = {
-    "api_key": ("base_url",),
+    "api_key": ("base_url", "provider", "fallback_provider", "fallback_base_url"),
+    "fallback_api_key": ("fallback_provider", "fallback_base_url"),
     "mineru_api_token": ("mineru_base_url",),
     "telegram_token": ("telegram_api_base_url", "telegram_proxy_url", "telegram_allowed_user_ids"),
 }

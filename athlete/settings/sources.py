@@ -14,6 +14,7 @@ from msgspec import inspect
 
 from athlete.errors import SettingsError
 from athlete.settings.language import say
+from athlete.settings.presets import PRESETS
 from athlete.settings.schema import KEYS, PERSONAL, Settings, variable
 from athlete.text import encoding_of
 
@@ -27,6 +28,8 @@ class Found(NamedTuple):
     text: str
     source: str
     in_project: bool = False
+    usual: bool = False
+    """It is a provider's own key variable, which goes to no other provider."""
 
 
 def user_file() -> Path:
@@ -57,12 +60,18 @@ def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
         *((read(project / name), str(project / name), True) for name in PROJECT_FILES),
         (read(user_file()), str(user_file()), False),
     ]
-    return {
-        field: Found(text, source, in_project)
-        for values, source, in_project in reversed(layers)
-        for field in FIELDS
-        if (text := (values.get(variable(field)) or "").strip())
-    }
+
+    def first(name: str) -> Found | None:
+        found = (Found((values.get(name) or "").strip(), source, inside) for values, source, inside in layers)
+        return next((each for each in found if each.text), None)
+
+    settings = {field: each for field in FIELDS if (each := first(variable(field)))}
+    for prefix in ("", "fallback_"):
+        usual = "" if prefix or "base_url" in settings else "openai"
+        provider = settings[f"{prefix}provider"].text if f"{prefix}provider" in settings else usual
+        if provider in PRESETS and (key := first(PRESETS[provider].key_variable)):
+            settings.setdefault(f"{prefix}api_key", key._replace(usual=True))
+    return settings
 
 
 def read(file: Path) -> Mapping[str, str | None]:
@@ -118,7 +127,10 @@ def _expected(kind: inspect.Type) -> str:
 
 def _refuse_untrusted(found: Mapping[str, Found]) -> None:
     """A project can steer only the keys that it brings itself."""
-    steering = [field for key, fields in KEYS.items() if key in found and not found[key].in_project for field in fields]
+    foreign = {key: found[key] for key in KEYS if key in found and not found[key].in_project}
+    steering = [
+        field for key, each in foreign.items() for field in KEYS[key] if not (each.usual and "provider" in field)
+    ]
     for field in (*PERSONAL, *steering):
         if field in found and found[field].in_project and parse(field, found[field].text) != getattr(Settings(), field):
             raise SettingsError(say("untrusted_setting", name=variable(field), file=found[field].source))

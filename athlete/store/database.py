@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import functools
+import logging
 import sqlite3
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,8 @@ from sqlalchemy.exc import DBAPIError
 from athlete.errors import AthleteError
 from athlete.settings.language import say
 from athlete.store.schema import REVISION
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,6 +36,8 @@ class Database:
 
     def __init__(self, file: Path) -> None:
         self.file = file
+        self.patient = False
+        """A service waits out a full disk or a lock, since it may hold a result that it cannot get again."""
         self._thread = ThreadPoolExecutor(1, "store")
         self._engine = sqlalchemy.create_engine("sqlite://", creator=self._connect, poolclass=sqlalchemy.StaticPool)
         try:
@@ -47,7 +52,17 @@ class Database:
             raise self._failure(error) from None
 
     async def run(self, work: Callable[[Connection], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
+        warned = False
+        while True:
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
+            except StoreError as error:
+                if not self.patient:
+                    raise
+                if not warned:
+                    warned = True
+                    log.warning(say("trying_again", cause=error, seconds=1))
+                await asyncio.sleep(1)
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -64,6 +79,7 @@ class Database:
             with self._db.begin():
                 return work(self._db)
         except DBAPIError as error:
+            self._db.connection.rollback()  # a commit that failed leaves its transaction open
             raise self._failure(error) from None
 
     def _failure(self, error: Exception) -> StoreError:

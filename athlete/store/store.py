@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, Integer, Text, bindparam, cast, select, union
+from sqlalchemy import BigInteger, Connection, Text, bindparam, cast, select, union
 from sqlalchemy.exc import IntegrityError
 
 from athlete.errors import AthleteError
@@ -15,6 +15,9 @@ from athlete.settings.schema import Settings
 from athlete.settings.sources import state_folder
 from athlete.store.database import Database, transaction
 from athlete.store.schema import inbox, journal, marks, outbox, seen, sessions
+
+PASSING = "~"
+"""Starts the name of a mark that is dropped after some days."""
 
 DeliveryState = Literal["pending", "held", "failed"]
 
@@ -76,6 +79,10 @@ _OUTBOX = (
     .where(outbox.c.channel == bindparam("channel"), outbox.c.chat == bindparam("chat"), outbox.c.state != "failed")
     .order_by(outbox.c.id)
 )
+_THE_MARK = marks.c.channel == bindparam("of"), marks.c.name == bindparam("mark")
+_MARK = select(marks.c.value).where(*_THE_MARK)
+_UNMARK = marks.delete().where(*_THE_MARK)
+_COUNT = marks.update().where(*_THE_MARK).values(value=cast(cast(marks.c.value, BigInteger) + bindparam("more"), Text))
 _TOUCH = sessions.update().where(sessions.c.id == bindparam("session"))
 _TAKE = inbox.delete().where(inbox.c.id == bindparam("taken"))
 _SENT = outbox.delete().where(outbox.c.id == bindparam("sent"))
@@ -134,6 +141,7 @@ class Store(Database):
         events: Sequence[bytes],
         taken: Sequence[int] = (),
         replies: Sequence[bytes] = (),
+        counts: Mapping[str, int] | None = None,
     ) -> None:
         """Append at `position`, take rows out of the inbox, queue replies and update the session's row, as one."""
         rows = [
@@ -150,6 +158,13 @@ class Store(Database):
         if taken:
             db.execute(_TAKE, [{"taken": each} for each in taken])
         _queue(db, session, replies)
+        for name, more in (counts or {}).items():
+            _count(db, session.channel, name, more)
+
+    @transaction
+    def put(self, db: Connection, session: str, body: bytes) -> None:
+        """Add to an inbox what comes from no channel."""
+        db.execute(inbox.insert(), {"session": session, "body": body})
 
     @transaction
     def queue(self, db: Connection, session: SessionRow, reply: bytes) -> None:
@@ -173,9 +188,7 @@ class Store(Database):
 
     @transaction
     def count(self, db: Connection, channel: str, name: str, more: int) -> None:
-        """Add to a mark that holds a number."""
-        raised = cast(cast(marks.c.value, Integer) + more, Text)
-        db.execute(marks.update().filter_by(channel=channel, name=name).values(value=raised))
+        _count(db, channel, name, more)
 
     @transaction
     def progressed(self, db: Connection, row: OutboxRow) -> None:
@@ -185,16 +198,16 @@ class Store(Database):
     @transaction
     def mark(self, db: Connection, channel: str, name: str) -> str:
         """What a channel keeps between runs, such as its cursor. Empty if it was never set."""
-        return db.scalar(select(marks.c.value).filter_by(channel=channel, name=name)) or ""
+        return db.scalar(_MARK, {"of": channel, "mark": name}) or ""
 
     @transaction
     def set_marks(self, db: Connection, channel: str, new_marks: Mapping[str, str]) -> None:
         _mark(db, channel, new_marks)
 
     @transaction
-    def forget(self, db: Connection, before: float, prefix: str) -> None:
-        """Drop old message keys, and old marks whose names start with `prefix`."""
-        db.execute(marks.delete().where(marks.c.at < before, marks.c.name.startswith(prefix)))
+    def forget(self, db: Connection, before: float) -> None:
+        """Drop old message keys, and old passing marks."""
+        db.execute(marks.delete().where(marks.c.at < before, marks.c.name.startswith(PASSING)))
         db.execute(seen.delete().where(seen.c.at < before))
 
 
@@ -208,7 +221,13 @@ def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None
         db.execute(outbox.insert(), address | {"body": body})
 
 
+def _count(db: Connection, channel: str, name: str, more: int) -> None:
+    """Add to a mark that holds a number."""
+    if not db.execute(_COUNT, {"of": channel, "mark": name, "more": more}).rowcount:
+        _mark(db, channel, {name: str(more)})
+
+
 def _mark(db: Connection, channel: str, new_marks: Mapping[str, str]) -> None:
     for name, value in new_marks.items():
-        db.execute(marks.delete().filter_by(channel=channel, name=name))
+        db.execute(_UNMARK, {"of": channel, "mark": name})
         db.execute(marks.insert(), {"channel": channel, "name": name, "value": value, "at": time.time()})

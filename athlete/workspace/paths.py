@@ -77,6 +77,13 @@ class Workspace:
             return str(real.relative_to(self.root))
         return str(TMP / real.relative_to(self.temp) if self.sandboxed and real.is_relative_to(self.temp) else real)
 
+    def keep(self, text: str) -> Path:
+        """Put a text where the model can read it. The same text gets the same name."""
+        data = text.encode()
+        if not (file := self.results / f"{hashlib.sha256(data).hexdigest()[:12]}.txt").exists():
+            save(file, data)
+        return file
+
     def _resolve(self, path: str, needed: Access) -> Path:
         rules = self.limits()
         try:

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +17,8 @@ from athlete.workspace import sandbox
 from athlete.workspace.paths import Workspace
 
 KEPT_HEAD, KEPT_TAIL = 4 << 20, 1 << 20  # bytes of output; what lies between is counted and dropped
+# Standard input is a pipe that only Athlete holds. When that closes, however Athlete ends, the whole group is killed.
+LEASH = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$0" -c "$1" 3<&-'
 SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
 
 
@@ -30,20 +33,25 @@ class Ran(Struct, frozen=True):
 
 
 class _Watch(asyncio.SubprocessProtocol):
-    def __init__(self) -> None:
+    def __init__(self, write: Callable[[bytes], None] | None) -> None:
+        self.write = write
         self.head, self.tail, self.size = bytearray(), bytearray(), 0
         self.exited, self.drained = asyncio.Event(), asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.size += len(data)
-        if len(self.head) < KEPT_HEAD:
+        if self.write:
+            self.write(data)
+            self.head = self.head or bytearray(data)
+        elif len(self.head) < KEPT_HEAD:
             self.head += data
         else:
             self.tail += data
             del self.tail[:-KEPT_TAIL]
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self.drained.set()
+        if fd == 1:
+            self.drained.set()
 
     def process_exited(self) -> None:
         self.exited.set()
@@ -54,20 +62,30 @@ class _Watch(asyncio.SubprocessProtocol):
         return (self.head + gap + self.tail).decode(errors="replace")
 
 
-async def run(workspace: Workspace, command: str, seconds: float, cwd: Path | None = None) -> Ran:
+async def run(
+    workspace: Workspace,
+    command: str,
+    seconds: float,
+    cwd: Path | None = None,
+    started: Callable[[int], None] | None = None,
+    write: Callable[[bytes], None] | None = None,
+) -> Ran:
+    """`started` gets the process id. With `write`, the output goes there, and only its first piece is returned."""
     if "\0" in command:
         raise ToolError("A command cannot hold a NUL character.")
     cwd = cwd or workspace.root
     process, watch = await asyncio.get_running_loop().subprocess_exec(
-        _Watch,
-        *sandbox.confine(workspace, [SHELL, "-c", command], cwd),
+        lambda: _Watch(write),
+        *sandbox.confine(workspace, [SHELL, "-c", LEASH, SHELL, command], cwd),
         cwd=cwd,
         env=sandbox.environment(workspace),
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
     )
     try:
+        if started:
+            started(process.get_pid())
         in_time = await _within(seconds, watch.exited)
     finally:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -79,6 +97,18 @@ async def run(workspace: Workspace, command: str, seconds: float, cwd: Path | No
     if workspace.sandboxed and process.get_returncode() == 1 and output.startswith("bwrap: "):
         raise ToolError(say("sandbox_blocked", cause=output.strip()))
     return Ran(output, process.get_returncode() if in_time else None)
+
+
+def listening(pid: int) -> set[int]:
+    """The TCP ports on which a process or its descendants listen."""
+    import psutil
+
+    ports: set[int] = set()
+    with contextlib.suppress(psutil.Error):
+        for process in [root := psutil.Process(pid), *root.children(recursive=True)]:
+            with contextlib.suppress(psutil.Error):
+                ports |= {each.laddr.port for each in process.net_connections("tcp") if each.status == "LISTEN"}
+    return ports
 
 
 async def _within(seconds: float, event: asyncio.Event) -> bool:

@@ -354,3 +354,32 @@ async def test_a_message_sent_while_it_is_down_is_answered(serve, chat, model):
     chat.say(1, "Hello.")
     await serve()
     await chat.sees("Okay!")
+
+
+@pytest.mark.sandbox
+async def test_a_question_is_answered_while_a_job_runs_and_its_end_wakes_the_task(serve, chat, model, project):
+    job = call("background_run", command="until [ -e go ]; do sleep 0.02; done; echo harvest $((6 * 7))")
+    model.script(job, "It is running.", echo, lambda asked: "Got " + re.search(r"harvest \d+", asked.last)[0])
+    await serve()
+    chat.say(1, "Go.")
+    assert "waiting for: until" in (await chat.sees("It is running.")).text
+    chat.say(1, "message-question")
+    await chat.sees("Heard message-question")
+    chat.say(1, "/background")
+    await chat.sees("— working")
+    (project / "go").touch()
+    await chat.sees("Got harvest 42")
+    assert len(model.asked) == 4
+
+
+async def test_a_task_that_kills_the_service_four_times_is_parked(serve, chat, model):
+    model.script(lambda asked: echo(asked) if "message-hi" in asked.last else asyncio.Event().wait())
+    chat.say(1, "Go.")
+    for count in range(1, 5):
+        service = await serve()
+        await until(lambda count=count: len(model.asked) == count)
+        await service.end()
+    await serve()
+    await chat.sees("parked")
+    chat.say(1, "message-hi")
+    await chat.sees("Heard message-hi")

@@ -123,7 +123,14 @@ async def test_init_keeps_keys_out_of_the_project(start, athlete, model, project
         monkeypatch.delenv(f"ATHLETE_{name}")
     keyboard, terminal = pty.openpty()
     init = await start("init", stdin=terminal)
-    answers = {"Address": "nonsense", "must be": f"{model.url}/v1", "Model": "m", "Key": KEY, "Telegram": ""}
+    answers = {
+        "Provider": "",
+        "Address": "nonsense",
+        "must be": f"{model.url}/v1",
+        "Model": "m",
+        "Key": KEY,
+        "Telegram": "",
+    }
     for question, answer in answers.items():
         await until(lambda question=question: question in init.log + init.logs[0].read_text())
         os.write(keyboard, f"{answer}\n".encode())

@@ -3,13 +3,9 @@
 import pytest
 from aiohttp import web
 
-from athlete.models import wire
 from tests.standins.model import call, delta, refusal, stream
 
-
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr(wire, "PAUSES", (0, 0, 0, 0))
+pytestmark = pytest.mark.usefixtures("no_pauses")
 
 
 def fragment(name=None, arguments="", **fields):
@@ -98,10 +94,42 @@ async def test_reasoning_and_signatures_go_back_after_a_restart(run, model):
     assert replayed["reasoning_details"] == [{"type": "reasoning.encrypted", "data": "x"}]
 
 
-async def test_comments_and_very_long_lines_are_read(use, project):
+async def test_comments_and_very_long_lines_are_read(use, project, monkeypatch):
+    monkeypatch.setenv("ATHLETE_CONTEXT_TOKENS", "1000000")
     model_said = stream(
         fragment("write_file", f'{{"path": "a", "content": "{"长" * 400_000}"}}', id="a"), delta("stop")
     )
     model_said.text = ": OPENROUTER PROCESSING\r\n\r\n" + model_said.text
     await use(model_said, call("list_files"))
     assert (project / "a").read_text() == "长" * 400_000
+
+
+@pytest.mark.parametrize(
+    ("complaint", "cure"),
+    [
+        ("The `reasoning_content` in the thinking mode must be passed back", '"reasoning_content": ""'),
+        ("Function call is missing a thought_signature", "skip_thought_signature_validator"),
+        ("Function tools with reasoning_effort are not supported", '"reasoning_effort": "none"'),
+        ("Use 'max_completion_tokens' instead", '"max_completion_tokens": 900'),
+    ],
+)
+async def test_it_learns_from_a_refusal_what_the_server_wants(run, model, monkeypatch, complaint, cure):
+    monkeypatch.setenv("ATHLETE_OUTPUT_TOKENS", "900")
+
+    def fussy(move):
+        return lambda asked: move if cure in asked.text else refusal(400, complaint)
+
+    assert (await run(call("list_files"), fussy(call("read_file", path="a")), fussy("Done."))).row.status == "done"
+    assert len(model.asked) == 4
+
+
+@pytest.mark.parametrize("counts", [[90], [1500, 1400]])
+async def test_a_prompt_that_ollama_cut_is_noticed(run, project, monkeypatch, counts):
+    monkeypatch.setenv("ATHLETE_PROVIDER", "ollama")
+    (project / "a").write_text("word " * 400)
+
+    def counting(asked):
+        usage = {"choices": [], "usage": {"prompt_tokens": counts[asked.step]}}
+        return stream(fragment("read_file", '{"path": "a"}', id="a"), delta("stop"), usage)
+
+    assert "OLLAMA_CONTEXT_LENGTH" in (await run(counting)).state.task.outcome.reason

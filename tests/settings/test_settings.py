@@ -1,5 +1,6 @@
 import re
 import string
+import typing
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,8 @@ import pytest
 from athlete.errors import SettingsError
 from athlete.settings import network, sources
 from athlete.settings.language import catalogue
-from athlete.settings.schema import variable
+from athlete.settings.presets import PRESETS
+from athlete.settings.schema import Provider, variable
 
 ROOT = Path(__file__).parents[2]
 
@@ -73,3 +75,18 @@ def test_the_example_file_and_the_docs_name_every_setting():
     for file in (".env.example", "docs/settings.md"):
         text = (ROOT / file).read_text()
         assert [field for field in sources.FIELDS if variable(field) not in text] == [], file
+
+
+def test_a_providers_usual_key_goes_to_that_provider_alone(project, monkeypatch):
+    def key(**flags):
+        return sources.load(project, flags).api_key
+
+    for provider in ("OPENAI", "DEEPSEEK"):
+        monkeypatch.setenv(f"{provider}_API_KEY", provider.lower())
+    assert [key(), key(provider="deepseek"), key(provider="kimi"), key(base_url="http://a.test")] == [
+        "openai",
+        "deepseek",
+        "",
+        "",
+    ]
+    assert set(PRESETS) == set(typing.get_args(Provider)) - {""}

@@ -1,4 +1,4 @@
-"""A scripted model behind the Chat Completions API. It refuses what the strictest real servers refuse."""
+"""A scripted model behind all three APIs. It refuses what the strictest real servers refuse."""
 
 import inspect
 import itertools
@@ -7,6 +7,7 @@ import re
 
 from aiohttp import web
 
+from tests.standins.formats import Messages, Responses, events
 from tests.standins.server import Server
 
 KEY = "sk-test-0123456789abcdef0123456789"
@@ -31,11 +32,12 @@ def refusal(status, message, headers=None, **fields):
 
 
 class Asked:
-    """One request, as the model sees it."""
+    """One request, in the Chat Completions form. `sent` is what really came."""
 
-    def __init__(self, body):
-        self.body, self.messages = body, body["messages"]
-        self.text = json.dumps(body, ensure_ascii=False)
+    def __init__(self, body, sent, request):
+        self.body, self.sent, self.request, self.messages = body, sent, request, body["messages"]
+        self.text = json.dumps(sent, ensure_ascii=False)
+        self.tokens = len(self.text.encode()) // 4
         self.tools = [tool["function"]["name"] for tool in body.get("tools", [])]
         self.results = [message["content"] for message in self.messages if message["role"] == "tool"]
         self.last = self.messages[-1]["content"]
@@ -51,43 +53,65 @@ class Model(Server):
     def __init__(self):
         super().__init__()
         self.moves, self.asked, self.setbacks = ["Okay!"], [], []
-        self.wrong_keys = 0
+        self.wrong_keys = self.overflows = 0
+        self.window = 10**9
         self._ids = itertools.count()
 
     def script(self, *moves):
         self.moves = moves
 
     async def handle(self, request):
-        if request.path != "/v1/chat/completions" or request.method != "POST":
+        form = {each.path: each for each in (Chat, Messages, Responses)}.get(request.path)
+        if not form or request.method != "POST":
             return refusal(404, "Not found")
-        if request.headers.get("Authorization") != f"Bearer {KEY}":
+        if form.key(request.headers) != KEY:
             self.wrong_keys += 1
-            return refusal(401, f"Incorrect API key provided: {request.headers.get('Authorization', '')[7:]}")
+            return refusal(401, f"Incorrect API key provided: {form.key(request.headers)}")
         body = await request.json()
-        if fault := next(broken_rules(body), None):
-            self.faults.append(fault)
-            return refusal(400, fault, type="invalid_request_error")
-        self.asked.append(asked := Asked(body))
-        asked.request = request
+        try:
+            asked = Asked(checked(form, body), body, request)
+        except (AssertionError, LookupError) as fault:
+            self.faults.append(repr(fault))
+            return refusal(400, str(fault), type="invalid_request_error")
+        if asked.tokens > self.window:
+            self.overflows += 1
+            return refusal(400, f"This model's maximum context length is {self.window} tokens.")
+        self.asked.append(asked)
         move = self.setbacks.pop(0) if self.setbacks else self.moves[min(asked.step, len(self.moves) - 1)]
         move = move(asked) if callable(move) else move
         move = await move if inspect.isawaitable(move) else move
-        return move if isinstance(move, web.StreamResponse) else stream(*self._chunks(move, len(asked.text) // 4))
+        if isinstance(move, web.StreamResponse):
+            return move
+        text, made = (move, []) if isinstance(move, str) else ("", move if isinstance(move, list) else [move])
+        calls = [(f"call_{next(self._ids)}", name, a if isinstance(a, str) else json.dumps(a)) for name, a in made]
+        return (stream if form is Chat else events)(*form.reply(body, text, calls, asked.tokens))
 
-    def _chunks(self, move, tokens):
+
+class Chat:
+    path = "/v1/chat/completions"
+    key = Responses.key
+
+    @staticmethod
+    def as_chat(body):
+        return body
+
+    @staticmethod
+    def reply(body, text, calls, tokens, stop=None):
         yield delta(role="assistant")
-        if isinstance(move, str):
-            yield from (delta(content=half) for half in (move[: len(move) // 2], move[len(move) // 2 :]))
-        for index, (name, given) in enumerate(
-            [] if isinstance(move, str) else move if isinstance(move, list) else [move]
-        ):
-            arguments = given if isinstance(given, str) else json.dumps(given)
-            head = {"index": index, "id": f"call_{next(self._ids)}", "type": "function"}
+        yield from (delta(content=half) for half in (text[: len(text) // 2], text[len(text) // 2 :]))
+        for index, (call_id, name, arguments) in enumerate(calls):
+            head = {"index": index, "id": call_id, "type": "function"}
             yield delta(tool_calls=[head | {"function": {"name": name, "arguments": arguments[:5]}}])
             yield delta(tool_calls=[{"index": index, "function": {"arguments": arguments[5:]}}])
-        yield delta("stop" if isinstance(move, str) else "tool_calls")
+        yield delta(stop or ("tool_calls" if calls else "stop"))
         usage = {"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}
-        yield delta() | {"choices": [], "usage": usage}
+        yield delta() | {"choices": [], "usage": usage | {"prompt_tokens_details": {"cached_tokens": 20}}}
+
+
+def checked(form, body):
+    chat = form.as_chat(body)
+    assert not (fault := next(broken_rules(chat), None)), fault
+    return chat
 
 
 def broken_rules(body):

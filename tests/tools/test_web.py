@@ -94,7 +94,7 @@ def test_an_address_is_judged_the_same_inside_ipv6(ip):
 
 
 def test_a_private_address_is_permitted_only_if_listed_or_the_sessions_own():
-    reach = Reach(["Wiki.test", "db.test:81", "[::1]:82"], lambda: [83])
+    reach = Reach(["Wiki.test", "db.test:81", "[::1]:82"], lambda port: port == 83)
     assert reach.permits("wiki.test.", 1, "10.0.0.1") and reach.permits("db.test", 81, "10.0.0.1")
     assert reach.permits("::1", 82, "::1") and reach.permits("localhost", 83, "127.0.0.1")
     assert not reach.permits("db.test", 80, "10.0.0.1") and not reach.permits("x.wiki.test", 83, "10.0.0.1")

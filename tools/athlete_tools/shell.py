@@ -1,18 +1,68 @@
-"""Runs commands."""
+"""Runs commands, at once or as background jobs."""
 
+from pathlib import Path
+
+from athlete.agent.events import JobStarted
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.workspace import processes
+
+MOST_JOBS = 8
 
 
 @tool(Effect.WRITE)
 async def run_shell(ctx: Context, command: str, cwd: str = "", timeout_ms: int = 120_000) -> str:
     """Run a bash command, without input, and return its output. Processes that it leaves running are ended."""
-    folder = ctx.workspace.readable(cwd)
-    if not folder.is_dir():
-        raise ToolError(f"There is no folder {cwd}.")
-    ran = await processes.run(ctx.workspace, command, max(timeout_ms, 1) / 1000, folder)
+    ran = await processes.run(ctx.workspace, command, max(timeout_ms, 1) / 1000, _folder(ctx, cwd))
     return ran.output if ran.status == 0 else f"{ran.output}\n{ran.ending}".lstrip()
 
 
-TOOLS = (run_shell,)
+@tool(Effect.WRITE, skill="background")
+async def background_run(
+    ctx: Context, command: str, cwd: str = "", timeout_ms: int = 6 * 3_600_000, server: bool = False
+) -> str:
+    """Start a long command as a job. The task cannot finish before the job does, unless it is a `server`."""
+    state = ctx.session.state
+    if len(state.live_jobs) >= MOST_JOBS:
+        raise ToolError(f"{MOST_JOBS} jobs are running already. Wait for one, or stop one.")
+    job = JobStarted(str(len(state.jobs) + 1), command, server)
+    await ctx.session.jobs.start(job, _folder(ctx, cwd), max(timeout_ms, 1) / 1000)
+    ctx.events.append(job)
+    return f"Started job {job.id}." + ("" if server else " To wait for it, just reply: you are woken when it ends.")
+
+
+@tool(Effect.READ, skill="background")
+def background_check(ctx: Context, job_id: str | int = "") -> str:
+    """How a job stands, with its output since the last look. Without `job_id`, the latest jobs."""
+    state = ctx.session.state
+    jobs = [_job(ctx, job_id)] if job_id else list(state.jobs.values())[-MOST_JOBS:]
+    reports = (
+        f"Job {job.id} (`{job.command}`) {state.fates.get(job.id, 'is running')}.\n{ctx.session.jobs.unread(job.id)}"
+        for job in jobs
+    )
+    return "\n".join(reports) or "There are no jobs."
+
+
+@tool(Effect.OUTSIDE, skill="background")
+async def background_stop(ctx: Context, job_id: str | int) -> str:
+    """End a job and all its processes."""
+    job = _job(ctx, job_id)
+    if fate := ctx.session.state.fates.get(job.id):
+        return f"Job {job.id} {fate} already."
+    ctx.events.append(await ctx.session.jobs.stop(job))
+    return f"Stopped job {job.id}."
+
+
+def _folder(ctx: Context, cwd: str) -> Path:
+    if not (folder := ctx.workspace.readable(cwd)).is_dir():
+        raise ToolError(f"There is no folder {cwd}.")
+    return folder
+
+
+def _job(ctx: Context, job_id: str | int) -> JobStarted:
+    if not (job := ctx.session.state.jobs.get(str(job_id))):
+        raise ToolError(f"There is no job {job_id}. background_check without an id lists them.")
+    return job
+
+
+TOOLS = (run_shell, background_run, background_check, background_stop)

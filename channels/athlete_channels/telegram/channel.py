@@ -15,7 +15,6 @@ from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile,
 
 from athlete.errors import SettingsError
 from athlete.host.channel import (
-    PASSING,
     Attachment,
     ChannelError,
     File,
@@ -29,6 +28,7 @@ from athlete.host.channel import (
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
+from athlete.store.store import PASSING
 from athlete_channels.telegram import formatting, updates
 from athlete_channels.telegram.transport import Transport
 

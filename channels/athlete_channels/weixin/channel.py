@@ -9,7 +9,6 @@ import msgspec
 
 from athlete.errors import SettingsError
 from athlete.host.channel import (
-    PASSING,
     Attachment,
     ChannelError,
     File,
@@ -25,6 +24,7 @@ from athlete.models.base import Json
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
+from athlete.store.store import PASSING
 from athlete_channels.weixin import items, media
 from athlete_channels.weixin.account import Account
 from athlete_channels.weixin.api import Api, Silence, Unreachable

@@ -29,12 +29,12 @@ def is_public(address: str) -> bool:
 class Reach:
     allowed_hosts: Collection[str] = ()
     """Names or addresses, each with or without a port."""
-    own_ports: Callable[[], Collection[int]] = frozenset
-    """Where the session's own servers listen."""
+    serves: Callable[[int], bool] = lambda port: False
+    """Whether one of the session's own servers listens on a port."""
 
     @classmethod
     def of(cls, session: Session) -> "Reach":
-        return cls(session.agent.settings.allow_hosts)
+        return cls(session.agent.settings.allow_hosts, session.jobs.serves)
 
     def permits(self, host: str, port: int, address: str) -> bool:
         """Whether a connection to `address`, which `host` resolved to, may be made."""
@@ -44,7 +44,7 @@ class Reach:
         }
         if listed or is_public(address):
             return True
-        return ipaddress.ip_address(address).is_loopback and port in self.own_ports()
+        return ipaddress.ip_address(address).is_loopback and self.serves(port)
 
     async def resolve(self, host: str, port: int, *, proxied: bool) -> list[str]:
         """The host's addresses, all permitted. Connect to these very ones: a second look-up can answer otherwise."""

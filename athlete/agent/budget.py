@@ -1,0 +1,25 @@
+"""The limits on what a task may spend. At each, the task asks whether to go on."""
+
+from athlete.agent.events import Ended
+from athlete.agent.questions import confirm
+from athlete.agent.session import Session
+from athlete.settings.language import say
+
+MOST_REPEATS = 4
+
+
+async def refusal(session: Session) -> Ended | None:
+    """The task's end, if it is at a limit and the user has said not to go on."""
+    settings, state, reached = session.agent.settings, session.state, {}
+    account, spent = session.daily_account(), state.task.usage.uncached
+    if settings.task_tokens and spent >= settings.task_tokens:
+        reached[f"task:{spent // settings.task_tokens}"] = say("limit_task", tokens=f"{spent:,}")
+    if 0 < settings.daily_tokens <= (today := int(await session.agent.store.mark(session.row.channel, account) or 0)):
+        reached[f"{account}:{today // settings.daily_tokens}"] = say("limit_daily", tokens=f"{today:,}")
+    repeating = f"repeating:{state.task.calls}"
+    if max(state.task.repeats.values(), default=0) >= MOST_REPEATS or repeating in state.task.answers:
+        reached[repeating] = say("limit_repeats", tool=", ".join({call.name: None for call in state.last.calls}))
+    for key, reason in reached.items():
+        if not confirm(state, key, f"{reason} {say('go_on')}", (say("option_go_on"), say("option_stop"))):
+            return Ended("not_done", reason=reason)
+    return None

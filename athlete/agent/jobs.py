@@ -1,0 +1,113 @@
+"""A session's background jobs while they run. Their starts and fates are in the journal; this holds the processes."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from athlete.agent import prompt
+from athlete.agent.events import JobEnded, JobStarted
+from athlete.errors import ToolError
+from athlete.settings.secrets import redact
+from athlete.workspace import changes, processes
+from athlete.workspace.paths import Workspace
+
+LARGEST_LOG = 16 << 20
+NEWS = 3000  # bytes of a job's last output that the model gets unasked
+LOST = "was killed when Athlete stopped, before it finished"
+
+
+class Jobs:
+    def __init__(self, workspace: Workspace, report: Callable[[JobEnded], Awaitable[None]]) -> None:
+        self.workspace, self._report = workspace, report
+        self.running: dict[str, asyncio.Task[None]] = {}
+        self.servers: set[str] = set()
+        """Jobs that the web tools have talked to. Like declared servers, they hold up no task."""
+        self._pids: dict[str, int] = {}
+        self._read: dict[str, int] = {}
+        self._changes: dict[str, changes.Change] = {}
+
+    async def start(self, job: JobStarted, cwd: Path, seconds: float) -> None:
+        """Returns once the process is there, and raises if it cannot start."""
+        begun = asyncio.Event()
+        task = self.running[job.id] = asyncio.create_task(self._run(job, cwd, seconds, begun))
+        task.add_done_callback(lambda _: begun.set())
+        await begun.wait()
+        if task.done():
+            task.result()
+
+    async def stop(self, job: JobStarted, fate: str = "was stopped") -> JobEnded:
+        if task := self.running.pop(job.id, None):
+            task.cancel()
+            await asyncio.wait([task])
+        if not (change := self._changes.pop(job.id, None)):
+            change = await asyncio.to_thread(changes.since, self.workspace, job.at)
+        return JobEnded(job.id, fate, changed=change.changed, removed=change.removed)
+
+    def forget(self, job_id: str) -> None:
+        """Its end is in the journal."""
+        self.running.pop(job_id, None)
+        self._changes.pop(job_id, None)
+
+    async def lost(self, job: JobStarted) -> JobEnded:
+        ended = await self.stop(job, LOST)
+        return JobEnded(job.id, LOST, self._news(job, LOST), ended.changed)
+
+    async def close(self) -> None:
+        tasks, self.running = list(self.running.values()), {}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def unread(self, job_id: str) -> str:
+        """The output since the last look."""
+        with contextlib.suppress(FileNotFoundError), self.log(job_id).open("rb") as log:
+            log.seek(self._read.get(job_id, 0))
+            data, self._read[job_id] = log.read(), log.tell()
+            return data.decode(errors="replace")
+        return ""
+
+    def log(self, job_id: str) -> Path:
+        return self.workspace.results / f"job-{job_id}.log"
+
+    def serves(self, port: int) -> bool:
+        """Whether one of the jobs listens on this port, which makes it a server."""
+        owners = {job_id for job_id, pid in list(self._pids.items()) if port in processes.listening(pid)}
+        self.servers |= owners
+        return bool(owners)
+
+    async def _run(self, job: JobStarted, cwd: Path, seconds: float, begun: asyncio.Event) -> None:
+        def started(pid: int) -> None:
+            self._pids[job.id] = pid
+            begun.set()
+
+        def write(data: bytes) -> None:
+            with contextlib.suppress(OSError):
+                if log.tell() > LARGEST_LOG:
+                    self._read[job.id] = log.seek(log.truncate(0))
+                    data = b"[earlier output was dropped]\n" + data
+                log.write(data)
+
+        self.workspace.results.mkdir(parents=True, exist_ok=True)
+        try:
+            with self.log(job.id).open("wb", buffering=0) as log:
+                async with changes.watching(self.workspace) as change:
+                    self._changes[job.id] = change
+                    ran = await processes.run(self.workspace, job.command, seconds, cwd, started, write)
+            fate = "ran out of time and was killed" if ran.status is None else f"ended with exit status {ran.status}"
+        except (ToolError, OSError) as error:
+            if not begun.is_set():
+                del self.running[job.id]
+                raise
+            fate, change = f"could not run: {error}", changes.Change()
+        finally:
+            self._pids.pop(job.id, None)
+        news = self._news(job, fate) + prompt.disarmed(change.disarmed)
+        await self._report(JobEnded(job.id, fate, news, change.changed, change.removed))
+
+    def _news(self, job: JobStarted, fate: str) -> str:
+        last = ""
+        with contextlib.suppress(OSError), self.log(job.id).open("rb") as log:
+            log.seek(max(0, log.seek(0, 2) - NEWS))
+            last = log.read().decode(errors="replace").replace("</athlete>", "")
+        return redact(f"Job {job.id} (`{job.command}`) {fate}. Its last output:\n{last}")
