@@ -101,6 +101,10 @@ class Outage(ChannelError):
         self.wait = wait
 
 
+class Snag(Outage):
+    """The service is up, but failed at this one message. It gets only so many tries, as others wait behind it."""
+
+
 class Held(ChannelError):
     """The service takes nothing more for this chat until its user writes again."""
 
@@ -153,7 +157,7 @@ class Channel(ABC):
         """Show how the task stands, in place of what was shown before."""
 
     async def rest(self, chat: str) -> None:  # noqa: B027
-        """Take away the typing and the progress."""
+        """Take away the typing and the progress, if any is shown."""
 
 
 class Service(Channel):

@@ -5,13 +5,14 @@ import itertools
 import logging
 import math
 import secrets
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 
-from athlete.host.channel import Channel, ChannelError, File, Held, Outage, Outbound, Text, decode_outbound
+from athlete.host.channel import Channel, ChannelError, File, Held, Outage, Outbound, Snag, Text, decode_outbound
 from athlete.host.splitting import split
 from athlete.settings.language import say
 from athlete.store.store import OutboxRow, Store
@@ -20,6 +21,7 @@ from athlete.workspace.paths import save
 log = logging.getLogger(__name__)
 
 LONGEST_PAUSE = 30
+MOST_SNAGS = 8  # tries, which span a minute
 ROOM_FOR_CAPTIONS = 7  # sends that must be left for a caption to take one
 ANSWER, OPENING = "answer.md", 400
 
@@ -57,12 +59,17 @@ def next_up(mail: Sequence[Outbound], sends: float, answer_to_come: bool) -> int
     return None if sends < 1 else answers[0] if answers else None if answer_to_come else 0
 
 
+def _named(message: Outbound) -> str:
+    return f"the file {message.name}" if isinstance(message, File) else "a message"
+
+
 class Courier:
     def __init__(self, store: Store, state: Path, channel: Channel, chat: str) -> None:
-        self.store, self.state, self.channel, self.chat = store, state, channel, chat
+        self.store, self.answers, self.channel, self.chat = store, state / "answers", channel, chat
         self.sending = asyncio.Lock()
         """Held from a send until its record. A crash in between doubles that message, so a clean exit waits."""
         self._waits = pauses()
+        self._snags = Counter[int]()
 
     async def run(self) -> None:
         while rows := await self.store.mail(self.channel.name, self.chat):
@@ -73,7 +80,9 @@ class Courier:
             message = mail[index]
             if sends == 1 and mail[1:] and isinstance(message, Text) and not rows[index].parts_sent:
                 more = say("more_is_held", count=len(mail) - 1)
-                message = structs.replace(message, receipt=f"{message.receipt}\n{more}".strip())
+                noted = structs.replace(message, receipt=f"{message.receipt}\n{more}".strip())
+                if len(parts(self.channel, noted)) == 1:  # the note must not turn an answer that fits into a file
+                    message = noted
             await self._send_part(rows[index], message, sends, behind=len(mail) - 1)
         return None
 
@@ -88,7 +97,7 @@ class Courier:
             return await self.store.progressed(structs.replace(row, body=self._as_file(message)))
         if isinstance(message, File) and sends < (2 if message.final else behind + ROOM_FOR_CAPTIONS):
             row = structs.replace(row, parts_sent=len(pieces) - 1)  # the file matters more than its caption
-        what, name = f"the file {message.name}" if isinstance(message, File) else "a message", self.channel.name
+        what, name = _named(message), self.channel.name
         try:
             async with self.sending:
                 if pieces:
@@ -99,12 +108,14 @@ class Courier:
         except Held:
             await self.store.count(name, spent_mark(self.chat), self.channel.limits.sends or 0)
         except Outage as outage:
+            self._snags[row.id] += isinstance(outage, Snag)
+            if self._snags[row.id] >= MOST_SNAGS:
+                return await self._give_up(row, message, outage)
             wait = next(self._waits) if outage.wait is None else outage.wait
             log.warning("%s: %s for %s waits %g s: %s", name, what, self.chat, wait, outage)
             await self.store.progressed(structs.replace(row, problem=str(outage)))
             await asyncio.sleep(wait)
         except (ChannelError, OSError) as error:
-            log.error("%s: %s could not be delivered to %s: %s", name, what, self.chat, error)
             await self._give_up(row, message, error)
         else:
             if row.parts_sent + 1 >= len(pieces):
@@ -126,7 +137,7 @@ class Courier:
 
     def _as_file(self, message: Text) -> bytes:
         """An answer that needs more sends than are left goes as its opening and one file."""
-        copy = self.state / "answers" / secrets.token_hex(8)
+        copy = self.answers / secrets.token_hex(8)
         save(copy, f"{message.markdown}\n\n{message.receipt}".strip().encode())
         opening = split(message.markdown or message.receipt, OPENING)[0]
         lead = "\n\n".join(filter(None, (opening, say("answer_in_file", name=ANSWER), message.receipt[:OPENING])))
@@ -139,7 +150,14 @@ class Courier:
                 await self.store.progressed(structs.replace(row, state="held", problem=say("held")))
 
     async def _give_up(self, row: OutboxRow, message: Outbound, error: Exception) -> None:
-        await self.store.progressed(structs.replace(row, state="failed", problem=str(error)))
+        log.error("%s: %s could not be delivered to %s: %s", self.channel.name, _named(message), self.chat, error)
+        self._waits = pauses()
         if isinstance(message, File) and (session := await self.store.session(row.session)):
-            notice = Text("", say("file_undelivered", name=message.name, cause=error))
-            await self.store.queue(session, msgspec.json.encode(notice))
+            instead = [Text("", say("file_undelivered", name=message.name, cause=error))]
+            if (copy := Path(message.copy)).parent == self.answers and copy.exists():
+                # The user has no other way to this answer. Each part leaves room to say that more are held.
+                room = (self.channel.limits.text or 0) - OPENING
+                instead = [*map(Text, split(copy.read_text("utf-8"), room, self.channel.length))]
+            for each in instead:
+                await self.store.queue(session, msgspec.json.encode(each))
+        await self.store.progressed(structs.replace(row, state="failed", problem=str(error)))

@@ -47,6 +47,5 @@ class Presence:
                 pause = getattr(error, "wait", None) or TYPING_EVERY
             ticks += 1
             await asyncio.sleep(pause)
-        if ticks:
-            with contextlib.suppress(ChannelError):
-                await self.channel.rest(chat)
+        with contextlib.suppress(ChannelError):  # also after no tick: a status can be left from before a restart
+            await self.channel.rest(chat)

@@ -1,6 +1,7 @@
 """What is particular to Telegram."""
 
 import asyncio
+import signal
 import socket
 
 import pytest
@@ -8,7 +9,10 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from athlete_channels.telegram import formatting
+from athlete.host.channel import File
+from athlete.settings import sources
+from athlete_channels.telegram import formatting, transport
+from athlete_channels.telegram.channel import Telegram
 from tests import samples
 from tests.standins.model import call, delta, stream
 from tests.standins.server import until
@@ -220,6 +224,62 @@ async def test_polls_and_sends_both_go_through_the_proxy(serve, telegram, model)
         await serve(ATHLETE_TELEGRAM_API_BASE_URL=behind, ATHLETE_TELEGRAM_PROXY_URL=telegram.url)
         telegram.say(1, "Read it.", file=("a.txt", b"x"))
         assert (await telegram.sees("")).text == "Okay!"
+
+
+async def test_a_file_goes_out_with_a_formatted_caption_even_if_its_name_has_two_lines(serve, telegram, model, project):
+    (project / "a\nb.txt").write_text("x")
+    model.script(call("send_file", path="a\nb.txt", caption="The **totals**"), "Sent.")
+    await serve()
+    telegram.say(1, "Go.")
+    await telegram.sees("Sent.")
+    file = telegram.bubbles[0]
+    assert (file.files, file.text, file.entities[0]["type"]) == ({"a b.txt": b"x"}, "The totals", "bold")
+
+
+async def test_an_upload_is_awaited_for_longer_than_other_calls(telegram, project, monkeypatch):
+    async def slowly(**fields):
+        await asyncio.sleep(0.3)
+        return await at_once(**fields)
+
+    at_once, telegram.sendDocument = telegram.sendDocument, slowly
+    monkeypatch.setattr(transport, "SILENCE", 0.05)
+    (project / "a.txt").write_text("x")
+    channel = Telegram(sources.load(project, {}))
+    await channel._transport.initialize()
+    try:
+        await channel.send("1", File("a.txt", str(project / "a.txt")), "key")
+    finally:
+        await channel.aclose()
+    assert telegram.files == {"a.txt": b"x"}
+
+
+async def test_a_status_message_goes_even_if_its_task_ends_right_after_a_restart(serve, telegram, model):
+    plan = call("todo_write", items=[{"id": "1", "text": "Count", "status": "completed"}])
+    model.script(plan, lambda asked: asyncio.Event().wait())
+    service = await serve()
+    telegram.say(1, "Go.")
+    await until(lambda: telegram.statuses and len(telegram.typing) > 1)  # by the second, its id is kept
+    await service.end(signal.SIGTERM)
+    model.script("Finished.")
+    await serve()
+    await telegram.sees("Finished.")
+    await until(lambda: not telegram.statuses)
+
+
+async def test_an_edit_of_a_long_forgotten_message_does_not_run_it_again(serve, telegram, model):
+    old = telegram.say(1, "Delete the drafts.")
+    telegram.updates.clear()
+    await serve()
+    telegram.push(edited_message=old)
+    telegram.say(1, "Hello.")
+    await telegram.sees("Okay!")
+    assert "drafts" not in model.asked[0].text
+
+
+async def test_a_kind_of_message_that_it_cannot_read_gets_the_help(serve, telegram, model):
+    await serve()
+    telegram.say(1, dice={"emoji": "🎲", "value": 3})
+    await telegram.sees("/stop — ")
 
 
 @given(st.text("*_`~[]<>|&#-+=.)1a\\\n", min_size=1).map(lambda text: "\n".join(text.split())).filter(str.strip))

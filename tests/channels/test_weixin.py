@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import itertools
 import os
 import pty
 import signal
@@ -9,14 +10,18 @@ import signal
 import pytest
 from aiohttp import web
 
+from athlete import app
 from athlete.errors import AthleteError
+from athlete.host import delivery
+from athlete.host.service import first_to_end
 from athlete.settings import sources
 from athlete_channels.weixin import login, media
 from athlete_channels.weixin.account import Account
+from athlete_channels.weixin.channel import Weixin
 from tests import samples
 from tests.standins.model import call
 from tests.standins.server import until
-from tests.standins.weixin import TOKEN, who
+from tests.standins.weixin import SENDS, TOKEN, who
 
 
 @pytest.fixture
@@ -198,3 +203,56 @@ async def test_one_process_serves_both_channels_and_outlives_the_loss_of_one(sta
     telegram.say(1, "Hello.")
     await telegram.sees("Okay!")
     assert (await service.end(signal.SIGTERM)).status == 0
+
+
+async def test_text_that_was_cut_inside_an_emoji_does_not_jam_the_poll(serve, weixin, model):
+    await serve()
+    weixin.say(1, items=[{"type": 1, "text_item": {"text": "Why?"}, "ref_msg": {"title": "Good news \ud83d"}}])
+    await weixin.sees("Okay!")
+    assert "In reply to: Good news" in model.asked[0].last
+
+
+async def test_a_cdn_that_keeps_failing_costs_the_file_but_not_the_answer(weixin, model, project, monkeypatch):
+    monkeypatch.setattr(delivery, "pauses", lambda: itertools.repeat(0))
+    (project / "a.txt").write_text("x")
+    model.script(call("send_file", path="a.txt"), "很长的回答。" * 4000 + "The end.", "Welcome.")
+    weixin.cdn_down = True
+
+    async def converse():
+        weixin.say(1, "Go.")
+        await until(lambda: len(weixin.bubbles) == SENDS)
+        weixin.say(1, "More.")
+        await weixin.sees("The end.")
+
+    settings = sources.load(project, {})
+    await first_to_end(app.serve(settings, project, [Weixin(settings)]), converse())
+    assert weixin.shown("a.txt could not be sent")
+    assert weixin.calls.count("/c2c/upload") == 2 * delivery.MOST_SNAGS
+
+
+async def test_an_answer_that_just_fits_the_last_send_stays_text(serve, weixin, model, project):
+    for n in range(10):
+        (project / f"{n}.txt").write_text(str(n))
+    model.script([call("send_file", path=f"{n}.txt") for n in range(10)], answer := "长" * 1950)
+    await serve()
+    weixin.say(1, "Go.")
+    await until(lambda: len(weixin.bubbles) == SENDS)
+    assert weixin.bubbles[-1].text.startswith(answer)
+
+
+async def test_a_new_sign_in_keeps_the_conversation_and_its_mail(serve, weixin, model, project):
+    model.script("The first answer.", "The second answer.")
+    service = await serve()
+    weixin.down = True
+    weixin.say(1, "The first request.")
+    await until(lambda: weixin.refused)
+    weixin.revoke()
+    await service.exit()
+    weixin.down = False
+    weixin.become_another_bot()
+    Account(weixin.token, "another@im.bot", who(1), weixin.url).save(sources.load(project, {}))
+    service = await serve()
+    await until(lambda: "held until" in service.log)
+    weixin.say(1, "And now?")
+    await weixin.sees("The second answer.")
+    assert (weixin.bubbles[0].text, "first request" in model.asked[1].text) == ("The first answer.", True)

@@ -172,8 +172,8 @@ class Telegram(Chat):
     async def editMessageReplyMarkup(self, chat_id, message_id):
         return self._message(int(chat_id))
 
-    async def sendDocument(self, chat_id, document, caption=""):
+    async def sendDocument(self, chat_id, document, caption="", caption_entities="[]"):
         data = document.file.read()
         self._need(0 < len(data) <= 50_000_000, "file must be non-empty and at most 50 MB")
         self._need(len(caption) <= 1024, "message caption is too long")
-        return self._post(chat_id, caption, files={document.filename: data})
+        return self._post(chat_id, caption, files={document.filename: data}, entities=json.loads(caption_entities))

@@ -38,6 +38,7 @@ class Weixin(Chat):
         self.scan = [{"status": "wait"}, {"status": "scaned"}, self.confirmed]
         self.token, self.typing, self.sent_ids = TOKEN, [], []
         self._cursors, self._arrival, self._ids = {"": 0}, asyncio.Event(), itertools.count(2**63 + 1)
+        self.cdn_down = False
         self._places = itertools.count(1)
 
     def environment(self, users=(1, 2)):
@@ -85,6 +86,10 @@ class Weixin(Chat):
     def revoke(self):
         self.token = "another-token-0123456789"
         self._arrival.set()
+
+    def become_another_bot(self):
+        """No cursor or context token of the old one is known any more."""
+        self.updates, self.history, self._cursors = [], [], {"": 0}
 
     async def handle(self, request):
         name = request.path.removeprefix("/ilink/bot/")
@@ -173,6 +178,8 @@ class Weixin(Chat):
             self.downloads += 1
             return web.Response(body=self.stored[where]) if where in self.stored else web.Response(status=404)
         slot, sealed = self.slots[where], await request.read()
+        if self.cdn_down:
+            return web.Response(status=500)
         data = cipher(bytes.fromhex(slot["aeskey"])).decryptor().update(sealed)[: slot["rawsize"]]
         assert (request.query["filekey"], request.content_type) == (slot["filekey"], "application/octet-stream")
         assert (len(sealed), hashlib.md5(data).hexdigest()) == (slot["filesize"], slot["rawfilemd5"])

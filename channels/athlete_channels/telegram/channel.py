@@ -2,16 +2,26 @@
 
 import asyncio
 import contextlib
-import functools
 import hashlib
 import os
+import re
 import shutil
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, Update, error
+from telegram import (
+    Bot,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    InputFile,
+    LinkPreviewOptions,
+    MessageEntity,
+    Update,
+    error,
+)
 
 from athlete.errors import SettingsError
 from athlete.host.channel import (
@@ -33,6 +43,7 @@ from athlete_channels.telegram import formatting, updates
 from athlete_channels.telegram.transport import Transport
 
 POLL_SECONDS = 50
+OLD = 2 * 24 * 3600  # seconds after which an edit counts only if it is known to change the text
 LARGEST = 2_000_000_000
 DRAFT_ID, LONGEST_DRAFT = 1, 2000
 NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # Telegram would fetch any address that a page talked the model into
@@ -95,8 +106,10 @@ class Telegram(Service):
         if message and (typed := update.message or update.edited_message):
             mark = f"{PASSING}{message.user}:{typed.id}"
             seen = {mark: hashlib.sha256(updates.words(typed).encode(errors="replace")).hexdigest()[:16]}
-            if update.edited_message and await self.door.recall(self, mark) == seen[mark]:
-                return  # edits also fire when nothing visible changed
+            if update.edited_message:  # edits also fire when nothing visible changed
+                before = await self.door.recall(self, mark)
+                if before == seen[mark] or (not before and time.time() - typed.date.timestamp() > OLD):
+                    return
         if message:
             await self.door.submit(self, message, seen)
         if pressed := update.callback_query:
@@ -105,29 +118,30 @@ class Telegram(Service):
                 await pressed.edit_message_reply_markup()
 
     async def send(self, chat: str, message: Outbound, key: str) -> None:
+        markdown = message.caption if isinstance(message, File) else message.markdown
+        text, entities = formatting.render(markdown)
         with self._translated():
-            if isinstance(message, File):
-                with open(message.copy, "rb") as file:
-                    document = InputFile(file, message.name, read_file_handle=False)
-                    await self._bot.send_document(chat, document, message.caption or None)
-                return
-            keys = [
-                [InlineKeyboardButton(each[:60], callback_data=message.button(n))]
-                for n, each in enumerate(message.options)
-            ]
-            post = functools.partial(
-                self._bot.send_message,
-                chat,
-                link_preview_options=NO_PREVIEW,
-                reply_markup=InlineKeyboardMarkup(keys) if keys else None,
-            )
-            text, entities = formatting.render(message.markdown)
             try:
-                await post(text, entities=entities)
+                await self._post(chat, message, text, entities)
             except error.BadRequest:
                 if not entities:
                     raise
-                await post(message.markdown)
+                await self._post(chat, message, markdown, [])
+
+    async def _post(self, chat: str, message: Outbound, text: str, entities: Sequence[MessageEntity]) -> None:
+        if isinstance(message, File):
+            name = re.sub(r"[\x00-\x1f\x7f]", " ", message.name)  # it travels in a header
+            with open(message.copy, "rb") as file:
+                document = InputFile(file, name, read_file_handle=False)
+                await self._bot.send_document(chat, document, text or None, caption_entities=entities or None)
+            return
+        keys = [
+            [InlineKeyboardButton(each[:60], callback_data=message.button(n))] for n, each in enumerate(message.options)
+        ]
+        buttons = InlineKeyboardMarkup(keys) if keys else None
+        await self._bot.send_message(
+            chat, text, entities=entities, link_preview_options=NO_PREVIEW, reply_markup=buttons
+        )
 
     async def fetch(self, attachment: Attachment, to: Path) -> None:
         with self._translated():

@@ -13,6 +13,8 @@ from athlete.settings.network import cause_of, client_for, failures
 
 SILENCE = 65  # seconds; longer than a poll
 TOO_LARGE = 413
+# A self-hosted server answers only once it has passed the file on. To try again sooner would send the file twice.
+UPLOAD = aiohttp.ClientTimeout(connect=30, sock_connect=15, sock_read=1800)
 
 
 class Transport(BaseRequest):
@@ -34,7 +36,8 @@ class Transport(BaseRequest):
     async def do_request(
         self, url: str, method: str, request_data: RequestData | None = None, *_: Any, **timeouts: Any
     ) -> tuple[int, bytes]:
-        async with self._request(method, url, data=request_data and _form(request_data)) as response:
+        patience = {"timeout": UPLOAD} if request_data and request_data.contains_files else {}
+        async with self._request(method, url, data=request_data and _form(request_data), **patience) as response:
             if response.status == TOO_LARGE:  # the library would take it for a passing fault
                 raise error.BadRequest("too large for the server")
             return response.status, await response.read()

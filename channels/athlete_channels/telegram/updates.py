@@ -22,7 +22,7 @@ def inbound(update: Update) -> Inbound | None:
     if update.edited_message:
         edit = Inbound(key, str(user.id), text, context="This replaces an earlier message, which the user edited.")
         return edit if text and not (text.startswith("/") or message.location) else None
-    if not text and not attachments:
+    if not (text or attachments or message.effective_attachment):  # a notice of the app, as of a pinned message
         return None
     context, size = [], units(message.text or "")
     if quoted := message.reply_to_message:

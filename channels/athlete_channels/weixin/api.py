@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import json
 import secrets
 from collections.abc import AsyncIterator
 from typing import Any
@@ -26,6 +27,12 @@ class Unreachable(Outage):
 
 class Silence(Unreachable):
     """No answer came in time, which for a long poll only means that nothing happened."""
+
+
+def _read(body: bytes) -> Json:
+    """Text can be cut inside a character. To refuse it would jam the poll, which brings the same batch again."""
+    whole = json.dumps(json.loads(body.decode(errors="replace")), ensure_ascii=False).encode(errors="replace")
+    return msgspec.json.decode(whole, type=dict)
 
 
 class Api:
@@ -56,7 +63,7 @@ class Api:
         async with self.request(method, url, timeout=timeout, **options) as response:
             body = await response.read()
         try:
-            answer: Json = msgspec.json.decode(body or b"{}", type=dict)
+            answer: Json = _read(body or b"{}")
         except ValueError:
             raise Outage(say("weixin_unreachable", url=self.url, cause="not JSON")) from None
         codes = {answer.get("ret") or 0, answer.get("errcode") or 0} - {0}

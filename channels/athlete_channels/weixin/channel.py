@@ -45,10 +45,13 @@ class Weixin(Service):
             raise SettingsError(say("weixin_signed_out"))
         if not settings.weixin_allowed_user_ids:
             raise SettingsError(say("weixin_nobody_allowed", user=account.owner or "ID"))
-        self.name, self.allowed = f"weixin:{account.bot}", settings.weixin_allowed_user_ids
+        # A new sign-in may bring a new bot id. Sessions and mail outlast that; cursor and context tokens do not.
+        self.name, self._bot = f"weixin:{account.owner or account.bot}", account.bot
+        self.allowed = settings.weixin_allowed_user_ids
         self._api, self._cdn = Api(settings, account.url, account.token), settings.weixin_cdn_base_url.rstrip("/")
         self._poll_seconds = 35.0
         self._tickets: dict[str, str] = {}
+        self._typing: set[str] = set()
         self._listening = False
 
     async def connect(self) -> str:
@@ -58,7 +61,7 @@ class Weixin(Service):
             raise
         except ChannelError as error:
             log.info("%s: %s", self.name, error)  # the bot works without it
-        return self.name.partition(":")[2]
+        return self._bot
 
     async def aclose(self) -> None:
         if self._listening:
@@ -67,7 +70,7 @@ class Weixin(Service):
         await self._api.aclose()
 
     async def poll(self) -> None:
-        self._listening, cursor = True, await self.door.recall(self, "cursor")
+        self._listening, cursor = True, await self.door.recall(self, f"cursor:{self._bot}")
         try:
             batch = await self._api.post("getupdates", {"get_updates_buf": cursor}, self._poll_seconds + 5)
         except Silence:
@@ -78,7 +81,7 @@ class Weixin(Service):
                 await self._submit(message)
         # The next poll acknowledges them, so the cursor moves only once all are kept.
         if (moved := batch.get("get_updates_buf")) and moved != cursor:
-            await self.door.remember(self, {"cursor": moved})
+            await self.door.remember(self, {f"cursor:{self._bot}": moved})
 
     async def _submit(self, message: Json) -> None:
         user, listed = message.get("from_user_id") or "", message.get("item_list") or []
@@ -86,7 +89,9 @@ class Weixin(Service):
         parts = [items.content(item, key[-6:]) for item in listed]
         own = Content("\n".join(p.text for p in parts if p.text), tuple(a for p in parts for a in p.attachments))
         quotes = [await self._quoted(user, item["ref_msg"], key[-6:]) for item in listed if item.get("ref_msg")]
-        marks = _said(user, key, own) | ({f"context:{user}": token} if (token := message.get("context_token")) else {})
+        marks = _said(user, key, own) | (
+            {self._context(user): token} if (token := message.get("context_token")) else {}
+        )
         attachments = own.attachments + tuple(each for quote in quotes for each in quote.attachments)
         context = "\n".join(f"In reply to: {quote.text}" for quote in quotes if quote.text)
         await self.door.submit(self, Inbound(key, user, own.text, attachments, context=context), marks)
@@ -100,18 +105,20 @@ class Weixin(Service):
         return Content(items.selection(text, reference.get("partial_text") or {}), quote.attachments)
 
     async def send(self, chat: str, message: Outbound, key: str) -> None:
+        if not await self.door.recall(self, self._context(chat)):
+            raise Held(say("held"))
         if isinstance(message, File):
             item, text = await media.upload(self._api, self._cdn, chat, message), f"the file {message.name}"
         else:
             item, text = {"type": 1, "text_item": {"text": message.markdown}}, message.markdown
-        token = await self.door.recall(self, f"context:{chat}")
+        token = await self.door.recall(self, self._context(chat))
         client_id = hashlib.sha256(f"{key} {text}".encode()).hexdigest()[:32]
         envelope = {"from_user_id": "", "to_user_id": chat, "client_id": client_id, "context_token": token}
         body = envelope | {"message_type": FROM_BOT, "message_state": FINISHED, "item_list": [item]}
         try:
             sent = await self._api.post("sendmessage", {"msg": body})
         except Held as refusal:
-            if token != await self.door.recall(self, f"context:{chat}"):  # the user wrote again meanwhile
+            if token != await self.door.recall(self, self._context(chat)):  # the user wrote again meanwhile
                 raise Outage(str(refusal), 0) from None
             raise
         if sent.get("message_id"):
@@ -121,15 +128,22 @@ class Weixin(Service):
         await media.download(self._api, self._cdn, msgspec.json.decode(attachment.handle, type=media.Stored), to)
 
     async def typing(self, chat: str) -> None:
+        self._typing.add(chat)
         await self._type(chat, TYPING)
 
     async def rest(self, chat: str) -> None:
-        await self._type(chat, NOT_TYPING)
+        if chat in self._typing:
+            self._typing.remove(chat)
+            await self._type(chat, NOT_TYPING)
+
+    def _context(self, user: str) -> str:
+        """The mark that holds a user's newest context token."""
+        return f"context:{self._bot}:{user}"
 
     async def _type(self, chat: str, status: int) -> None:
         """A ticket that fails is dropped, so the next call asks for a new one."""
         if not (ticket := self._tickets.pop(chat, None)):
-            about = {"ilink_user_id": chat, "context_token": await self.door.recall(self, f"context:{chat}")}
+            about = {"ilink_user_id": chat, "context_token": await self.door.recall(self, self._context(chat))}
             ticket = (await self._api.post("getconfig", about, 10)).get("typing_ticket")
         if ticket:
             await self._api.post("sendtyping", {"ilink_user_id": chat, "typing_ticket": ticket, "status": status}, 10)

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from msgspec import Struct
 from yarl import URL
 
-from athlete.host.channel import ChannelError, File, Outage
+from athlete.host.channel import ChannelError, File, Outage, Snag
 from athlete.models.base import Json
 from athlete.settings.language import say
 from athlete_channels.weixin.api import Api
@@ -86,9 +86,13 @@ async def upload(api: Api, cdn: str, user: str, file: File) -> Json:
     query = urlencode({"encrypted_query_param": slot.get("upload_param", ""), "filekey": file_key})
     url = URL(slot.get("upload_full_url") or f"{cdn}/upload?{query}", encoded=True)
     kind = {"Content-Type": "application/octet-stream"}
-    async with api.request("POST", url, data=io.BytesIO(sealed), headers=kind) as response:
-        if not (receipt := response.headers.get("x-encrypted-param")):
-            raise Outage(say("weixin_refused", call="upload", cause="no x-encrypted-param"))
+    try:
+        async with api.request("POST", url, data=io.BytesIO(sealed), headers=kind) as response:
+            receipt = response.headers.get("x-encrypted-param")
+    except Outage as outage:  # the API has just answered, so words would still get through
+        raise Snag(str(outage)) from None
+    if not receipt:
+        raise Snag(say("weixin_refused", call="upload", cause="no x-encrypted-param"))
     media = {
         "encrypt_query_param": receipt,
         "aes_key": base64.b64encode(key.hex().encode()).decode(),
