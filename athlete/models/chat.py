@@ -1,5 +1,6 @@
 """The Chat Completions format of OpenAI, which most servers speak."""
 
+import itertools
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -18,13 +19,15 @@ from athlete.models.base import (
     Said,
     Usage,
 )
-from athlete.models.wire import Wire, arguments_of, picture, portable
+from athlete.models.wire import Wire, arguments_of, name_of, picture, portable
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 
 REASONING = ("reasoning_content", "reasoning", "reasoning_details")
-WANTS = ("reasoning_content", "thought_signature", "reasoning_effort", "max_completion_tokens", "length of 9")
-"""What a refusal can ask for: DeepSeek and Gemini after another model's replies, OpenAI's reasoning models, Mistral."""
+UNBOUND = "bound to a different conversation"
+WANTS = ("reasoning_content", "thought_signature", "reasoning_effort", "max_completion_tokens", "length of 9", UNBOUND)
+"""What a refusal can ask for: DeepSeek and Gemini after another model's replies, OpenAI's reasoning models, Mistral,
+and Claude behind a gateway after a compaction."""
 FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 MOST_BYTES_PER_TOKEN = 7
 BROKEN_OFF = (None, "error", "insufficient_system_resource", "aborted")
@@ -75,7 +78,7 @@ class ChatCompletions(Wire):
             case Result(call, text):
                 return {"role": "tool", "tool_call_id": self._id(call), "content": text}
             case Reply(text, calls):
-                own = message.model == self.model
+                own = message.model == self.model and UNBOUND not in self._wants
                 sent: Json = {"role": "assistant", "content": text or (None if calls else "(no reply)")}
                 if calls:
                     sent["tool_calls"] = [self._call(call) | (call.replay if own else {}) for call in calls]
@@ -86,7 +89,7 @@ class ChatCompletions(Wire):
                 return sent | {name: value for name, value in message.replay.items() if own and name in REASONING}
 
     def _call(self, call: Call) -> Json:
-        function = {"name": call.name, "arguments": call.arguments if arguments_of(call) else "{}"}
+        function = {"name": name_of(call), "arguments": call.arguments if arguments_of(call) else "{}"}
         return {"id": self._id(call.id), "type": "function", "function": function}
 
     def _id(self, call_id: str) -> str:
@@ -100,17 +103,10 @@ class ChatCompletions(Wire):
         return bool(named)
 
     def vetted(self, request: Request, reply: Reply) -> Reply:
-        """Ollama drops old messages without a word. Its count then falls though the prompt grew, or is far too low."""
         if "reasoning_content" in reply.replay:
             self._wants.add("reasoning_content")
-        if (self.settings.provider == "ollama" or ":11434" in self.base_url) and (counted := reply.usage.input):
-            before = next((m for m in reversed(request.messages) if isinstance(m, Reply)), Reply())
-            grown = before.model == self.model and reply.asked_bytes > before.asked_bytes + 1000
-            shown = any(isinstance(message, Result) and message.images for message in request.messages)
-            if not shown and (
-                (grown and counted <= before.usage.input) or counted * MOST_BYTES_PER_TOKEN < reply.asked_bytes
-            ):
-                raise Misconfigured(say("ollama_cuts", tokens=counted))
+        if (self.settings.provider == "ollama" or ":11434" in self.base_url) and _was_cut(request, reply):
+            raise Misconfigured(say("ollama_cuts", tokens=reply.usage.input))
         return reply
 
     async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
@@ -182,9 +178,32 @@ class _Stream:
     def reply(self, model: str) -> Reply:
         replay: Json = {name: "".join(pieces) for name, pieces in self.reasoning.items()}
         if self.details:
-            replay["reasoning_details"] = self.details
+            replay["reasoning_details"] = list(_joined(self.details))
         calls = tuple(Call(call.id, call.name, "".join(call.arguments), call.replay) for call in self.calls)
         return Reply("".join(self.text), calls, self.usage, model, replay, cut=self.finish == "length")
+
+
+def _was_cut(request: Request, reply: Reply) -> bool:
+    """Ollama drops old messages without a word. Its count then falls though the prompt grew, or is far too low."""
+    if not (counted := reply.usage.input) or any(isinstance(m, Result) and m.images for m in request.messages):
+        return False
+    replies = [m for m in request.messages if isinstance(m, Reply)] or [Reply()]
+    # A chat template may leave reasoning out: all of it, or what came before the user last spoke.
+    thoughts = [len(msgspec.json.encode(m.replay)) if m.replay else 0 for m in replies]
+    before, forgets = replies[-1], any(thoughts) and isinstance(request.messages[-1], Said)
+    grown = before.model == reply.model and reply.asked_bytes - thoughts[-1] > before.asked_bytes + 1000
+    fell = grown and not forgets and counted <= before.usage.input
+    return fell or counted * MOST_BYTES_PER_TOKEN < reply.asked_bytes - sum(thoughts)
+
+
+def _joined(details: list[Json]) -> Iterator[Json]:
+    """OpenRouter streams a block of reasoning in pieces, and its signature holds only for the whole."""
+    for (kind, _), group in itertools.groupby(details, lambda piece: (piece.get("type"), piece.get("index"))):
+        pieces = list(group)
+        if name := {"reasoning.text": "text", "reasoning.summary": "summary"}.get(kind or ""):
+            whole = {key: value for piece in pieces for key, value in piece.items() if value not in (None, "")}
+            pieces = [whole | {name: "".join(piece.get(name) or "" for piece in pieces)}]
+        yield from pieces
 
 
 def _is_whole(arguments: str) -> bool:

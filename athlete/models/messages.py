@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 import msgspec
 
 from athlete.models.base import Call, Draft, Json, Message, ModelError, Overflow, Reply, Request, Result, Said, Usage
-from athlete.models.wire import Wire, arguments_of, picture, portable
+from athlete.models.wire import Wire, arguments_of, name_of, picture, portable
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 
@@ -112,10 +112,13 @@ def _blocks(message: Message, binding: str) -> Iterator[Json]:
             yield {"type": "text", "text": text}
         case Result(call, text, error, images):
             sources = [{"type": "base64", "media_type": kind, "data": data} for kind, data in map(picture, images)]
+            text = text if text.strip() else "(only white space)"
             content = [{"type": "text", "text": text}, *({"type": "image", "source": each} for each in sources)]
             yield {"type": "tool_result", "tool_use_id": portable(call), "content": content, "is_error": error}
         case Reply(text, calls):
-            uses = ({"type": "tool_use", "id": portable(c.id), "name": c.name, "input": arguments_of(c)} for c in calls)
+            uses = (
+                {"type": "tool_use", "id": portable(c.id), "name": name_of(c), "input": arguments_of(c)} for c in calls
+            )
             layout = [{"type": "text", "text": text}, *[{"type": "tool_use"}] * len(calls)]
             if message.replay.get("binding") == binding:
                 layout = message.replay["blocks"]

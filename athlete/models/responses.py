@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 import msgspec
 
 from athlete.models.base import Call, Draft, Json, Message, ModelError, Reply, Request, Result, Said, Usage
-from athlete.models.wire import Wire, picture, portable
+from athlete.models.wire import Wire, name_of, picture, portable
 from athlete.settings.language import say
 
 
@@ -53,7 +53,9 @@ class Responses(Wire):
                 layout += [{"type": "function_call"}] * len(calls)
                 if self._reasons and message.model == self.model and (text or calls):
                     layout = message.replay.get("items", layout)
-                made = ({"call_id": portable(c.id), "name": c.name, "arguments": c.arguments or "{}"} for c in calls)
+                made = (
+                    {"call_id": portable(c.id), "name": name_of(c), "arguments": c.arguments or "{}"} for c in calls
+                )
                 yield from (item | next(made) if item.get("type") == "function_call" else item for item in layout)
 
     async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:

@@ -29,6 +29,7 @@ from athlete.models.base import (
     Reply,
     Request,
     Result,
+    Usage,
 )
 from athlete.settings.language import say
 from athlete.settings.network import cause_of, client_for, failures
@@ -115,7 +116,8 @@ class Wire(ABC):
             raise Hiccup(say("model_garbled", url=self.base_url)) from None
         if reply is None:
             raise Hiccup(say("model_cut", url=self.base_url))
-        return self.vetted(request, msgspec.structs.replace(reply, asked_bytes=len(body)))
+        reply = self.vetted(request, msgspec.structs.replace(reply, asked_bytes=len(body)))
+        return reply if reply.usage.input else msgspec.structs.replace(reply, usage=_guessed(request, reply))
 
     def vetted(self, request: Request, reply: Reply) -> Reply:
         return reply
@@ -172,12 +174,23 @@ def portable(call_id: str) -> str:
     )
 
 
+def name_of(call: Call) -> str:
+    """A name that the model made up must not get the whole history refused."""
+    return re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64] or "_"
+
+
 def arguments_of(call: Call) -> Json:
     """Servers that parse the history refuse all of it for one call whose arguments are no object."""
     try:
         return msgspec.json.decode(call.arguments, type=dict)
     except ValueError:
         return {}
+
+
+def _guessed(request: Request, reply: Reply) -> Usage:
+    """For a server that counts no tokens, so that the limits still hold."""
+    read, written = (len(msgspec.json.encode(each)) // 4 for each in (request, reply))
+    return Usage(read, 0, written)
 
 
 def _status_of(error: Json | str) -> int:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.standins.model import call
+from tests.standins.model import call, delta, stream
 
 
 def busy(asked):
@@ -50,3 +50,9 @@ async def test_stats_add_up_calls_tokens_and_cost(run, model, monkeypatch, capsy
     assert "2 to the model, 1 to tools" in shown
     assert f"{read:,} in ({40 / read:.0%} cached), 20 out" in shown
     assert f"Cost at the prices set: {((read - 40) * 1000 + 20 * 5000) / 1e6:.4f}" in shown
+
+
+async def test_the_limits_hold_with_a_server_that_counts_no_tokens(run, monkeypatch):
+    monkeypatch.setenv("ATHLETE_DAILY_TOKENS", "100")
+    await run(lambda asked: stream(delta("stop", content="Done.")))
+    assert (await run()).row.status == "waiting"

@@ -133,3 +133,26 @@ async def test_a_prompt_that_ollama_cut_is_noticed(run, project, monkeypatch, co
         return stream(fragment("read_file", '{"path": "a"}', id="a"), delta("stop"), usage)
 
     assert "OLLAMA_CONTEXT_LENGTH" in (await run(counting)).state.task.outcome.reason
+
+
+@pytest.mark.parametrize("thought", [2000, 40_000])
+async def test_reasoning_that_ollamas_template_leaves_out_is_no_cut(run, monkeypatch, thought):
+    monkeypatch.setenv("ATHLETE_PROVIDER", "ollama")
+
+    def thinking(count, move):
+        usage = {"choices": [], "usage": {"prompt_tokens": count}}
+        return lambda asked: stream(delta(reasoning="m" * thought), move, delta("stop"), usage)
+
+    listing, done = fragment("list_files", "{}", id="a"), delta(content="Done.")
+    first = await run(thinking(2500, listing), thinking(2550 + thought // 4, done), thinking(2900, done))
+    assert (await run(text="word " * 300, session=first)).row.status == "done"
+
+
+async def test_pieces_of_reasoning_details_go_back_as_whole_blocks_until_they_are_refused(run, model):
+    head, sealed = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "data": "x", "index": 0}
+    pieces = [head | {"text": "H", "signature": ""}, head | {"text": "m."}, head | {"signature": "c2ln"}, sealed]
+    thinking = stream(*(delta(reasoning_details=[p]) for p in pieces), fragment("list_files", "{}"), delta("stop"))
+    complaint = "The block is bound to a different conversation."
+    session = await run(thinking, lambda asked: refusal(400, complaint) if "c2ln" in asked.text else "Done.")
+    assert model.asked[1].messages[2]["reasoning_details"] == [head | {"text": "Hm.", "signature": "c2ln"}, sealed]
+    assert session.row.status == "done"

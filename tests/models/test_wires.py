@@ -115,3 +115,13 @@ async def test_the_official_sdks_accept_the_stand_ins_streams(model):
     assert chats[0].tool_calls[0].function.arguments == responses[0].output[1].arguments == '{"path": "\\u957f.txt"}'
     assert (messages[0][0].thinking, messages[0][1].input) == ("Hm.", made[1])
     assert chats[1].content == responses[1].output_text == messages[1][1].text == "Hello."
+
+
+@pytest.mark.parametrize("name", ["", "functions.read file"])
+async def test_a_call_with_an_impossible_name_does_not_spoil_the_history(run, any_wire, name):
+    assert (await run(call(name), "Done.")).row.status == "done"
+
+
+async def test_a_blank_result_does_not_spoil_the_history(run, project, any_wire):
+    (project / "a").write_text(" \n")
+    assert (await run(call("read_file", path="a"), "Done.")).row.status == "done"

@@ -42,11 +42,15 @@ class Messages:
             if turn["role"] == "assistant":
                 uses = [block for block in blocks if block["type"] == "tool_use"]
                 assert all(re.fullmatch(r"[\w-]+", use["id"]) for use in uses), "bad tool_use id"
-                calls = [{"id": use["id"], "function": {"arguments": json.dumps(use["input"])}} for use in uses]
+                calls = [
+                    {"id": use["id"], "function": {"name": use["name"], "arguments": json.dumps(use["input"])}}
+                    for use in uses
+                ]
                 messages.append({"role": "assistant", "content": text, "tool_calls": calls})
                 continue
             assert kinds == sorted(kinds, key=lambda kind: kind != "tool_result"), "results must come first"
             results = blocks[: kinds.count("tool_result")]
+            assert all(result["content"][0]["text"].strip() for result in results), "empty text"
             messages += [
                 {"role": "tool", "tool_call_id": b["tool_use_id"], "content": b["content"][0]["text"]} for b in results
             ]
@@ -114,7 +118,7 @@ class Responses:
                 if messages[-1]["role"] != "assistant":
                     messages.append({"role": "assistant", "content": ""})
                 messages[-1].setdefault("tool_calls", []).append(
-                    {"id": item["call_id"], "function": {"arguments": "{}"}}
+                    {"id": item["call_id"], "function": {"name": item["name"], "arguments": "{}"}}
                 )
             else:
                 text = item["content"] if isinstance(item["content"], str) else item["content"][0]["text"]

@@ -135,6 +135,8 @@ def broken_rules(body):
         for made in message.get("tool_calls", []):
             if not made["id"] or made["id"] in ids or not isinstance(json.loads(made["function"]["arguments"]), dict):
                 yield "a call's id is missing or repeated, or its arguments are no object"
+            if not re.fullmatch(r"[\w-]{1,64}", made["function"]["name"], re.ASCII):
+                yield "a call's name is not allowed"
             ids.add(made["id"])
             waiting.append(made["id"])
         previous = role
