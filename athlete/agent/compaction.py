@@ -1,6 +1,7 @@
 """Keeps the history within the model's context: old results become pointers first, and then the model summarises."""
 
 import asyncio
+import errno
 import time
 from collections.abc import Sequence
 
@@ -13,8 +14,10 @@ from athlete.agent.session import Session
 from athlete.models.base import Message, Overflow, Reply, Request, Result, Said
 
 FULL, ROOMY, TAIL = 0.8, 0.5, 0.15  # shares of the window: when to act, what is enough, and what stays word for word
+BRIM = 0.95  # the share that results which the model has not seen yet may fill
 SHORT_RESULT = 400  # characters; a pointer would save little
 LONGEST_SUMMARY = 1200  # words
+UNFINISHED = prompt.note("An earlier request that ended unfinished, word for word. Work on it only if the user asks:")
 
 
 def window(session: Session) -> int:
@@ -36,21 +39,38 @@ def overflowed(session: Session, request: Request) -> Overflowed:
 
 async def make_room(session: Session, request: Request) -> bool:
     """Shorten the history if it is nearly too long. False if there was no need, or nothing left to take away."""
-    history, size = session.state.history, window(session)
-    if (before := used(session, request)) <= FULL * size:
+    if (before := used(session, request)) <= FULL * window(session):
         return False
-    fixed, cut = before - history.tokens, _tail_start(history.messages, int(TAIL * size))
-    if pointers := await asyncio.to_thread(_pointers, session, history.messages[:cut]):
+    try:
+        return await _shorten(session, fixed=before - session.state.history.tokens)
+    except OSError as error:
+        if not (error.errno in (errno.ENOSPC, errno.EDQUOT) and session.agent.store.patient):
+            raise
+        await asyncio.sleep(1)
+        return True
+
+
+async def _shorten(session: Session, fixed: int) -> bool:
+    state, history, size = session.state, session.state.history, window(session)
+    cut = _tail_start(history.messages, int(TAIL * size))
+    if pointers := await asyncio.to_thread(_pointers, session, history.messages[:cut], history.tokens):
         await session.record(Shrunk(pointers))
         if fixed + history.tokens <= ROOMY * size:
             return True
-    carried = prompt.carried(session.state.task, session.state.live_jobs, _instructions(session))
+    carried = prompt.carried(state.task, state.live_jobs, [*_instructions(session), *_unfinished(session, size)])
     if tokens_in(history.messages[:cut]) > tokens_in([Said(carried)]) + 2 * _summary_tokens(size) + 100:
         await session.record(await _summarised(session, cut, carried, size))
         return True
-    if not pointers and (pointers := await asyncio.to_thread(_pointers, session, history.messages)):
+    # The model has not seen the newest results, and would only ask for them again: as few go as possible.
+    excess, seen = fixed + history.tokens - int(BRIM * size), _last_reply(history.messages)
+    order = [*history.messages[:seen], *reversed(history.messages[seen:])]
+    if not pointers and (pointers := await asyncio.to_thread(_pointers, session, order, excess)):
         await session.record(Shrunk(pointers))
     return bool(pointers)
+
+
+def _last_reply(messages: Sequence[Message]) -> int:
+    return max((index for index, message in enumerate(messages) if isinstance(message, Reply)), default=0)
 
 
 def _tail_start(messages: Sequence[Message], room: int) -> int:
@@ -66,9 +86,21 @@ def _tail_start(messages: Sequence[Message], room: int) -> int:
     return start
 
 
-def _pointers(session: Session, messages: Sequence[Message]) -> dict[str, str]:
-    long = [m for m in messages if isinstance(m, Result) and (len(m.text) > SHORT_RESULT or m.images)]
-    return {each.call: prompt.pointer(each.text, session.workspace.keep(each.text)) for each in long}
+def _pointers(session: Session, messages: Sequence[Message], excess: int) -> dict[str, str]:
+    """Pointers for the long results, in this order, until they save `excess` tokens."""
+    pointers = {}
+    for each in messages:
+        if excess > 0 and isinstance(each, Result) and (len(each.text) > SHORT_RESULT or each.images):
+            pointer = prompt.pointer(each.text, session.workspace.keep(each.text))
+            if (saved := tokens_in([each]) - tokens_in([Said(pointer)])) > 0:
+                pointers[each.call], excess = pointer, excess - saved
+    return pointers
+
+
+def _unfinished(session: Session, size: int) -> list[str]:
+    """A typed "go on" is a new task, whose real request is the one before."""
+    words = session.state.dormant.words
+    return [UNFINISHED, *words] if 0 < tokens_in(map(Said, words)) <= TAIL * size else []
 
 
 def _instructions(session: Session) -> list[str]:

@@ -13,11 +13,14 @@ def tokens_in(messages: Iterable[Message]) -> int:
     """A guess. In UTF-8 bytes, English and Chinese come out about alike."""
     size = images = 0
     for message in messages:
-        size += len(message.text.encode()) + 30
+        own = len(message.text.encode()) + 30
         if isinstance(message, Reply):
-            size += sum(len(call.arguments.encode()) + 80 for call in message.calls)
+            own += sum(len(call.arguments.encode()) + 80 for call in message.calls)
+            if message.replay:  # its reasoning goes back too, and may be encrypted, so only the server knows its size
+                own = max(own, int(message.usage.output * BYTES_PER_TOKEN))
         elif isinstance(message, Result):
             images += len(message.images)
+        size += own
     return int(size / BYTES_PER_TOKEN) + images * IMAGE_TOKENS
 
 
