@@ -143,9 +143,12 @@ class State:
         self.task.answers.pop(event.call, None)
         self.task.note_changes(event.changed, event.removed)
         self.task.unsure |= interrupted
-        if not self.live_jobs:  # with one running, the same call again is polling
+        if all(job.server for job in self.live_jobs):  # while a job is awaited, the same call again is polling
             self.task.note_result(hash((call.name, call.arguments, event.text, event.images)))
-        self.crashes = self.crashes if interrupted else 0
+        if interrupted:
+            self.task.interrupted[call.name, call.arguments] += 1
+        else:  # progress, unless the model only looks around between two tries of what kills
+            self.crashes = max(self.task.interrupted.values(), default=0)
         self.stats.tool_calls += 1
         self.stats.tool_seconds += event.seconds
 

@@ -28,6 +28,7 @@ class Task:
     first_write: float = 0
     unsure: bool = False
     """A call was cut short, so more may have changed than is known."""
+    interrupted: Counter[tuple[str, str]] = field(default_factory=Counter)
     calls: int = 0
     usage: Usage = field(default_factory=Usage)
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=REMEMBERED))

@@ -37,6 +37,8 @@ class Inbound(Tagged, frozen=True):
     revives: bool = False
     context: str = ""
     """For the model: what the message quotes, forwards or replaces."""
+    aside: bool = False
+    """It is no answer to an open question: it is an edit or a forward, or the question has not been shown."""
     button: str = ""
     """The `Text.button` that was pressed."""
 
@@ -165,6 +167,8 @@ class Service(Channel):
 
     door: Door
     """Set by the host."""
+    url: str
+    """The server."""
 
     @abstractmethod
     async def connect(self) -> str:

@@ -78,7 +78,7 @@ def decide(word: str) -> Handler:
     """As if the user had pressed the button, so that it counts for no later question."""
 
     async def handler(session: Session, letter: Letter) -> Intake:
-        if not (asked := session.state.question) or not asked.yes_or_no:
+        if not (asked := session.state.question) or not asked.yes_or_no or letter.message.aside:
             return reply(session.row, say("nothing_to_decide"))
         press = structs.replace(letter.message, text="", attachments=(), button=button(name_of(asked), int(word == NO)))
         return Intake(

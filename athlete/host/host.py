@@ -14,7 +14,7 @@ from athlete.agent.events import Ended, Event, JobEnded
 from athlete.agent.session import Agent, Session
 from athlete.host import commands, inbox
 from athlete.host.audience import Audience
-from athlete.host.channel import Channel, Inbound, Limits
+from athlete.host.channel import Channel, Inbound, Limits, decode_outbound
 from athlete.host.chores import Chores
 from athlete.host.delivery import Courier, spent_mark
 from athlete.host.presence import Presence
@@ -22,7 +22,7 @@ from athlete.host.runner import Runner
 from athlete.settings.language import language
 from athlete.settings.secrets import redact
 from athlete.settings.sources import state_folder
-from athlete.store.store import Intake, SessionRow
+from athlete.store.store import Intake, OutboxRow, SessionRow
 from athlete.text import printable
 from athlete.workspace.paths import Workspace
 
@@ -55,6 +55,8 @@ class Host:
         row = await self.store.current_session(channel.name, message.user)
         if not row or (row.workspace != str(root) and row.status != "working"):
             row = commands.new_session(channel.name, message.user, root)
+        if row.status == "waiting" and any(map(_is_stuck_question, await self.store.undelivered(row.id))):
+            message = msgspec.structs.replace(message, aside=True)
         await self.hand(row, channel, message, marks)
 
     async def recall(self, channel: Channel, name: str) -> str:
@@ -160,7 +162,11 @@ class Host:
         if isinstance(event, Ended):
             log.info("%s: the task of %s ended as %s. %s", row.channel, row.chat, event.status, event.reason)
         session, channel = self._sessions[row.id], self.channels.get(row.channel)
-        if channel and channel.limits.in_chat and session.state.busy and row.id not in self._presences.running:
+        if channel and channel.limits.in_chat and session.state.busy:
             self._presences.wake(row.id, lambda: Presence(session, channel))
         for listener in self.listeners:
             listener(session, event)
+
+
+def _is_stuck_question(row: OutboxRow) -> bool:
+    return bool(row.problem and row.state != "failed" and decode_outbound(row.body).final)

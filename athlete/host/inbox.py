@@ -94,7 +94,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     opened = [SkillOpened(skill.name, skill.instructions) for skill in suited if skill.name not in state.skills]
     if letter.at <= state.stopped_at:  # its words were stopped; only its files are left
         event = structs.replace(event, text="", quiet=True)
-    elif asked and not message.revives:
+    elif asked and not (message.revives or message.aside):
         answer = Answered(chosen(asked, message.text) or ("" if asked.yes_or_no else prompt.SEE_FILES), message.user)
         if not answer.text:
             return [answer, event, *opened]

@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import NoReturn, TypeVar
 from urllib.parse import quote
 
+import platformdirs
+
 from athlete.errors import SettingsError
 from athlete.host import commands, locks
 from athlete.host.channel import ChannelError, Service, SignedOut
@@ -34,7 +36,9 @@ async def serve(host: Host, channels: Sequence[Service]) -> None:
 
     with contextlib.ExitStack() as held:
         for channel in channels:
-            if not held.enter_context(locks.claim(host.state, quote(channel.name, safe=":@"))):
+            # Not in the state folder: two services with a folder each would still take each other's messages.
+            name = quote(f"{channel.name} {channel.url}", safe=":@")
+            if not held.enter_context(locks.claim(platformdirs.user_cache_path("athlete", ensure_exists=True), name)):
                 raise SettingsError(say("already_served", channel=channel.name))
             channel.door = host
         host.store.patient = True

@@ -83,3 +83,17 @@ async def test_stop_ends_the_jobs(start, athlete, model):
     await athlete("resume", "/stop")
     assert (await running.exit()).status == 130
     await until(lambda: not sleeper.is_running() or sleeper.status() == "zombie")
+
+
+async def test_a_server_does_not_turn_the_repeat_guard_off(run):
+    session = await run(job("sleep 60", server=True), call("read_file", path="missing"))
+    assert "keeps repeating" in session.state.question.text
+
+
+async def test_a_command_that_kills_each_time_parks_the_task_though_the_model_looks_around(start, athlete, model):
+    model.script(lambda asked: call("list_files") if asked.step % 2 else call("run_shell", command="sleep 60"))
+    for arguments in (["Go."], *[["resume"]] * 3):
+        running = await start(*arguments)
+        await until(lambda running=running: sleepers(running))
+        await running.end()
+    assert "parked" in (await athlete("resume")).out

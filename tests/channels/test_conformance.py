@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shutil
 import signal
 
 import pytest
@@ -252,9 +253,13 @@ async def test_a_further_user_cannot_see_the_owners_files(serve, chat, model, pr
     assert not (project / "a").exists()
 
 
-async def test_a_second_service_for_the_same_bot_refuses_to_start(serve, chat, athlete):
+async def test_a_second_service_for_the_same_bot_refuses_to_start(serve, chat, athlete, home):
     await serve()
-    second = await athlete(type(chat).__name__.lower(), "serve")
+    second = await athlete(
+        type(chat).__name__.lower(),
+        "serve",
+        ATHLETE_HOME=str(shutil.copytree(home / ".local/state/athlete", home / "other")),
+    )
     assert (second.status, "already serves" in second.err) == (2, True)
 
 

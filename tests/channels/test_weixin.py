@@ -256,3 +256,16 @@ async def test_a_new_sign_in_keeps_the_conversation_and_its_mail(serve, weixin, 
     weixin.say(1, "And now?")
     await weixin.sees("The second answer.")
     assert (weixin.bubbles[0].text, "first request" in model.asked[1].text) == ("The first answer.", True)
+
+
+async def test_a_message_written_before_a_held_question_was_seen_does_not_answer_it(serve, weixin, model):
+    model.script(
+        lambda asked: weixin.close_window(1) or call("ask_user", question="Which?"), lambda asked: asked.results[0]
+    )
+    service = await serve()
+    weixin.say(1, "Go.")
+    await until(lambda: "held until" in service.log)
+    weixin.say(1, "Are you there?")
+    await until(lambda: "delivered a message" in service.log)
+    weixin.say(1, "The red one.")
+    await weixin.sees("The user answered: The red one.")

@@ -20,7 +20,9 @@ def inbound(update: Update) -> Inbound | None:
         return None
     text, attachments = words(message), _attachments(message)
     if update.edited_message:
-        edit = Inbound(key, str(user.id), text, context="This replaces an earlier message, which the user edited.")
+        edit = Inbound(
+            key, str(user.id), text, context="This replaces an earlier message, which the user edited.", aside=True
+        )
         return edit if text and not (text.startswith("/") or message.location) else None
     if not (text or attachments or message.effective_attachment):  # a notice of the app, as of a pinned message
         return None
@@ -39,6 +41,7 @@ def inbound(update: Update) -> Inbound | None:
         attachments,
         more=bool(message.media_group_id) or not text or size >= NEARLY_LONGEST,
         cut=bool(text) and size >= NEARLY_LONGEST,
+        aside=bool(message.forward_origin),
         language=_language(user),
         context="\n".join(context),
     )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from athlete.agent.events import Check, Event, Finished, Judged, Replied
+from athlete.agent.events import Asked, Check, Event, Finished, Judged, Replied
 from athlete.agent.prompt import describe
 from athlete.agent.session import Session
 from athlete.host.channel import Attachment, Channel, File, Inbound, Limits, Outbound, Text
@@ -65,6 +65,8 @@ class Terminal(Channel):
                 lines = [f"· {describe(call)}" for call in reply.calls]
             case Finished(text=text, error=True):
                 lines = [f"  ! {text.splitlines()[0][:LONGEST_ERROR]}"]
+            case Asked() if session.awaited_jobs():  # this process has to stay, and so cannot say it at its end
+                lines = [say("how_to_answer", session=session.row.id)]
             case Judged(findings) if session.state.due == "think":
                 lines = [f"  ✗ {finding.label}" for finding in findings if finding.status == "failed"]
             case _:

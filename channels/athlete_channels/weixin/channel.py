@@ -48,6 +48,7 @@ class Weixin(Service):
         # A new sign-in may bring a new bot id. Sessions and mail outlast that; cursor and context tokens do not.
         self.name, self._bot = f"weixin:{account.owner or account.bot}", account.bot
         self.allowed = settings.weixin_allowed_user_ids
+        self.url = account.url
         self._api, self._cdn = Api(settings, account.url, account.token), settings.weixin_cdn_base_url.rstrip("/")
         self._poll_seconds = 35.0
         self._tickets: dict[str, str] = {}
