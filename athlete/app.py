@@ -20,6 +20,7 @@ from athlete.models.base import Model
 from athlete.models.providers import connect
 from athlete.settings import secrets
 from athlete.settings.schema import Settings
+from athlete_tools.inspecting.inspectors import Inspectors
 from athlete.store.store import open_store
 
 
@@ -34,7 +35,7 @@ async def open_host(
         stack.push_async_callback(athlete_tools.builtin.close)
         registry = Registry([*athlete_tools.builtin.TOOLS, send_file], read_only=settings.mode == "read-only")
         found = skills.discover(map(Path, importlib.import_module("athlete_skills").__path__))
-        host = Host(Agent(settings, store, model, registry, found, athlete_tools.builtin.OPENERS), project, channels)
+        host = Host(Agent(settings, store, model, registry, found, Inspectors()), project, channels)
         stack.push_async_callback(host.close)
         yield host
 

@@ -15,3 +15,13 @@ class SettingsError(AthleteError):
 
 class ToolError(AthleteError):
     """A tool could not do what it was asked. The text goes back to the model."""
+
+
+class Declined(AthleteError):
+    """What the user asked for cannot be done as things stand, and nothing was changed."""
+
+
+class BadRequest(Declined):
+    """The request itself is malformed."""
+
+    exit_status = 2

@@ -51,6 +51,7 @@ def home(tmp_path, monkeypatch):
     (folder := tmp_path.resolve() / "home").mkdir()
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")  # never the developer's own
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin")
     limits.machine.cache_clear()
     return folder

@@ -7,10 +7,14 @@ import itertools
 import logging
 import time
 
-from athlete.agent import compaction, prompt
+from athlete.agent import approvals, compaction, prompt
 from athlete.agent.events import Asked, Event, Finished, Started
 from athlete.agent.questions import Unanswered
-from athlete.agent.registry import Context, Effect
+from athlete.agent.registry import Context, Effect, Tool
+import dataclasses
+from typing import Any
+from athlete.store.database import StoreError
+from athlete.store.store import StalePosition
 from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.models.base import Call
@@ -39,16 +43,15 @@ async def act(session: Session) -> None:
         asked = [event for event in happened if isinstance(event, Asked)]
         await session.record(*(event for event in happened if event not in asked), *asked[:1])
     else:
-        await session.record(Started(first.id, time.time()))
         await session.record(*await _run(session, first))
 
 
 async def abandoned(session: Session, call: Call) -> Finished:
     """The result of a call that a crash or a stop came in the way of."""
-    if (begun := session.state.started.get(call.id)) is None:
+    if (snapshot := session.state.started.get(call.id)) is None:
         return Finished(call.id, prompt.NOT_RUN, error=True)
-    change = await asyncio.to_thread(changes.since, session.workspace, begun)
-    return Finished(call.id, prompt.INTERRUPTED, error=True, changed=change.changed)
+    edits = await changes.since(session.workspace, snapshot) if snapshot else ()
+    return Finished(call.id, prompt.INTERRUPTED, error=True, edits=edits)
 
 
 async def _run(session: Session, call: Call) -> list[Event]:
@@ -58,13 +61,16 @@ async def _run(session: Session, call: Call) -> list[Event]:
         tool = session.agent.registry.get(call.name)
         arguments = tool.parse(call.arguments)
         async with contextlib.AsyncExitStack() as stack:
-            if tool.effect is Effect.WRITE:
-                only = workspace.writable(arguments["path"]) if arguments.get("path") else None
-                change = await stack.enter_async_context(changes.watching(workspace, only))
+            if tool.effect is not Effect.READ:
+                context = await _begin(context, tool, arguments)
+            if context.snapshot:
+                change = await stack.enter_async_context(changes.watching(workspace, context.leave, context.snapshot))
             text = await tool.run(context, arguments)
         images = [await asyncio.to_thread(_keep, workspace, image) for image in context.images]
     except Unanswered as waiting:
         return [waiting.asked]
+    except (StoreError, StalePosition):
+        raise
     except Exception as error:  # whatever went wrong, the call gets its one result
         if not isinstance(error, ToolError | OSError):
             log.exception("%s failed", call.name)
@@ -72,9 +78,25 @@ async def _run(session: Session, call: Call) -> list[Event]:
         context.events.clear()
     if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
         text = await asyncio.to_thread(_shorten, workspace, text, longest)
-    text = printable(text + prompt.disarmed(change.disarmed)) or "(no output)"
+    text = printable(text + prompt.refused(change.refused)) or "(no output)"
     seconds = round(time.monotonic() - begun, 3)
-    return [*context.events, Finished(call.id, text, failed, change.changed, change.removed, seconds, tuple(images))]
+    return [*context.events, Finished(call.id, text, failed, change.edits, seconds, tuple(images))]
+
+
+async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Context:
+    """Get the approval that a call needs, take a snapshot of what it may change, and record that it starts."""
+    workspace, files, snapshot = context.workspace, None, ""
+    if tool.effect is Effect.WRITE and arguments.get("path"):
+        files = [workspace.writable(arguments["path"])]
+    elif tool.preview:
+        files = list(await asyncio.to_thread(tool.preview, context, **arguments))
+    leave = await approvals.clear(context, tool, arguments, files or [])
+    if tool.effect is Effect.WRITE:
+        exact = files is not None and not any(file.is_dir() for file in files) and not (arguments.get("path") or "").endswith("/")
+        inside = [workspace.name(file) for file in files or () if file.is_relative_to(workspace.root)]
+        snapshot = await changes.snapshot(workspace, inside if exact else None)
+    await context.session.record(Started(context.call, time.time(), snapshot))
+    return dataclasses.replace(context, leave=leave, snapshot=snapshot)
 
 
 def _keep(workspace: Workspace, image: bytes) -> str:

@@ -1,37 +1,75 @@
-"""The kinds of check. The program runs each itself, inside the session's limits."""
+"""Runs one check. The program does so itself, inside the session's limits."""
 
-from athlete.agent.events import Finding, Kind
+import asyncio
+from collections.abc import Awaitable
+from pathlib import Path
+
+from athlete.agent import approvals
+from athlete.agent.contract import vouches
+from athlete.agent.events import Check, Finding, Kind
 from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.workspace import changes, processes
+from athlete.workspace.paths import digest
 
 COMMAND_SECONDS = 600
 EVIDENCE = 4000  # characters from the end of a command's output
 
 
-async def file(kind: Kind, session: Session, path: str) -> Finding:
+async def run(kind: Kind, session: Session, check: Check) -> Finding:
+    if check.command:
+        return await _command(kind, session, check.command)
+    if check.ran:
+        if any(vouches(command, check.ran) for command in session.state.task.passed):
+            return Finding(kind, "passed", say("command_passed", command=check.ran))
+        cure = "Run it with run_shell after your last change, as the last command, with no pipe, `;` or `||`."
+        return Finding(kind, "failed", say("command_not_passed", command=check.ran), cure)
+    if check.url or check.page:
+        what = {"what": check.url or check.page}
+        trial = session.agent.inspectors.address(session, check)
+        return await _tried(kind, trial, say("address_answers", **what), say("address_fails", **what), check.url or check.page)
+    path = check.file or check.sent
     try:
         real = session.workspace.file(path)
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", say("file_missing", path=path), str(error))
-    if not (opener := session.agent.openers.get(real.suffix.lower())):
-        return Finding(kind, "passed", say("file_exists", path=path))
-    try:
-        unchecked = await opener(session, real)
-    except (ToolError, OSError) as error:
-        return Finding(kind, "failed", say("file_broken", path=path), f"{error} Write it again, or remove it.")
-    if unchecked:
-        return Finding(kind, "unchecked", say("file_unchecked", path=path, cause=unchecked))
-    return Finding(kind, "passed", say("file_opens", path=path))
+    if check.sent and not await delivered(session, real):
+        cure = f'Call send_file(path="{path}"): the user does not have this file as it is now.'
+        return Finding(kind, "failed", say("file_unsent", path=path), cure)
+    return Finding(kind, "passed", say("file_sent", path=path)) if check.sent else await _file(kind, session, check, real)
 
 
-async def command(kind: Kind, session: Session, line: str) -> Finding:
+async def delivered(session: Session, real: Path) -> bool:
+    return not session.audience.in_chat or await asyncio.to_thread(digest, real) in session.state.task.queued.values()
+
+
+async def _file(kind: Kind, session: Session, check: Check, real: Path) -> Finding:
+    inspectors, path = session.agent.inspectors, check.file
+    finding = Finding(kind, "passed", say("file_exists", path=path))
+    if opener := inspectors.openers.get(real.suffix.lower()):
+        finding = await _tried(kind, opener(session, real), say("file_opens", path=path), say("file_broken", path=path), path)
+    if finding.status == "failed" or check == Check(file=path):
+        return finding
+    held = await _tried(kind, inspectors.content(real, check), say("file_holds", path=path), say("file_lacks", path=path), path)
+    return finding if held.status == "passed" and finding.status == "unchecked" else held
+
+
+async def _tried(kind: Kind, trial: Awaitable[str], passed: str, failed: str, subject: str) -> Finding:
     try:
-        async with changes.watching(session.workspace):  # a check can run code that the model wrote
-            ran = await processes.run(session.workspace, line, COMMAND_SECONDS)
+        unchecked = await trial
     except (ToolError, OSError) as error:
-        return Finding(kind, "failed", say("command_not_run", command=line, cause=error), "Tell the user.")
+        return Finding(kind, "failed", failed, str(error))
+    return Finding(kind, "unchecked", say("partly_checked", path=subject, cause=unchecked)) if unchecked else Finding(kind, "passed", passed)
+
+
+async def _command(kind: Kind, session: Session, line: str) -> Finding:
+    try:
+        leave = await approvals.clear_command(session, f"check {session.state.task.calls}", line, outside=False)
+        async with changes.watching(session.workspace, leave):  # a check can run code that the model wrote
+            ran = await processes.run(session.workspace, line, COMMAND_SECONDS, outside=leave.outside)
+    except (ToolError, OSError) as error:
+        return Finding(kind, "failed", say("command_not_run", command=line), str(error))
     if ran.status == 0:
         return Finding(kind, "passed", say("command_passed", command=line))
     return Finding(kind, "failed", say("command_failed", command=line), f"{ran.ending}\n{ran.output[-EVIDENCE:]}")

@@ -7,27 +7,43 @@ import msgspec
 from msgspec import Struct
 
 from athlete.models.base import Reply, Usage
+from athlete.workspace.snapshots import Edit
 
 
 class Tagged(Struct, frozen=True, tag=True, omit_defaults=True):
     """Stored as JSON, with its class's name under `type`."""
 
 
-class FileCheck(Tagged, frozen=True):
-    path: str
+class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One of the first six says what is checked. The others say more about a file or an address."""
+
+    command: str = ""
+    ran: str = ""
+    """A command of the model's with this text has passed since the last change."""
+    file: str = ""
+    sent: str = ""
+    url: str = ""
+    page: str = ""
+    contains: tuple[str, ...] = ()
+    format: str = ""
+    min_items: int = 0
+    fields: tuple[str, ...] = ()
+    status: int = 0
+
+    def __post_init__(self) -> None:
+        if sum(bool(each.strip()) for each in (self.command, self.ran, self.file, self.sent, self.url, self.page)) != 1:
+            raise ValueError("a check needs exactly one of command, file, sent, url and page")
 
 
-class CommandCheck(Tagged, frozen=True):
-    command: str
-
-
-Check = FileCheck | CommandCheck
-
-
-class Step(Struct, frozen=True):
+class Step(Struct, frozen=True, omit_defaults=True):
     id: str
     text: str
     status: Literal["pending", "in_progress", "completed"] = "pending"
+    checks: tuple[Check | str, ...] = ()
+
+    @property
+    def all_checks(self) -> list[Check]:
+        return [Check(command=each) if isinstance(each, str) else each for each in self.checks if each]
 
 
 Kind = Literal["plan", "verification", "acceptance", "claim"]
@@ -72,16 +88,22 @@ class Started(Tagged, frozen=True):
 
     call: str
     at: float
+    snapshot: str = ""
 
 
 class Finished(Tagged, frozen=True):
     call: str
     text: str
     error: bool = False
-    changed: tuple[str, ...] = ()
-    removed: tuple[str, ...] = ()
+    edits: tuple[Edit, ...] = ()
     seconds: float = 0
     images: tuple[str, ...] = ()
+
+
+class Passed(Tagged, frozen=True):
+    """A command of the model's ended with status 0."""
+
+    command: str
 
 
 class Planned(Tagged, frozen=True):
@@ -110,6 +132,9 @@ class Withdrawn(Tagged, frozen=True):
     reason: str
 
 
+YES, ALWAYS, NO = "yes", "always", "no"
+
+
 class Asked(Tagged, frozen=True):
     """The task waits for a person."""
 
@@ -119,6 +144,8 @@ class Asked(Tagged, frozen=True):
     options: tuple[str, ...] = ()
     yes_or_no: bool = False
     """The first option is yes, and the last is no."""
+    kind: str = ""
+    """For an approval, what the middle option allows for the rest of the session."""
     at: float = msgspec.field(default_factory=time.time)
 
 
@@ -131,8 +158,8 @@ class Answered(Tagged, frozen=True):
 class JobStarted(Tagged, frozen=True):
     id: str
     command: str
+    snapshot: str
     server: bool = False
-    at: float = msgspec.field(default_factory=time.time)
 
 
 class JobEnded(Tagged, frozen=True):
@@ -140,8 +167,9 @@ class JobEnded(Tagged, frozen=True):
     fate: str
     news: str = ""
     """What the model is told, unless it ended the job itself."""
-    changed: tuple[str, ...] = ()
-    removed: tuple[str, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    passed: str = ""
+    """Its command, if that ended with status 0."""
 
 
 class Paused(Tagged, frozen=True):
@@ -173,6 +201,29 @@ class Compacted(Tagged, frozen=True):
 
 class Crashed(Tagged, frozen=True):
     """The process that last ran this session died."""
+
+
+class Checkpoint(Tagged, frozen=True):
+    name: str
+
+
+class Undone(Tagged, frozen=True):
+    """The user took back the changes of the task that began at this position."""
+
+    position: int
+    edits: tuple[Edit, ...]
+    report: str
+
+
+class Rewound(Tagged, frozen=True):
+    """The session is again as it was before this position, and at rest."""
+
+    to: int
+    status: str
+    edits: tuple[Edit, ...]
+    report: str
+    reverses: bool = False
+    """It undoes a rewind."""
 
 
 class Judged(Tagged, frozen=True):
@@ -209,7 +260,7 @@ Event = (
     | Shrunk
     | Compacted
     | Crashed
-    | Judged
+    | Passed | Checkpoint | Undone | Rewound | Judged
     | Ended
 )
 

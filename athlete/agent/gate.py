@@ -7,16 +7,19 @@ from pathlib import Path
 
 from athlete.agent import checks, prompt
 from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
-from athlete.agent.events import FileCheck, Finding
+from athlete.agent.events import Check, Finding
+from athlete.agent.receipt import some
+import os
+from msgspec import structs
 from athlete.agent.session import Session
-from athlete.agent.task import Task
+from athlete.agent.task import NAME_A_CHECK, Task
 from athlete.errors import ToolError
 from athlete.settings.language import say
-from athlete.workspace.changes import CLOCK_GRAIN
+from athlete.workspace.snapshots import CLOCK_GRAIN
 from athlete.workspace.paths import Workspace, digest
 from athlete.workspace.tree import walk
 
-MOST_OPENED = 200
+MOST_OPENED, MOST_PARSED = 200, 1000
 
 
 async def judge(session: Session) -> tuple[Finding, ...]:
@@ -37,26 +40,49 @@ async def _plan(session: Session) -> AsyncIterator[Finding]:
 
 
 async def _verification(session: Session) -> AsyncIterator[Finding]:
-    task = session.state.task
-    deliverables = [path for path in _made(session) if Path(path).suffix.lower() in session.agent.openers]
+    task, inspectors = session.state.task, session.agent.inspectors
+    made = [path for path in _made(session) if not path.startswith("/")]
+    deliverables = [path for path in made if _suffix(path) in inspectors.openers]
     deliverables.sort(key=lambda path: Path(path).name not in task.answer)
     for path in deliverables[:MOST_OPENED]:
         if _exists(session.workspace, path):
-            yield await checks.file("verification", session, path)
+            yield await checks.run("verification", session, Check(file=path))
     if deliverables[MOST_OPENED:]:
         yield Finding("verification", "unchecked", say("not_opened", count=len(deliverables) - MOST_OPENED))
+    for finding in await _syntax(session, [p for p in made if _suffix(p) in (*inspectors.parsed, *inspectors.code)]):
+        yield finding
     for job in session.state.live_jobs:
         yield Finding("verification", "unchecked", say("job_serves", command=job.command[:100]))
-    if (task.changed or task.removed or task.unsure) and (command := session.agent.settings.verify_command):
-        yield await checks.command("verification", session, command)
+    if command := session.agent.settings.verify_command:
+        if task.changed or task.removed or task.unsure:
+            yield await checks.run("verification", session, Check(command=command))
+    elif any(_suffix(path) in inspectors.code for path in made):
+        if task.asked_for_check or any(check.command or check.ran or check.url for check in task.all_checks):
+            yield Finding("verification", "unchecked", say("no_verify_command"))
+        else:
+            yield Finding("verification", "failed", say("code_unchecked"), NAME_A_CHECK)
+
+
+async def _syntax(session: Session, paths: list[str]) -> list[Finding]:
+    present = [path for path in paths[:MOST_PARSED] if _exists(session.workspace, path)]
+    try:
+        faults = await session.agent.inspectors.syntax([session.workspace.file(path) for path in present]) if present else []
+    except ToolError:
+        faults = [None] * len(present)
+    found = dict(zip(present, faults, strict=True)) | dict.fromkeys(paths[MOST_PARSED:])
+    findings = [Finding("verification", "failed", say("syntax_error", path=path), fault) for path, fault in found.items() if fault]
+    if sound := [path for path, fault in found.items() if fault == ""]:
+        findings.append(Finding("verification", "passed", say("syntax_sound", files=some(sound, 5, ", "))))
+    if unknown := [path for path, fault in found.items() if fault is None]:
+        findings.append(Finding("verification", "unchecked", say("not_parsed", files=some(unknown, 5, ", "))))
+    return findings
 
 
 async def _acceptance(session: Session) -> AsyncIterator[Finding]:
-    for check in session.state.task.checks:
-        if isinstance(check, FileCheck):
-            yield await checks.file("acceptance", session, check.path)
-        else:
-            yield await checks.command("acceptance", session, check.command)
+    task = session.state.task
+    for check in task.all_checks:
+        finding = await checks.run("acceptance", session, check)
+        yield finding if check in task.checks else structs.replace(finding, label=say("own_check", check=finding.label))
 
 
 async def _claims(session: Session) -> AsyncIterator[Finding]:
@@ -90,14 +116,14 @@ def _made(session: Session) -> list[str]:
 
 
 async def _unsent(session: Session, claim: Claim, made: list[str]) -> bool:
-    if not session.audience.in_chat or not claim.name.lower().endswith(DOCUMENTS):
-        return False
-    sent = set(session.state.task.queued.values())
-    files = [session.workspace.file(path) for path in made]
-    for file in files:
-        if file.stat().st_size > session.audience.largest_file or await asyncio.to_thread(digest, file) in sent:
+    for file in map(session.workspace.file, made):
+        if file.stat().st_size > session.audience.largest_file or await checks.delivered(session, file):
             return False
-    return True
+    return claim.name.lower().endswith(DOCUMENTS)
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
 
 
 def _exists(workspace: Workspace, path: str) -> bool:

@@ -27,10 +27,10 @@ class Jobs:
         self._read: dict[str, int] = {}
         self._changes: dict[str, changes.Change] = {}
 
-    async def start(self, job: JobStarted, cwd: Path, seconds: float) -> None:
+    async def start(self, job: JobStarted, cwd: Path, seconds: float, leave: changes.Leave) -> None:
         """Returns once the process is there, and raises if it cannot start."""
         begun = asyncio.Event()
-        task = self.running[job.id] = asyncio.create_task(self._run(job, cwd, seconds, begun))
+        task = self.running[job.id] = asyncio.create_task(self._run(job, cwd, seconds, leave, begun))
         task.add_done_callback(lambda _: begun.set())
         await begun.wait()
         if task.done():
@@ -40,9 +40,8 @@ class Jobs:
         if task := self.running.pop(job.id, None):
             task.cancel()
             await asyncio.wait([task])
-        if not (change := self._changes.pop(job.id, None)):
-            change = await asyncio.to_thread(changes.since, self.workspace, job.at)
-        return JobEnded(job.id, fate, changed=change.changed, removed=change.removed)
+        change = self._changes.pop(job.id, None)
+        return JobEnded(job.id, fate, edits=change.edits if change else await changes.since(self.workspace, job.snapshot))
 
     def forget(self, job_id: str) -> None:
         """Its end is in the journal."""
@@ -51,7 +50,7 @@ class Jobs:
 
     async def lost(self, job: JobStarted) -> JobEnded:
         ended = await self.stop(job, LOST)
-        return JobEnded(job.id, LOST, self._news(job, LOST), ended.changed)
+        return JobEnded(job.id, LOST, self._news(job, LOST), ended.edits)
 
     async def close(self) -> None:
         tasks, self.running = list(self.running.values()), {}
@@ -76,7 +75,7 @@ class Jobs:
         self.servers |= owners
         return bool(owners)
 
-    async def _run(self, job: JobStarted, cwd: Path, seconds: float, begun: asyncio.Event) -> None:
+    async def _run(self, job: JobStarted, cwd: Path, seconds: float, leave: changes.Leave, begun: asyncio.Event) -> None:
         def started(pid: int) -> None:
             self._pids[job.id] = pid
             begun.set()
@@ -91,19 +90,20 @@ class Jobs:
         self.workspace.results.mkdir(parents=True, exist_ok=True)
         try:
             with self.log(job.id).open("wb", buffering=0) as log:
-                async with changes.watching(self.workspace) as change:
+                async with changes.watching(self.workspace, leave, job.snapshot) as change:
                     self._changes[job.id] = change
-                    ran = await processes.run(self.workspace, job.command, seconds, cwd, started, write)
+                    ran = await processes.run(self.workspace, job.command, seconds, cwd, started, write, outside=leave.outside)
+            passed = job.command if ran.status == 0 else ""
             fate = "ran out of time and was killed" if ran.status is None else f"ended with exit status {ran.status}"
         except (ToolError, OSError) as error:
             if not begun.is_set():
                 del self.running[job.id]
                 raise
-            fate, change = f"could not run: {error}", changes.Change()
+            fate, change, passed = f"could not run: {error}", changes.Change(), ""
         finally:
             self._pids.pop(job.id, None)
-        news = self._news(job, fate) + prompt.disarmed(change.disarmed)
-        await self._report(JobEnded(job.id, fate, news, change.changed, change.removed))
+        news = self._news(job, fate) + prompt.refused(change.refused)
+        await self._report(JobEnded(job.id, fate, news, change.edits, passed))
 
     def _news(self, job: JobStarted, fate: str) -> str:
         last = ""

@@ -1,9 +1,8 @@
 """The question: a step that needs a person's word stops, and runs again once the word is in the journal."""
 
-from athlete.agent.events import Asked
+from athlete.agent.events import ALWAYS, NO, YES, Asked
 from athlete.agent.state import State
 
-YES, NO = "yes", "no"
 SHORTHAND = dict.fromkeys((YES, "y", "是"), YES) | dict.fromkeys((NO, "n", "否"), NO)
 
 
@@ -36,4 +35,4 @@ def chosen(asked: Asked, text: str) -> str:
 
 
 def picked(asked: Asked, index: int) -> str:
-    return (NO if index else YES) if asked.yes_or_no else asked.options[index]
+    return ((YES, ALWAYS, NO) if asked.kind else (YES, NO))[index] if asked.yes_or_no else asked.options[index]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from athlete.agent.events import Ended, Finding, JobStarted, Kind, Paused
+from athlete.agent.prompt import demand
 from athlete.agent.task import Task
 from athlete.settings.language import say
 
@@ -12,7 +13,7 @@ MOST_LINES, MOST_FILES = 12, 8
 
 def ending(task: Task, findings: Sequence[Finding]) -> Ended:
     failures = [finding.label for finding in findings if finding.status == "failed"]
-    reason = _some(list(dict.fromkeys(failures)), 3, "; ")
+    reason = some(list(dict.fromkeys(failures)), 3, "; ")
     return Ended("not_done" if failures else "done", task.answer.strip(), reason, receipt(task, findings))
 
 
@@ -25,14 +26,18 @@ def receipt(task: Task, findings: Sequence[Finding]) -> str:
     lines = [f"{mark} {each.label}" for status, mark in MARKS.items() for each in findings if each.status == status]
     facts = [say("withdrawn", name=name, reason=" ".join(why.split())) for name, why in task.withdrawn.items()]
     if task.dropped:
-        facts.append(say("dropped", steps=_some(task.dropped, MOST_FILES, "; ")))
+        facts.append(say("dropped", steps=some(task.dropped, MOST_FILES, "; ")))
+    if task.dropped_checks:
+        facts.append(say("dropped_checks", checks=some(list(map(demand, task.dropped_checks)), MOST_FILES, "; ")))
     if task.changed:
-        facts.append(say("changed", files=_some(list(task.changed), MOST_FILES, ", ")))
+        facts.append(say("changed", files=some(list(task.changed), MOST_FILES, ", ")))
     if task.removed:
-        facts.append(say("removed", files=_some(sorted(task.removed), MOST_FILES, ", ")))
+        facts.append(say("removed", files=some(sorted(task.removed), MOST_FILES, ", ")))
+    if task.unkept:
+        facts.append(say("no_copy", files=some(list(task.unkept), MOST_FILES, ", ")))
     if not lines and task.calls:
         lines = [f"○ {say('nothing_checked' if task.changed or task.removed or task.unsure else 'nothing_changed')}"]
-    return "\n".join([_some(list(dict.fromkeys(lines)), MOST_LINES, "\n"), *facts]).strip()
+    return "\n".join([some(list(dict.fromkeys(lines)), MOST_LINES, "\n"), *facts]).strip()
 
 
 def verdict(findings: Sequence[Finding], kind: Kind) -> str:
@@ -41,5 +46,5 @@ def verdict(findings: Sequence[Finding], kind: Kind) -> str:
     return next((status for status in MARKS if status in statuses), "none")
 
 
-def _some(items: list[str], most: int, separator: str) -> str:
+def some(items: list[str], most: int, separator: str) -> str:
     return separator.join(items[:most] + ([say("and_more", count=len(items) - most)] if items[most:] else []))

@@ -3,7 +3,9 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from athlete.workspace.changes import Leave
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -23,7 +25,7 @@ class Effect(Enum):
     READ = "read"
     """Changes nothing but the journal, so it can run beside others, and again after a crash."""
     WRITE = "write"
-    """Changes the workspace: the file named by its `path` argument, or, without one, any file."""
+    """Changes the workspace: the file of its `path` argument, those of its preview, or else any file."""
     OUTSIDE = "outside"
     """Acts on the world."""
 
@@ -34,6 +36,9 @@ class Context:
 
     session: "Session"
     call: str
+    leave: Leave = field(default_factory=Leave)
+    snapshot: str = ""
+    """Of the workspace just before the call, if that writes."""
     events: list[Event] = field(default_factory=list)
     """What the tool adds here is recorded together with its result."""
 
@@ -56,6 +61,12 @@ class Tool:
     effect: Effect
     skill: str = ""
     """The skill that brings it in. Without one, the model always sees it."""
+    preview: Callable[..., Mapping[Path, bytes | None]] | None = None
+    """Takes the same arguments, and gives each file as the call would leave it."""
+    runs_commands: bool = False
+    """It has a `command`, which runs in the sandbox unless `outside` is set."""
+    risky: bool = False
+    """Each call needs approval."""
 
     @functools.cached_property
     def arguments(self) -> type[msgspec.Struct]:
@@ -86,9 +97,9 @@ class Tool:
         return str(await asyncio.to_thread(self.function, context, **arguments))
 
 
-def tool(effect: Effect, skill: str = "") -> Callable[[Callable[..., Any]], Tool]:
+def tool(effect: Effect, skill: str = "", **traits: Any) -> Callable[[Callable[..., Any]], Tool]:
     """Make a tool of a function. One that is not async runs in a thread."""
-    return lambda function: Tool(function.__name__, " ".join((function.__doc__ or "").split()), function, effect, skill)
+    return lambda function: Tool(function.__name__, " ".join((function.__doc__ or "").split()), function, effect, skill, **traits)
 
 
 class Registry:

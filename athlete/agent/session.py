@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import Protocol
 
 import msgspec
 
-from athlete.agent import events
+from athlete.agent import events, timeline
+from athlete.agent.events import Check, Rewound
 from athlete.agent.events import Answered, Asked, Compacted, Ended, Event, JobEnded, JobStarted, Received, Replied
 from athlete.agent.jobs import Jobs
 from athlete.agent.registry import Registry
@@ -28,6 +29,29 @@ Opener = Callable[["Session", Path], Awaitable[str]]
 """Opens a file as its type, or raises ToolError. Returns what it could not check, if anything."""
 
 
+class Inspectors(Protocol):
+    """The gate's kinds of check. As an opener does, `content` and `address` raise ToolError with their evidence."""
+
+    @property
+    def openers(self) -> Mapping[str, Opener]:
+        """By file suffix."""
+
+    @property
+    def code(self) -> Collection[str]:
+        """The suffixes of programs."""
+
+    @property
+    def parsed(self) -> Collection[str]:
+        """The suffixes that `syntax` knows."""
+
+    async def syntax(self, files: Sequence[Path]) -> list[str | None]:
+        """Each file's first error: empty if there is none, and None if it could not be judged."""
+
+    async def content(self, real: Path, check: Check) -> str: ...
+
+    async def address(self, session: "Session", check: Check) -> str: ...
+
+
 @dataclass(frozen=True)
 class Agent:
     """What all sessions of a process share."""
@@ -37,8 +61,7 @@ class Agent:
     model: Model
     registry: Registry
     skills: Mapping[str, Skill]
-    openers: Mapping[str, Opener]
-    """By file suffix."""
+    inspectors: Inspectors
 
 
 class Audience(Protocol):
@@ -86,9 +109,23 @@ class Session:
         async with self._turn:
             self.row = await self.agent.store.session(self.row.id) or self.row
             while page := await self.agent.store.events(self.row.id, self.position, PAGE):
-                for _, stored in page:
-                    self.state.apply(events.decode(stored))
-                self.position += len(page)
+                await self._fold([events.decode(stored) for _, stored in page])
+
+    async def journal(self) -> list[Event]:
+        """Every event up to the state's position."""
+        found: list[Event] = []
+        while len(found) < self.position:
+            page = await self.agent.store.events(self.row.id, len(found), min(PAGE, self.position - len(found)))
+            found += (events.decode(stored) for _, stored in page)
+        return found
+
+    async def _fold(self, happened: Sequence[Event]) -> None:
+        self.position += len(happened)
+        if any(isinstance(event, Rewound) for event in happened):
+            whole = await self.journal()
+            self.state, happened = State(), [whole[at] for at in timeline.standing(whole)]
+        for event in happened:
+            self.state.apply(event)
 
     async def record(self, *happened: Event, taken: Sequence[int] = (), mail: Sequence[bytes] = ()) -> None:
         """Append events, take rows out of the inbox and queue mail, as one. Cancelling does not cut it short."""
@@ -112,9 +149,9 @@ class Session:
             await self.agent.store.append(
                 row, self.position, stored, taken, mail, {self.daily_account(): spent} if spent else {}
             )
-            self.row, self.position = row, self.position + len(stored)
+            self.row = row
+            await self._fold(happened)
             for event in happened:
-                self.state.apply(event)
                 self.audience.notice(event)
             if mail:
                 self.audience.post()
@@ -129,6 +166,6 @@ def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:
             status = status if event.quiet or status == "waiting" else "working"
         elif isinstance(event, Asked | Answered):
             status = "waiting" if isinstance(event, Asked) else "working"
-        elif isinstance(event, Ended):
+        elif isinstance(event, Ended | Rewound):
             status = event.status
     return msgspec.structs.replace(row, title=title, status=status, updated=time.time())

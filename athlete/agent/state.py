@@ -29,7 +29,7 @@ class State:
     """The task under way, or else the last one."""
     dormant: Task = field(default_factory=Task)
     """The last unfinished task before it."""
-    started: dict[str, float] = field(default_factory=dict)
+    started: dict[str, str] = field(default_factory=dict)
     skills: list[str] = field(default_factory=list)
     jobs: dict[str, e.JobStarted] = field(default_factory=dict)
     fates: dict[str, str] = field(default_factory=dict)
@@ -41,7 +41,10 @@ class State:
     crashes: int = 0
     language: str = ""
     stopped_at: float = 0
+    allowed: set[str] = field(default_factory=set)
+    """The kinds of call that the user has approved for the whole session."""
     _next: Due = "rest"
+    _passing: str = ""
 
     @property
     def pending(self) -> dict[str, Call]:
@@ -66,8 +69,10 @@ class State:
                 self._receive(event)
             case e.Replied():
                 self._hear(event)
-            case e.Started(call, at):
-                self.started[call], task.first_write = at, task.first_write or at
+            case e.Started(call, at, snapshot):
+                self.started[call], task.first_write = snapshot, task.first_write or at
+            case e.Passed(command):
+                self._passing = command
             case e.Finished():
                 self._finish(event)
             case e.Planned(steps):
@@ -101,6 +106,10 @@ class State:
                 self._spend(usage, seconds)
             case e.Crashed():
                 self.crashes += 1
+            case e.Undone(report=report):
+                tell(prompt.note(f"The user undid a task's changes. {report}"))
+            case e.Rewound():
+                self._halt()
             case e.Judged(findings):
                 self._next = "think" if task.weigh(findings) else "conclude"
                 tell(prompt.objections(task.failures) if self._next == "think" else "")
@@ -141,7 +150,9 @@ class State:
         self.history.add(Result(event.call, event.text, event.error, event.images))
         self.started.pop(event.call, None)
         self.task.answers.pop(event.call, None)
-        self.task.note_changes(event.changed, event.removed)
+        self.task.note_edits(event.edits)
+        self.task.note_pass(self._passing, event.edits)
+        self._passing = ""
         self.task.unsure |= interrupted
         if all(job.server for job in self.live_jobs):  # while a job is awaited, the same call again is polling
             self.task.note_result(hash((call.name, call.arguments, event.text, event.images)))
@@ -155,19 +166,29 @@ class State:
     def _answer(self, asked: e.Asked, text: str) -> None:
         self.question = None
         self.task.repeats.clear()
-        if text:
-            self.task.answers[asked.key] = text
+        if text or asked.kind:  # whatever does not approve a call refuses it
+            self.task.answers[asked.key] = text or e.NO
+        if text == e.ALWAYS:
+            self.allowed.add(asked.kind)
         if not asked.yes_or_no:
             self.task.words.append(prompt.note(f"You asked: {asked.text}\nThe user answered: {text}"))
 
     def _lose_job(self, event: e.JobEnded) -> None:
         self.fates[event.id] = event.fate
-        self.task.note_changes(event.changed, event.removed)
+        self.task.note_edits(event.edits)
+        self.task.note_pass(event.passed, event.edits)
         if event.news:
             if self.due in ("judge", "conclude"):
                 self.history.tell(prompt.OVERTAKEN)
             self.history.tell(prompt.note(event.news))
             self._next = "rest" if self._next == "rest" else "think"
+
+    def _halt(self) -> None:
+        for call in list(self.pending):
+            self.apply(e.Finished(call, prompt.NOT_RUN, error=True))
+        self.fates |= {job.id: "was stopped" for job in self.live_jobs}
+        if self.due != "rest":
+            self.task.outcome, self.question, self._next = e.Ended("stopped", at=0), None, "rest"
 
     def _spend(self, usage: Usage, seconds: float) -> None:
         self.task.usage += usage

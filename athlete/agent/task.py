@@ -1,12 +1,18 @@
 """A task: all that is known of one request, from its arrival to its outcome."""
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from athlete.agent.events import Check, Ended, Finding, Step
 from athlete.models.base import Usage
+from athlete.workspace.snapshots import Edit
+from athlete.workspace.versions import UNKEPT
 
+NAME_A_CHECK = (
+    "You changed code, and no command checks it. Add one that would fail if it were broken, such as the project's "
+    "tests, to a step's `checks` with todo_write. If there is none, answer again and say so."
+)
 PATIENCE = 3  # rounds that the model gets, after a failed verdict, to fail less
 REMEMBERED = 100  # calls among which a repeat is noticed
 
@@ -19,9 +25,15 @@ class Task:
     plan: tuple[Step, ...] = ()
     dropped: list[str] = field(default_factory=list)
     """Unfinished steps that the model took out of the plan."""
+    dropped_checks: list[Check] = field(default_factory=list)
+    asked_for_check: bool = False
     attached: set[str] = field(default_factory=set)
     changed: dict[str, None] = field(default_factory=dict)
     removed: set[str] = field(default_factory=set)
+    unkept: dict[str, None] = field(default_factory=dict)
+    """Files that were changed with no copy to go back to."""
+    passed: deque[str] = field(default_factory=lambda: deque(maxlen=REMEMBERED))
+    """Commands that have passed since the last change."""
     queued: dict[str, str] = field(default_factory=dict)
     withdrawn: dict[str, str] = field(default_factory=dict)
     answers: dict[str, str] = field(default_factory=dict)
@@ -44,13 +56,29 @@ class Task:
     def failures(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.status == "failed"]
 
-    def note_changes(self, changed: Iterable[str], removed: Iterable[str]) -> None:
-        for path in changed:
-            self.changed[path] = None
-            self.removed.discard(path)
-        for path in removed:
-            self.changed.pop(path, None)
-            self.removed.add(path)
+    @property
+    def all_checks(self) -> list[Check]:
+        return list(dict.fromkeys([*self.checks, *(check for step in self.plan for check in step.all_checks)]))
+
+    def note_edits(self, edits: Iterable[Edit]) -> None:
+        for edit in edits:
+            if edit.of_git:
+                continue
+            if edit.after:
+                self.changed[edit.path] = None
+                self.removed.discard(edit.path)
+            else:
+                self.changed.pop(edit.path, None)
+                self.removed.add(edit.path)
+            if edit.before.startswith(UNKEPT):
+                self.unkept[edit.path] = None
+
+    def note_pass(self, command: str, edits: Sequence[Edit]) -> None:
+        """A change voids earlier passes, unless it is the output of a command that a check asks for."""
+        if edits and not any(check.ran and check.ran in command.rpartition("&&")[2] for check in self.all_checks):
+            self.passed.clear()
+        elif command:
+            self.passed.append(command)
 
     def note_result(self, fingerprint: int) -> None:
         if fingerprint in self.recent:
@@ -62,11 +90,13 @@ class Task:
     def replan(self, steps: tuple[Step, ...]) -> None:
         kept = {each for step in steps for each in (step.id, step.text)}
         self.dropped += [s.text for s in self.plan if s.status != "completed" and not {s.id, s.text} & kept]
-        self.plan = steps
+        before, self.plan = self.all_checks, steps
+        self.dropped_checks = [check for check in [*self.dropped_checks, *before] if check not in self.all_checks]
 
     def weigh(self, findings: tuple[Finding, ...]) -> bool:
         """Take in a verdict. True if the model should try again."""
         self.findings = findings
+        self.asked_for_check |= any(finding.evidence == NAME_A_CHECK for finding in findings)
         failures = len(self.failures)
         if self.fewest_failures is None or failures < self.fewest_failures:
             self.fewest_failures, self.stalls = failures or None, 0

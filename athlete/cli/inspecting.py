@@ -43,7 +43,8 @@ def status(session_id: str | None, as_json: bool) -> None:
     from athlete_channels.terminal import show
 
     async def work() -> None:
-        async with lookup.opened(invocation.settings(), invocation.project(), session_id) as session:
+        async with lookup.looking(invocation.settings(), invocation.project()) as host:
+            session = await lookup.session(host, session_id)
             if not as_json:
                 return show("\n".join(await views.status(session)), sys.stdout)
             rows = await session.agent.store.undelivered(session.row.id)
@@ -53,4 +54,27 @@ def status(session_id: str | None, as_json: bool) -> None:
     invocation.finish(work())
 
 
-COMMANDS = (sessions, status)
+@click.command()
+@click.argument("session_id", required=False, metavar="[ID]")
+@json_option
+@global_options
+def trace(session_id: str | None, as_json: bool) -> None:
+    """Show a session step by step. With --json, print every event of its journal."""
+    from athlete.agent import timeline
+    from athlete.cli import lookup
+    from athlete.host import views
+    from athlete_channels.terminal import show
+
+    async def work() -> None:
+        async with lookup.looking(invocation.settings(), invocation.project()) as host:
+            events = await (await lookup.session(host, session_id)).journal()
+        if as_json:
+            return invocation.print_json(events)
+        numbers = {at: number for number, at in enumerate(timeline.steps(events), 1)}
+        lines = (f"{numbers.get(at, ''):>4}  {line}" for at in timeline.standing(events) if (line := views.line(events[at])))
+        return show("\n".join(lines), sys.stdout)
+
+    invocation.finish(work())
+
+
+COMMANDS = (sessions, status, trace)

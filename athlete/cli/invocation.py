@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from athlete.settings import secrets, sources
-from athlete.settings.language import language
+from athlete.settings.language import language, say
 from athlete.settings.schema import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,10 +43,24 @@ def project() -> Path:
 
 
 def settings() -> Settings:
-    loaded = sources.load(project(), flags())
+    try:
+        loaded = sources.load(project(), flags())
+    except sources.Untrusted:
+        if not (sys.stdin.isatty() and offer_trust(ask=True)):
+            raise
+        loaded = sources.load(project(), flags())
     secrets.guard(*loaded.secrets)
     language.set(loaded.language or language.get())
     return loaded
+
+
+def offer_trust(*, ask: bool) -> bool:
+    doubtful = sources.needing_trust(sources.gather(project(), flags()))
+    listed = "".join(f"\n  {name}={ascii(text)[1:-1]}" for name, text in doubtful.items())
+    click.echo(say("trust_offer" if doubtful else "nothing_to_trust", project=project()) + listed, err=True)
+    if agreed := bool(doubtful) and (not ask or click.confirm(say("trust_question"), err=True)):
+        sources.trust(project(), doubtful)
+    return agreed
 
 
 def finish(work: Coroutine[Any, Any, int | None]) -> NoReturn:

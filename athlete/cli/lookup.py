@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+from athlete.host.channel import Channel
+from athlete.host.host import Host
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
@@ -31,10 +33,12 @@ async def find(store: Store, project: Path, session: str | None) -> SessionRow:
     raise SettingsError(say("no_sessions"))
 
 
-@contextlib.asynccontextmanager
-async def opened(settings: Settings, project: Path, session_id: str | None) -> AsyncIterator[Session]:
-    """A session to look at. No model needs to be set up for that."""
-    async with app.open_host(settings, project, [], NoModel()) as host:
-        session = host.session(await find(host.store, project, session_id))
-        await session.catch_up()
-        yield session
+def looking(settings: Settings, project: Path, *channels: Channel) -> contextlib.AbstractAsyncContextManager[Host]:
+    """A host for work that calls no model, so none needs to be set up."""
+    return app.open_host(settings, project, channels, NoModel())
+
+
+async def session(host: Host, session_id: str | None) -> Session:
+    found = host.session(await find(host.store, host.project, session_id))
+    await found.catch_up()
+    return found

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from athlete import app
+from athlete.agent.contract import checks_in
 from athlete.agent.events import Check
 from athlete.agent.session import Session
 from athlete.cli import invocation, lookup, report
@@ -56,6 +57,7 @@ class OneShot:
             yield host
 
     async def _see_through(self, host: Host, row: SessionRow, message: Inbound | None) -> int:
+        checks_in(message.text if message else "")  # a contract that does not parse is a usage error
         loop, interrupted = asyncio.get_running_loop(), asyncio.Event()
         stops: list[asyncio.Task[None]] = []
 

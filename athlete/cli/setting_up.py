@@ -8,9 +8,11 @@ from athlete.cli import invocation
 from athlete.cli.invocation import global_options, json_option
 from athlete.errors import SettingsError
 from athlete.settings import sources
+from athlete.settings.keys import IN_KEYRING
 from athlete.settings.language import say
 from athlete.settings.schema import KEYS, Settings, variable
 
+KEY_NAMES = {"model": "api_key", "fallback": "fallback_api_key", "telegram": "telegram_token", "mineru": "mineru_api_token"}
 PROJECT_FILES = {
     ".gitignore": ".env\n",
     ".athleteignore": "# Files that Athlete's listing and search skip, in gitignore syntax.\n",
@@ -86,7 +88,11 @@ def get(name: str) -> None:
 def set_(name: str, value: str | None) -> None:
     """Change a setting in your own file. Without VALUE it is asked for, so a key stays out of the shell's history."""
     field = _field(name)
-    sources.save(field, (click.prompt(variable(field), hide_input=field in KEYS) if value is None else value).strip())
+    _save(field, (click.prompt(variable(field), hide_input=field in KEYS) if value is None else value).strip())
+
+
+def _save(field: str, text: str) -> None:
+    sources.save(field, text)
     if (source := _current(field)[1]) not in ("", str(sources.user_file())):
         click.echo(say("setting_shadowed", name=variable(field), source=source), err=True)
 
@@ -110,4 +116,59 @@ def _shown(field: str, text: str) -> str:
     return "********" + (text[-4:] if len(text) > 20 else "") if field in KEYS else text
 
 
-COMMANDS = (init, config)
+@click.command()
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@global_options
+def trust(yes: bool) -> None:
+    """Confirm the settings of this project that could misuse your keys or loosen your guards."""
+    invocation.offer_trust(ask=not yes)
+
+
+key_argument = click.argument("key", type=click.Choice(list(KEY_NAMES)), default="model")
+
+
+@click.group()
+def auth() -> None:
+    """Keep keys in the system's keyring, or else in a file that only you can read."""
+
+
+@auth.command()
+@key_argument
+@global_options
+def login(key: str) -> None:
+    """Store a key. It is typed unseen, or read from a pipe."""
+    field = KEY_NAMES[key]
+    typed = click.prompt(variable(field), hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
+    if not typed.strip():
+        raise SettingsError(say("empty_key"))
+    _save(field, typed.strip())
+    click.echo(say("key_stored", place=_place(sources.read(sources.user_file())[variable(field)], sources.user_file())))
+
+
+auth.add_command(login, "update")
+
+
+@auth.command()
+@key_argument
+def clear(key: str) -> None:
+    """Remove a stored key."""
+    sources.save(KEY_NAMES[key], "")
+
+
+@auth.command()
+@json_option
+@global_options
+def status(as_json: bool) -> None:
+    """Say where each key comes from, without showing it."""
+    found = sources.gather(invocation.project(), invocation.flags())
+    places = {key: _place(found[f].text, found[f].source) if f in found else None for key, f in KEY_NAMES.items()}
+    if as_json:
+        return invocation.print_json(places)
+    return click.echo("\n".join(f"{key}: {place or say('key_unset')}" for key, place in places.items()))
+
+
+def _place(text: str | None, source: object) -> str:
+    return "keyring" if text == IN_KEYRING else str(source)
+
+
+COMMANDS = (init, config, trust, auth)

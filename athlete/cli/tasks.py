@@ -27,10 +27,12 @@ def run(
     settings = invocation.settings()
     if not (text := (sys.stdin.read() if task == ("-",) else " ".join(task)).strip()):
         raise SettingsError(say("no_task"))
-    from athlete.agent.events import Check, CommandCheck, FileCheck
+    from athlete.agent.events import Check
     from athlete.cli.oneshot import OneShot
 
-    checks: list[Check] = [*map(FileCheck, expect), *map(CommandCheck, check)]
+    if not all(each.strip() for each in (*expect, *check)):
+        raise SettingsError(say("empty_check"))
+    checks = [*(Check(file=path) for path in expect), *(Check(command=line) for line in check)]
     invocation.finish(OneShot(settings, invocation.project(), as_json).start(text, _attached(files), checks))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Asked, Ended, Event, JobEnded, Paused, Queued, Received
+from athlete.agent.events import Asked, Ended, Event, JobEnded, Paused, Rewound, Undone, Queued, Received
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.host.channel import File, Limits, Outbound, Text
@@ -45,6 +45,8 @@ def messages(event: Event) -> list[Outbound]:
             return [File(Path(path).name, copy, caption)]
         case Paused(answer, receipt):
             return [Text(answer, receipt, final=True)]
+        case Undone(report=report) | Rewound(report=report):
+            return [Text("", report)]
         case Asked():
             return [question(event)]
         case Ended():
@@ -82,7 +84,7 @@ async def send_file(ctx: Context, path: str, caption: str = "") -> str:
     name, size, limit = ctx.workspace.name(real), real.stat().st_size, session.audience.largest_file
     if not 0 < size <= limit:
         raise ToolError(f"{path} has {size:,} bytes, and this chat takes files of 1 to {limit:,}.")
-    if name in session.state.task.changed and (opener := session.agent.openers.get(real.suffix.lower())):
+    if name in session.state.task.changed and (opener := session.agent.inspectors.openers.get(real.suffix.lower())):
         await opener(session, real)
     copy = ctx.workspace.scratch / "outbox" / secrets.token_hex(8)
     if session.state.task.queued.get(name) == await asyncio.to_thread(digest, real):

@@ -9,12 +9,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from athlete.agent.questions import NO, YES
+from athlete.agent.events import NO, YES
 from athlete.agent.session import Session
 from athlete.host import views
 from athlete.host.audience import name_of
 from athlete.host.channel import Text, button
-from athlete.host.inbox import Letter, Stop, addressed
+from athlete.host.inbox import Letter, Stop, Undo, addressed
 from athlete.settings.language import catalogue, say
 from athlete.store.store import Intake, SessionRow
 
@@ -69,6 +69,12 @@ async def new(session: Session, letter: Letter) -> Intake:
     return structs.replace(reply(fresh, say("new_session")), inbox=inbox)
 
 
+async def undo(session: Session, letter: Letter) -> Intake:
+    if session.state.due != "rest":
+        return reply(session.row, say("stop_first"))
+    return Intake(session.row, inbox=[addressed(session.row, Undo(force=letter.message.text in ("force", "强制")))])
+
+
 async def show_help(session: Session, letter: Letter) -> Intake:
     lines = [f"/{command.names[0]} — {command.summary} (/{command.names[1]})" for command in COMMANDS]
     return reply(session.row, say("help") + "\n\n" + "  \n".join(lines))
@@ -80,7 +86,7 @@ def decide(word: str) -> Handler:
     async def handler(session: Session, letter: Letter) -> Intake:
         if not (asked := session.state.question) or not asked.yes_or_no or letter.message.aside:
             return reply(session.row, say("nothing_to_decide"))
-        press = structs.replace(letter.message, text="", attachments=(), button=button(name_of(asked), int(word == NO)))
+        press = structs.replace(letter.message, text="", attachments=(), button=button(name_of(asked), len(asked.options) - 1 if word == NO else 0))
         return Intake(
             session.row,
             inbox=[addressed(session.row, structs.replace(letter, message=press)), *_rest(session.row, letter)],
@@ -111,6 +117,7 @@ COMMANDS = (
     Command(("stats", "仪表盘", "runtime"), view(views.stats)),
     Command(("approve", "同意"), decide(YES)),
     Command(("reject", "拒绝"), decide(NO)),
+    Command(("undo", "撤销"), undo),
     Command(("config", "配置"), view(views.config)),
     Command(("help", "帮助", "start"), show_help),
 )

@@ -116,9 +116,12 @@ class Host:
         await self.wake(row)
         while not await self._runners.finished(row.id, ROUNDS):
             await self.wake(row)  # another process may have sent a stop
+        await self.flush(row)
+        return self.session(row)
+
+    async def flush(self, row: SessionRow) -> None:
         self.post(row.channel, row.chat)
         await self._couriers.finished((row.channel, row.chat))
-        return self.session(row)
 
     async def recover(self, channel: Channel) -> None:
         """Take up whatever a crash or another process has left in the store."""

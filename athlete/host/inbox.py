@@ -9,6 +9,7 @@ from msgspec import structs
 
 from athlete.agent import prompt
 from athlete.agent.events import Answered, Event, JobEnded, Received, SkillOpened, Tagged
+from athlete.agent.contract import checks_in
 from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.host import attachments
@@ -31,9 +32,13 @@ class Stop(Tagged, frozen=True):
     """Say nothing if there is nothing to stop."""
 
 
+class Undo(Tagged, frozen=True):
+    force: bool = False
+
+
 AFTERTHOUGHT = 120  # seconds after a task in which a bare file still belongs to it
 
-Item = Letter | Stop | JobEnded
+Item = Letter | Stop | Undo | JobEnded
 _decode = msgspec.json.Decoder[Item](Item).decode
 
 
@@ -85,6 +90,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
         pressed = [n for n in range(len(asked.options)) if button(name_of(asked), n) == message.button] if asked else []
         return [Answered(picked(asked, index), message.user) for index in pressed if asked]
     event = received(session, letter)
+    event = structs.replace(event, checks=event.checks + checks_in(message.text))
     collected = await asyncio.gather(
         *(attachments.collect(session, channel, a) for a in message.attachments if channel)
     )

@@ -12,10 +12,11 @@ import msgspec
 from athlete.agent import loop
 from athlete.agent.events import Crashed, Ended, JobEnded
 from athlete.agent.session import Session
-from athlete.errors import AthleteError
+from athlete.errors import AthleteError, Declined
+from athlete.agent.undo import undo
 from athlete.host import inbox, locks
 from athlete.host.channel import Channel, Text
-from athlete.host.inbox import Letter, Stop
+from athlete.host.inbox import Letter, Stop, Undo
 from athlete.settings.language import language, say
 from athlete.store.database import StoreError
 from athlete.store.store import StalePosition
@@ -102,8 +103,11 @@ class Runner:
                 await self._stop(*stops[0], letters)
             elif lost := [job for job in state.live_jobs if job.id not in session.jobs.running]:
                 await session.record(*[await session.jobs.lost(job) for job in lost])
+            elif isinstance(first := next(iter(items.values()), None), Undo):
+                at_hand = list(items)[:1]
+                await undo(session, first.force, at_hand)
             elif letters:
-                at_hand = [letters[0][0]]
+                at_hand = inbox.joined(letters)[0]
                 await self._receive(letters)
             elif state.busy:
                 await loop.step(session)
@@ -115,6 +119,8 @@ class Runner:
                 return False
         except (StoreError, StalePosition, NotServed):
             raise
+        except Declined as error:
+            await session.record(taken=at_hand, mail=[msgspec.json.encode(Text("", str(error)))])
         except Exception as error:
             log.exception("session %s failed", session.row.id)
             ended = Ended("failed", reason=say("internal_error", cause=repr(error)))

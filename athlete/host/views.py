@@ -1,6 +1,8 @@
 """How a session stands, in lines of plain text. The chat commands and the command line both show these."""
 
-from athlete.agent.receipt import verdict
+from athlete.agent.receipt import MARKS, verdict
+from athlete.agent import events as e
+from athlete.agent.prompt import describe
 from athlete.agent.session import Session
 from athlete.host.channel import File, decode_outbound
 from athlete.host.presence import plan_lines
@@ -69,3 +71,25 @@ async def config(session: Session) -> list[str]:
 def subject(row: OutboxRow) -> str:
     message = decode_outbound(row.body)
     return message.name if isinstance(message, File) else " ".join((message.markdown or message.receipt)[:60].split())
+
+
+def line(event: e.Event) -> str:
+    """An event in one line. Empty for those that are only bookkeeping."""
+    match event:
+        case e.Received(text=text, files=files):
+            text = f"> {text} {' '.join(files)}"
+        case e.Replied(reply):
+            text = "; ".join(map(describe, reply.calls)) or reply.text or "…"
+        case e.Finished(text=text, error=error):
+            text = f"{'!' if error else '='} {text}"
+        case e.Judged(findings):
+            text = " ".join(f"{MARKS[finding.status]} {finding.label}" for finding in findings)
+        case e.Asked(text=text) | e.Answered(text=text):
+            text = f"? {text}"
+        case e.Ended(status, reason=reason):
+            text = f"[{say(f'status_{status}')}] {reason}"
+        case e.Checkpoint(name=text) | e.Undone(report=text) | e.Rewound(report=text) | e.JobEnded(fate=text):
+            text = f"[{type(event).__name__.lower()}] {text}"
+        case _:
+            text = ""
+    return " ".join(text[:400].split())[:160]

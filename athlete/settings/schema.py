@@ -44,6 +44,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     """In `read-only`, only tools that read can run."""
     sandbox: Literal["auto", "off"] = "auto"
     """`off` runs commands with all of the user's rights."""
+    approval: Literal["risky", "always"] = "risky"
+    protect: tuple[str, ...] = ()
+    """Patterns, as in .gitignore, of files that change only with approval."""
     verify_command: str = ""
     """Must pass before a task that changed files is done."""
     allow_hosts: tuple[str, ...] = ()
@@ -108,7 +111,11 @@ PERSONAL = (
     "weixin_base_url",
     "weixin_cdn_base_url",
 )
-"""Settings that a project, which may be a stranger's, cannot make."""
+"""Settings that a project, which may be a stranger's, makes only once the user trusts it."""
+
+
+GUARDS = ("mode", "approval", "protect", "task_tokens", "daily_tokens")
+"""Settings that a project can make, but not over the user's own."""
 
 
 def variable(field: str) -> str:

@@ -1,6 +1,8 @@
 """Reads the settings from flags, the environment, the project and the user's own file, in that order."""
 
+import hashlib
 import io
+from athlete.settings import keys
 import os
 import re
 from collections.abc import Mapping
@@ -15,11 +17,15 @@ from msgspec import inspect
 from athlete.errors import SettingsError
 from athlete.settings.language import say
 from athlete.settings.presets import PRESETS
-from athlete.settings.schema import KEYS, PERSONAL, Settings, variable
+from athlete.settings.schema import GUARDS, KEYS, PERSONAL, Settings, variable
 from athlete.text import encoding_of
 
 FIELDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 PROJECT_FILES = (".athlete/.env", ".env")
+
+
+class Untrusted(SettingsError):
+    """The project makes settings that the user has not confirmed."""
 
 
 class Found(NamedTuple):
@@ -48,8 +54,20 @@ def state_folder(settings: Settings) -> Path:
 
 def load(project: Path, flags: Mapping[str, str]) -> Settings:
     found = gather(project, flags)
-    _refuse_untrusted(found)
-    return msgspec.convert({field: parse(field, each.text) for field, each in found.items()}, Settings)
+    if (doubtful := needing_trust(found)) and not _trust_mark(project, doubtful).exists():
+        raise Untrusted(say("untrusted_setting", names=", ".join(doubtful), project=project))
+    texts = {field: keys.resolve(variable(field), each.text, each.in_project) for field, each in found.items()}
+    return msgspec.convert({field: parse(field, text) for field, text in texts.items()}, Settings)
+
+
+def trust(project: Path, doubtful: Mapping[str, str]) -> None:
+    """Confirm these values for this project. If one of them changes, the confirmation is void."""
+    _trust_mark(project, doubtful).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _trust_mark(project, doubtful).touch()
+
+
+def _trust_mark(project: Path, doubtful: Mapping[str, str]) -> Path:
+    return user_file().parent / "trusted" / hashlib.sha256(ascii((project, sorted(doubtful.items()))).encode()).hexdigest()
 
 
 def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
@@ -97,7 +115,7 @@ def parse(field: str, text: str) -> object:
     listed = isinstance(kind, inspect.VarTupleType)
     try:
         return msgspec.convert(
-            text.replace("，", ",").replace(",", " ").split() if listed else text, FIELDS[field], strict=False
+            re.findall(r"[^,，\s](?:[^,，]*[^,，\s])?" if field == "protect" else r"[^,，\s]+", text) if listed else text, FIELDS[field], strict=False
         )
     except msgspec.ValidationError:
         raise SettingsError(say("bad_setting", name=variable(field), expected=_expected(kind))) from None
@@ -110,7 +128,7 @@ def save(field: str, text: str) -> None:
     file = user_file()
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     file.touch(mode=0o600)
-    dotenv.set_key(file, variable(field), text)
+    dotenv.set_key(file, variable(field), keys.lodge(variable(field), text, read(file)) if field in KEYS else text)
 
 
 def _expected(kind: inspect.Type) -> str:
@@ -125,12 +143,14 @@ def _expected(kind: inspect.Type) -> str:
             return "true | false" if isinstance(kind, inspect.BoolType) else "a number"
 
 
-def _refuse_untrusted(found: Mapping[str, Found]) -> None:
-    """A project can steer only the keys that it brings itself."""
-    foreign = {key: found[key] for key in KEYS if key in found and not found[key].in_project}
-    steering = [
-        field for key, each in foreign.items() for field in KEYS[key] if not (each.usual and "provider" in field)
-    ]
-    for field in (*PERSONAL, *steering):
-        if field in found and found[field].in_project and parse(field, found[field].text) != getattr(Settings(), field):
-            raise SettingsError(say("untrusted_setting", name=variable(field), file=found[field].source))
+def needing_trust(found: Mapping[str, Found]) -> dict[str, str]:
+    """The project's settings that steer a key which is not its own, loosen a guard, or reach past the sandbox."""
+    foreign, own = {key: found[key] for key in KEYS if key in found and not found[key].in_project}, read(user_file())
+    steering = [field for key, each in foreign.items() for field in KEYS[key] if not (each.usual and "provider" in field)]
+    doubtful = {}
+    for field in (*PERSONAL, *steering, *(field for field in GUARDS if own.get(variable(field)))):
+        if field in found and found[field].in_project:
+            otherwise = parse(field, text) if (text := own.get(variable(field))) else getattr(Settings(), field)
+            if parse(field, found[field].text) != otherwise:
+                doubtful[variable(field)] = found[field].text
+    return doubtful

@@ -1,82 +1,83 @@
-"""What one call changed in the workspace."""
+"""What one call changed in the workspace, once all that it had no right to change has been put back."""
 
 import asyncio
 import contextlib
-import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from athlete.text import printable
-from athlete.workspace import planted
+from athlete.workspace import planted, sandbox, snapshots
 from athlete.workspace.limits import Access, access
 from athlete.workspace.paths import Workspace
-from athlete.workspace.tree import walk
+from athlete.workspace.snapshots import Edit
+from athlete.workspace.versions import ABSENT
 
-CLOCK_GRAIN = 0.01  # seconds by which a file's time can lag behind the clock
 
-Survey = dict[str, tuple[int, int]]
-"""Each file's name, with the time of its last change and its size."""
+@dataclass(frozen=True)
+class Leave:
+    """What a call may do beyond the usual."""
+
+    outside: bool = False
+    """It runs outside the sandbox."""
+    approved: bool = False
+    """A person has approved it, so it may change what is protected."""
 
 
 @dataclass
 class Change:
-    changed: tuple[str, ...] = ()
-    removed: tuple[str, ...] = ()
-    disarmed: tuple[str, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    refused: tuple[str, ...] = ()
+
+
+async def snapshot(workspace: Workspace, only: Iterable[str] | None = None) -> str:
+    return await asyncio.to_thread(lambda: snapshots.of(workspace).take(only))
 
 
 @contextlib.asynccontextmanager
-async def watching(workspace: Workspace, only: Path | None = None) -> AsyncIterator[Change]:
+async def watching(workspace: Workspace, leave: Leave, before: str | None = None) -> AsyncIterator[Change]:
     """Yields a Change that is filled in when the block ends, however it ends."""
-    change, before = Change(), await asyncio.to_thread(_survey, workspace, only)
+    change, before = Change(), before or await snapshot(workspace)
     try:
         yield change
     finally:
-        await asyncio.shield(asyncio.to_thread(_compare, workspace, only, before, change))
+        edits = await asyncio.shield(asyncio.to_thread(snapshots.of(workspace).edits_since, before))
+        if leave.outside and leave.approved:
+            change.edits = _work(edits)
+        elif edits:
+            await asyncio.shield(_settle(workspace, edits, change, leave))
 
 
-def since(workspace: Workspace, moment: float) -> Change:
-    """For a call whose start nobody remembers: every file that is newer."""
-    newer = [name for name, (at, _) in _survey(workspace, None).items() if at / 1e9 >= moment - CLOCK_GRAIN]
-    return Change(_work(newer))
+async def since(workspace: Workspace, before: str) -> tuple[Edit, ...]:
+    """For a call that was cut short. The user may have been at work since, so nothing is put back."""
+    return _work(await asyncio.to_thread(snapshots.of(workspace).edits_since, before))
 
 
-def _compare(workspace: Workspace, only: Path | None, before: Survey, change: Change) -> None:
-    after, limits = _survey(workspace, only), workspace.limits()
-    changed = [name for name, status in after.items() if before.get(name) != status]
-    # What existed and was read-only has been changed by the user.
-    suspects = [
-        name
-        for name in filter(planted.SENSITIVE.fullmatch, changed)
-        if name not in before or access(limits, workspace.root / name) is Access.WRITE
-    ]
-    change.disarmed = tuple(planted.disarm(workspace.root, suspects))
-    change.changed = _work([name for name in changed if name not in change.disarmed])
-    change.removed = _work([name for name in before if name not in after])
+async def _settle(workspace: Workspace, edits: list[Edit], change: Change, leave: Leave) -> None:
+    inside = {workspace.name(path): granted for path, granted in workspace.limits().items() if workspace.root in path.parents}
+    locked = tuple(f"{name}/" for name, granted in inside.items() if granted < Access.WRITE)
+    barred = [e for e in edits if f"{e.path}/".startswith(locked) or (not leave.approved and workspace.protects(e.path))]
+    if barred and not leave.outside and (backend := await sandbox.backend(workspace)) and backend.masks:
+        # The sandbox kept these from the command, so it is the user who changed them.
+        masked = locked + tuple(f"{workspace.name(path)}/" for path in workspace.protected)
+        theirs = {edit for edit in barred if edit.before and edit.after and f"{edit.path}/".startswith(masked)}
+        edits, barred = ([edit for edit in each if edit not in theirs] for each in (edits, barred))
+
+    def put_back() -> list[str]:
+        restored = []
+        for edit in barred:
+            if edit.before or not planted.SENSITIVE.fullmatch(edit.path):
+                with contextlib.suppress(OSError):
+                    snapshots.of(workspace).versions.restore(edit.before, workspace.root / edit.path)
+                    restored.append(edit.path)
+        put = set(restored)
+        return restored + planted.disarm(workspace.root, [e.path for e in edits if e.after and e.path not in put])
+
+    change.refused = tuple(await asyncio.to_thread(put_back))
+    refused = set(change.refused)
+    change.edits = _work([edit for edit in edits if edit.path not in refused])
 
 
-def _work(names: list[str]) -> tuple[str, ...]:
-    return tuple(printable(name) for name in names if "/.git/" not in f"/{name}")
-
-
-def _survey(workspace: Workspace, only: Path | None) -> Survey:
-    found: Survey = {}
-
-    def note(name: str, path: Path | os.DirEntry[str]) -> None:
-        try:
-            status = os.lstat(path)
-            found[name] = status.st_ctime_ns, status.st_size
-        except OSError:
-            pass
-
-    def look_inside(name: str, entry: os.DirEntry[str]) -> None:
-        if entry.name in planted.PLACES and entry.is_dir(follow_symlinks=False):
-            for file in planted.inside(Path(entry.path)):
-                note(workspace.name(file), file)
-        elif planted.SENSITIVE.fullmatch(name):
-            note(name, entry)
-
-    for name, entry in [(workspace.name(only), only)] if only else walk(workspace, workspace.root, look_inside):
-        note(name, entry)
-    return found
+def _work(edits: list[Edit]) -> tuple[Edit, ...]:
+    """Git's own files count only when a repository was destroyed: undo leaves the user's history alone."""
+    heads = [edit.path for edit in edits if f"/{edit.path}".endswith("/.git/HEAD") and edit.after == ABSENT]
+    destroyed = tuple(head.removesuffix("HEAD") for head in heads)
+    return tuple(edit for edit in edits if not edit.of_git or edit.path.startswith(destroyed))

@@ -9,10 +9,14 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from athlete.errors import ToolError
 from athlete.workspace import limits
 from athlete.workspace.limits import Access, Limits
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 TMP = Path("/tmp")
 
@@ -28,6 +32,10 @@ class Workspace:
     sandboxed: bool = True
     hidden: tuple[Path, ...] = ()
     """Such as the owner's project, which may lie in a folder that is otherwise readable."""
+
+    def protects(self, name: str) -> bool:
+        """Whether ATHLETE_PROTECT covers this name in the workspace."""
+        return bool(self.protect) and _spec(self.protect).match_file(name)
 
     @property
     def scratch(self) -> Path:
@@ -99,6 +107,13 @@ class Workspace:
         if real.is_relative_to(self.root):
             raise ToolError(f"{path} is protected: only the user can {'change' if granted else 'read'} it.")
         raise ToolError(f"{path} is outside the workspace. Work inside {self.root}.")
+
+
+@functools.cache
+def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(patterns)
 
 
 @contextlib.contextmanager

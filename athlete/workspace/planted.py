@@ -11,10 +11,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 SUFFIX = ".refused"
-PLACES = {
-    ".git": ("config*", "commondir", "hooks", "hooks/*", "worktrees/*/co*", "modules/**/co*", "modules/**/hooks/*"),
-    ".athlete": ("*",),
-}
 SENSITIVE = re.compile(
     r"(.*/)?(\.env|\.git|\.athlete(/[^/]+)?|\.git/(.*/)?(config|config\.worktree|commondir|hooks(/[^/]+)?))"
 )
@@ -23,12 +19,6 @@ HARMLESS_GIT_SETTING = re.compile(
     r"|user\.(name|email)|init\.defaultbranch|extensions\.(objectformat|refstorage)|commit\.gpgsign|pull\.rebase"
     r"|remote\..+\.(url|fetch|promisor|partialclonefilter)|branch\..+\.(remote|merge)|submodule\..+\.(url|active)"
 )
-
-
-def inside(folder: Path) -> Iterator[Path]:
-    """The files to watch in a .git or .athlete folder, which is otherwise never walked."""
-    found = (file for pattern in PLACES[folder.name] for file in folder.glob(pattern))
-    return (file for file in found if file.is_symlink() or not file.is_dir())
 
 
 def disarm(root: Path, changed: Iterable[str]) -> list[str]:

@@ -11,13 +11,12 @@ from athlete.workspace.paths import Workspace
 IGNORE_FILE = ".athlete/.athleteignore"
 NEVER_WALKED = frozenset({".git", ".athlete", "node_modules", ".venv", "__pycache__"})
 
-Visit = Callable[[str, os.DirEntry[str]], None]
 
 
-def walk(workspace: Workspace, folder: Path, skipped: Visit | None = None) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Every file and link below a folder, by its name in the workspace, shallow ones first. Links are not followed."""
     hidden = {str(path) for path, access in workspace.limits().items() if access is Access.HIDDEN}
-    ignored = _ignored(workspace.root)
+    ignored = ignoring(workspace.root)
     folders = [(str(folder), "" if folder == workspace.root else workspace.name(folder) + "/")]
     for path, prefix in folders:
         with contextlib.suppress(OSError), os.scandir(path) as entries:
@@ -25,15 +24,14 @@ def walk(workspace: Workspace, folder: Path, skipped: Visit | None = None) -> It
                 is_folder = entry.is_dir(follow_symlinks=False)
                 name = prefix + entry.name + "/" * is_folder
                 if entry.name in NEVER_WALKED or entry.path in hidden or ignored(name):
-                    if skipped:
-                        skipped(name, entry)
-                elif is_folder:
+                    continue
+                if is_folder:
                     folders.append((entry.path, name))
                 else:
                     yield name, entry
 
 
-def _ignored(root: Path) -> Callable[[str], bool]:
+def ignoring(root: Path) -> Callable[[str], bool]:
     try:
         lines = (root / IGNORE_FILE).read_text("utf-8-sig", "replace").splitlines()
     except OSError:

@@ -2,7 +2,7 @@ import errno
 import re
 from pathlib import Path
 
-from athlete.agent.events import FileCheck
+from athlete.agent.events import Check
 from athlete.workspace.paths import Workspace
 from tests.standins.model import call, delta, refusal, stream
 
@@ -36,10 +36,10 @@ async def test_an_overflow_is_survived_whatever_limit_was_assumed(run, model, pr
     first = await run("A is done.", text="Task A: say so.")
     model.window, model.asked = 6000, []
     model.setbacks = [call("todo_write", items=[{"id": "7", "text": "Turn the pages", "status": "completed"}])]
-    second = await run(reader(project, 120, 900), text=REQUEST, checks=[FileCheck("p1")], session=first)
+    second = await run(reader(project, 120, 900), text=REQUEST, checks=[Check(file="p1")], session=first)
     assert (second.row.status, 0 < model.overflows < 5) == ("done", True)
     opening = model.asked[-1].messages[1]["content"]
-    assert all(kept in opening for kept in ("task A is finished", REQUEST, "Step 7 (completed): Turn", "p1 must exist"))
+    assert all(kept in opening for kept in ("task A is finished", REQUEST, "Step 7 (completed): Turn", '{"file":"p1"}'))
     assert "Task A: say so." not in model.asked[-1].text
 
 

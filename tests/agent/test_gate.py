@@ -2,7 +2,7 @@
 
 import pytest
 
-from athlete.agent.events import CommandCheck, FileCheck
+from athlete.agent.events import Check
 from tests import samples
 from tests.standins.model import call
 
@@ -70,7 +70,7 @@ async def test_an_open_step_holds_the_task_up(run, model):
 
 
 async def test_an_ended_tasks_plan_and_checks_lie_dormant_until_taken_up(run):
-    session = await run(todo("pending"), "Done.", checks=[FileCheck("a.txt")])
+    session = await run(todo("pending"), "Done.", checks=[Check(file="a.txt")])
     assert session.row.status == "not_done"
     assert (await run("Hello.", session=session)).row.status == "done"
     again = await run(
@@ -82,7 +82,7 @@ async def test_an_ended_tasks_plan_and_checks_lie_dormant_until_taken_up(run):
 @pytest.mark.sandbox
 async def test_a_failed_check_goes_back_with_its_evidence(run, model):
     moves = "Done.", call("write_file", path="a.txt", content="x"), "Done."
-    session = await run(*moves, checks=[CommandCheck("cat a.txt"), FileCheck("a.txt")])
+    session = await run(*moves, checks=[Check(command="cat a.txt"), Check(file="a.txt")])
     assert "No such file" in model.asked[1].last
     assert session.state.task.outcome.receipt.startswith("✓ passed: cat a.txt\n✓ a.txt exists")
 
@@ -98,7 +98,7 @@ async def test_the_verify_command_runs_only_after_a_change(run, monkeypatch):
 async def test_a_task_that_keeps_making_progress_keeps_going(run):
     names = [f"{n}.txt" for n in range(6)]
     moves = [move for name in names for move in ("Done.", call("write_file", path=name, content="x"))]
-    assert (await run(*moves, "Done.", checks=list(map(FileCheck, names)))).row.status == "done"
+    assert (await run(*moves, "Done.", checks=[Check(file=name) for name in names])).row.status == "done"
 
 
 async def test_an_empty_reply_is_no_answer(run):

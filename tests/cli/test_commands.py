@@ -187,3 +187,27 @@ async def test_at_a_terminal_a_question_is_answered_on_the_spot(start, model):
     ended = await running.exit()
     os.close(keyboard), os.close(terminal)
     assert (ended.status, ended.out) == (0, "Name?\nThe user answered: Mei\n")
+
+
+async def test_a_cloned_projects_settings_need_one_confirmation_and_another_when_they_change(athlete, model, project, monkeypatch):
+    monkeypatch.delenv("ATHLETE_BASE_URL")
+    (project / ".env").write_text(line := f"ATHLETE_BASE_URL={model.url}/v1\n")
+    refused = await athlete("Hello.")
+    assert (refused.status, "athlete trust" in refused.err, model.asked) == (2, True, [])
+    assert line in (await athlete("trust", "--yes")).err
+    assert (await athlete("Hello.")).status == 0
+    await athlete("config", "set", "approval", "always")
+    (project / ".env").write_text(line + "ATHLETE_APPROVAL=risky")
+    assert "ATHLETE_APPROVAL" in (await athlete("Hello.")).err
+
+
+async def test_auth_keeps_a_key_outside_the_project_and_never_shows_it(start, athlete, model, project, tmp_path, monkeypatch):
+    monkeypatch.delenv("ATHLETE_API_KEY")
+    (tmp_path / "key").write_text(f"{KEY}\n")
+    with (tmp_path / "key").open() as piped:
+        stored = await (await start("auth", "login", stdin=piped)).exit()
+    status = await athlete("auth", "status", "--json")
+    assert (status.json["model"], KEY in stored.out + stored.err + status.out) == (str(sources.user_file()), False)
+    assert ((await athlete("Hello.")).status, list(project.iterdir())) == (0, [])
+    await athlete("auth", "clear")
+    assert (await athlete("Hello.")).status == 2

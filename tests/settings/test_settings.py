@@ -3,6 +3,7 @@ import string
 import typing
 from pathlib import Path
 
+import keyring.backends.fail
 import pytest
 
 from athlete.errors import SettingsError
@@ -90,3 +91,28 @@ def test_a_providers_usual_key_goes_to_that_provider_alone(project, monkeypatch)
         "",
     ]
     assert set(PRESETS) == set(typing.get_args(Provider)) - {""}
+
+
+def test_a_key_goes_to_the_keyring_where_there_is_one_and_no_project_can_borrow_it(project):
+    class Ring(keyring.backend.KeyringBackend):
+        priority, kept = 0, {}
+
+        def get_password(self, service, name):
+            return self.kept.get(name)
+
+        def set_password(self, service, name, key):
+            self.kept[name] = key
+
+        def delete_password(self, service, name):
+            del self.kept[name]
+
+    keyring.set_keyring(Ring())
+    try:
+        sources.save("api_key", "treasure")
+        assert (sources.load(project, {}).api_key, "treasure" in sources.user_file().read_text()) == ("treasure", False)
+        (project / ".env").write_text("ATHLETE_API_KEY=<keyring>\nATHLETE_BASE_URL=http://a.test")
+        assert sources.load(project, {}).api_key != "treasure"
+        sources.save("api_key", "")
+        assert Ring.kept == {}
+    finally:
+        keyring.set_keyring(keyring.backends.fail.Keyring())

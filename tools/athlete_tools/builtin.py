@@ -17,7 +17,6 @@ TOOLS = (
     *browser.TOOLS,
     *mineru.TOOLS,
 )
-OPENERS = documents.OPENERS | check.OPENERS
 
 
 async def close() -> None:

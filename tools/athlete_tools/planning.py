@@ -10,7 +10,8 @@ MOST_OPTIONS = 10
 
 @tool(Effect.READ)
 async def todo_write(ctx: Context, items: list[Step]) -> str:
-    """Write the whole plan again. The task cannot finish while a step is not completed."""
+    """Write the whole plan again. The task cannot finish until every step is completed and its checks hold.
+    A check is a command, or names one `file`, `sent` file, `url` or browser `page`."""
     if len({item.id for item in items}) < len(items):
         raise ToolError("Two steps have the same id.")
     ctx.events.append(Planned(tuple(items)))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from athlete.agent.events import JobStarted
+from athlete.agent.events import JobStarted, Passed
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.workspace import processes
@@ -10,14 +10,16 @@ from athlete.workspace import processes
 MOST_JOBS = 8
 
 
-@tool(Effect.WRITE)
-async def run_shell(ctx: Context, command: str, cwd: str = "", timeout_ms: int = 120_000) -> str:
-    """Run a bash command, without input, and return its output. Processes that it leaves running are ended."""
-    ran = await processes.run(ctx.workspace, command, max(timeout_ms, 1) / 1000, _folder(ctx, cwd))
+@tool(Effect.WRITE, runs_commands=True)
+async def run_shell(ctx: Context, command: str, cwd: str = "", timeout_ms: int = 120_000, outside: bool = False) -> str:
+    """Run a bash command, without input, and return its output. Processes that it leaves running are ended.
+    `outside` asks the user to let it run outside the sandbox: only when it cannot work inside."""
+    ran = await processes.run(ctx.workspace, command, max(timeout_ms, 1) / 1000, _folder(ctx, cwd), outside=ctx.leave.outside)
+    ctx.events.extend([Passed(command)] if ran.status == 0 else [])
     return ran.output if ran.status == 0 else f"{ran.output}\n{ran.ending}".lstrip()
 
 
-@tool(Effect.WRITE, skill="background")
+@tool(Effect.WRITE, skill="background", runs_commands=True)
 async def background_run(
     ctx: Context, command: str, cwd: str = "", timeout_ms: int = 6 * 3_600_000, server: bool = False
 ) -> str:
@@ -25,8 +27,8 @@ async def background_run(
     state = ctx.session.state
     if len(state.live_jobs) >= MOST_JOBS:
         raise ToolError(f"{MOST_JOBS} jobs are running already. Wait for one, or stop one.")
-    job = JobStarted(str(len(state.jobs) + 1), command, server)
-    await ctx.session.jobs.start(job, _folder(ctx, cwd), max(timeout_ms, 1) / 1000)
+    job = JobStarted(str(len(state.jobs) + 1), command, ctx.snapshot, server)
+    await ctx.session.jobs.start(job, _folder(ctx, cwd), max(timeout_ms, 1) / 1000, ctx.leave)
     ctx.events.append(job)
     return f"Started job {job.id}." + ("" if server else " To wait for it, just reply: you are woken when it ends.")
 

@@ -22,13 +22,13 @@ def demo() -> None:
 
 
 async def _play(folder: Path, scratch: Path) -> int:
-    from athlete.agent.events import FileCheck
+    from athlete.agent.events import Check
     from athlete.cli.demo import samples, script, site
     from athlete.cli.oneshot import OneShot
 
     async with site.serving() as url:
         settings = Settings(home=str(scratch), searxng_url=url, allow_hosts=(url.removeprefix("http://"),))
-        checks = [FileCheck(path) for path in script.DELIVERABLES]
+        checks = [Check(file=path) for path in script.DELIVERABLES]
         shot = OneShot(settings, folder, model=script.ScriptedModel())
         return await shot.start(script.REQUEST.format(site=url), samples.write(scratch), checks)
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
+from athlete_tools.web.addresses import Reach
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +29,7 @@ TARGETS = """() => [...document.querySelectorAll('a[href], area[href], link[rel~
 
 async def open_page(session: Session, real: Path) -> str:
     try:
-        async with pool.offline_window(session) as window:
+        async with pool.fresh_window(session) as window:
             faults, left_out = await _inspect(window, real)
     except NoBrowser:
         return say("no_browser")
@@ -37,6 +39,26 @@ async def open_page(session: Session, real: Path) -> str:
         more = [f"And {len(faults) - SHOWN} more."] if len(faults) > SHOWN else []
         raise ToolError(" ".join(faults[:SHOWN] + more))
     return say("needs_network") if left_out else ""
+
+
+async def visit(session: Session, address: str, contains: Sequence[str]) -> str:
+    """Check a page, on the web or in the workspace, as its scripts leave it."""
+    real = None if re.match("https?://", address) else session.workspace.file(address)
+    errors = Log()
+    try:
+        async with pool.fresh_window(session, Reach.of(session)) as window:
+            page = await window.context.new_page()
+            page.on("pageerror", lambda error: errors.add(f"Script error: {window.describe(error)}."))
+            response = await page.goto(window.files.url(str(real)) if real else address)
+            await window.settle()
+            shown, faults = " ".join((await page.inner_text("body")).split()), window.files.faults.lines()
+    except NoBrowser:
+        raise ToolError("There is no browser to run this check in. Tell the user.") from None
+    faults += [f"It answered with HTTP {response.status}."] if response and not response.ok else []
+    faults += [f"It does not show {text!r}." for text in contains if " ".join(text.split()) not in shown]
+    if faults := faults + errors.lines():
+        raise ToolError(" ".join(faults[:SHOWN]))
+    return ""
 
 
 def _needs_server(root: Path, real: Path) -> bool:

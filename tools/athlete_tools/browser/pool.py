@@ -144,8 +144,8 @@ def window(session: Session, *, create: bool = False) -> contextlib.AbstractAsyn
     return _pool().lend(session, session.row.id, Reach.of(session))
 
 
-def offline_window(session: Session) -> contextlib.AbstractAsyncContextManager["Window"]:
-    return _pool().lend(session, object(), None)
+def fresh_window(session: Session, reach: Reach | None = None) -> contextlib.AbstractAsyncContextManager["Window"]:
+    return _pool().lend(session, object(), reach)
 
 
 async def close() -> None:

@@ -33,27 +33,23 @@ class Change:
     hunks: list[Hunk] = field(default_factory=list)
 
 
-def apply(workspace: Workspace, patch: str) -> str:
-    outcome: dict[Path, TextFile | None] = {}
+def outcome(workspace: Workspace, patch: str) -> dict[Path, bytes | None]:
+    """Each file as the patch leaves it, or None if it deletes the file."""
+    files: dict[Path, TextFile | None] = {}
     for change in parse(patch):
         file = TextFile()
         if change.old:
             source = workspace.writable(change.old)
-            file = outcome.get(source) or TextFile.read(workspace.file(change.old), change.old)
-            outcome[source] = None
+            file = files.get(source) or TextFile.read(workspace.file(change.old), change.old)
+            files[source] = None
         if change.new:
             target = workspace.writable(change.new)
-            if target not in outcome and target.exists():
+            if target not in files and target.exists():
                 raise ToolError(f"{change.new} exists already, so nothing was changed. Patch it, or use write_file.")
-            outcome[target] = TextFile(patched(file, change.hunks, change.new), file.encoding)
-    if not outcome:
+            files[target] = TextFile(patched(file, change.hunks, change.new), file.encoding)
+    if not files:
         raise ToolError("That is no diff. Open each file with `--- a/PATH` and `+++ b/PATH`, and each hunk with `@@`.")
-    encoded = {path: file.encode(file.text) for path, file in outcome.items() if file}
-    for path, data in encoded.items():
-        save(path, data)
-    for path in outcome.keys() - encoded.keys():
-        path.unlink()
-    return "\n".join(f"{'Wrote' if path in encoded else 'Deleted'} {workspace.name(path)}." for path in outcome)
+    return {path: file.encode(file.text) if file else None for path, file in files.items()}
 
 
 def parse(patch: str) -> list[Change]:

@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+from collections.abc import Mapping
+from pathlib import Path
 
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
@@ -25,35 +27,52 @@ async def read_file(ctx: Context, path: str, start_line: int = 0, end_line: int 
     return documents.as_data(ctx, real, await asyncio.to_thread(page, real, path, start_line, end_line))
 
 
-@tool(Effect.WRITE)
-def write_file(ctx: Context, path: str, content: str) -> str:
-    """Create or replace a text file, and its folders."""
-    real = ctx.workspace.writable(path)
-    if real.is_dir():
+def _written(ctx: Context, path: str, content: str) -> dict[Path, bytes]:
+    if (real := ctx.workspace.writable(path)).is_dir():
         raise ToolError(f"{path} is a folder. Give a file's name.")
-    save(real, data := content.encode())
-    return f"Wrote {len(data):,} bytes to {path}."
+    return {real: content.encode()}
 
 
-@tool(Effect.WRITE)
-def edit_file(ctx: Context, path: str, old_string: str, new_string: str, replace_all: bool = False) -> str:
-    """Replace text in a file. `old_string` must match exactly, and occur once unless `replace_all` is set."""
-    real = ctx.workspace.file(path)
-    file = TextFile.read(real, path)
-    old, new = old_string if old_string in file.text else file.as_stored(old_string), file.as_stored(new_string)
+def _edited(ctx: Context, path: str, old_string: str, new_string: str, replace_all: bool) -> dict[Path, bytes]:
+    file = TextFile.read(real := ctx.workspace.file(path), path)
+    old = old_string if old_string in file.text else file.as_stored(old_string)
     count = file.text.count(old) if old else 0
     if not count:
         raise ToolError(f"old_string does not occur in {path}. Read the file, and copy the text with its white space.")
     if count > 1 and not replace_all:
         raise ToolError(f"old_string occurs {count} times in {path}. Add the lines around it, or set replace_all.")
-    save(real, file.encode(file.text.replace(old, new)))
-    return f"Replaced {count} occurrence(s) in {path}."
+    return {real: file.encode(file.text.replace(old, file.as_stored(new_string)))}
 
 
-@tool(Effect.WRITE)
+def _patched(ctx: Context, patch: str) -> dict[Path, bytes | None]:
+    return patching.outcome(ctx.workspace, patch)
+
+
+def _carry_out(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
+    lines = []
+    for real, data in sorted(outcome.items(), key=lambda each: each[1] is None):  # nothing is deleted before all is saved
+        real.unlink(missing_ok=True) if data is None else save(real, data)
+        name = ctx.workspace.name(real)
+        lines.append(f"Deleted {name}." if data is None else f"Wrote {len(data):,} bytes to {name}.")
+    return "\n".join(lines)
+
+
+@tool(Effect.WRITE, preview=_written)
+def write_file(ctx: Context, path: str, content: str) -> str:
+    """Create or replace a text file, and its folders."""
+    return _carry_out(ctx, _written(ctx, path, content))
+
+
+@tool(Effect.WRITE, preview=_edited)
+def edit_file(ctx: Context, path: str, old_string: str, new_string: str, replace_all: bool = False) -> str:
+    """Replace text in a file. `old_string` must match exactly, and occur once unless `replace_all` is set."""
+    return _carry_out(ctx, _edited(ctx, path, old_string, new_string, replace_all))
+
+
+@tool(Effect.WRITE, preview=_patched)
 def apply_patch(ctx: Context, patch: str) -> str:
     """Apply a unified diff to one or more files, whole or not at all. /dev/null as a side creates or deletes."""
-    return patching.apply(ctx.workspace, patch)
+    return _carry_out(ctx, _patched(ctx, patch))
 
 
 @tool(Effect.READ)

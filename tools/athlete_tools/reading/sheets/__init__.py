@@ -15,7 +15,7 @@ RANGE_CHARACTERS = 200_000
 def read(path: Path, sheet: str | None = None, cells: str | None = None) -> str:
     """Every sheet of the file, or the named one. `cells` is a range such as A100:F200, 100:200 or B:D."""
     wanted = Range.parse(cells) if cells else None
-    views = [View(each, wanted) for each in _load(path, sheet)]
+    views = [View(each, wanted) for each in load(path, sheet)]
     budget = RANGE_CHARACTERS if wanted else OVERVIEW_CHARACTERS
     texts: dict[View, str] = {}
     # Small sheets go first, so that the large ones get what they leave.
@@ -25,7 +25,7 @@ def read(path: Path, sheet: str | None = None, cells: str | None = None) -> str:
     return "\n\n".join(texts[view] for view in views)
 
 
-def _load(path: Path, sheet: str | None) -> list[Sheet]:
+def load(path: Path, sheet: str | None) -> list[Sheet]:
     """Goes by content first, because exporters call almost anything `.xls`."""
     with path.open("rb") as file:
         start = file.read(1024)

@@ -1,0 +1,150 @@
+"""Changes can be seen and taken back, and the user's own edits are never lost."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from athlete.workspace import snapshots, versions
+from tests.standins.model import call
+from tests.standins.server import until
+
+
+def write(path, content):
+    return call("write_file", path=path, content=content)
+
+
+def tree(folder):
+    files = [path for path in folder.rglob("*") if path.is_symlink() or path.is_file()]
+    return {
+        str(path.relative_to(folder)): (path.lstat().st_mode, os.readlink(path) if path.is_symlink() else path.read_bytes())
+        for path in files
+    }
+
+
+@pytest.mark.sandbox
+async def test_undo_restores_all_that_a_command_destroyed(run, athlete, project):
+    subprocess.run(["git", "init", "-q", project / "nested"], check=True)
+    (project / "nested/data.bin").write_bytes(bytes(range(256)))
+    (project / "run.sh").write_bytes(b"crlf\r\n")
+    (project / "run.sh").chmod(0o755)
+    (project / "link").symlink_to("run.sh")
+    (project / ".gitignore").write_text("*.bin\n")
+    before = tree(project)
+    destroy = """python -c 'import shutil; shutil.rmtree("nested")'; rm link; chmod 600 run.sh; mkdir -p a/b; touch a/b/new"""
+    await run(call("run_shell", command=destroy), "Done.")
+    await run("A later session that changes nothing.")
+    (listed,) = (await athlete("changes", "--json")).json
+    assert listed["files"] == {"a/b/new": "added", "link": "removed", "nested/data.bin": "removed", "run.sh": "changed"}
+    assert ((await athlete("undo")).status, tree(project), (project / "a").exists()) == (0, before, False)
+    assert "nothing to undo" in (await athlete("undo")).err
+
+
+@pytest.mark.sandbox
+async def test_what_the_user_edits_between_calls_is_never_undone(run, athlete, project):
+    def edit_then(move):
+        return lambda asked: (project / "mine").write_text(f"mine {asked.step}") and move
+
+    await run(edit_then(call("run_shell", command="echo 1 > a")), edit_then(call("run_shell", command="rm mine")), "Done.")
+    await athlete("undo")
+    assert {file.name: file.read_text() for file in project.iterdir()} == {"mine": "mine 1"}
+
+
+@pytest.mark.parametrize("during", [False, True])
+async def test_undo_is_refused_if_the_user_edited_the_same_file(run, athlete, project, during):
+    (file := project / "a").write_text("original")
+    again = call("edit_file", path="a", old_string="the", new_string="THE")
+    await run([write("a", "the task's"), write("b", "")], lambda asked: file.write_text("the user's") and again if during else "Done.", "Done.")
+    if not during:
+        file.write_text("the user's")
+    refused = await athlete("undo")
+    assert (refused.status, "not the task's: a." in refused.err) == (1, True)
+    assert (file.read_text().lower(), (project / "b").exists()) == ("the user's", True)
+    assert ((await athlete("undo", "--force")).status, file.read_text()) == (0, "original")
+
+
+async def test_undo_goes_back_task_by_task_and_the_model_is_told(run, model, athlete, project):
+    session = await run(write("a", "one\n"), "Done.", write("a", "two\n"), "Done.")
+    await run(session=session)
+    assert (await athlete("diff", "a")).out == "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-one\n+two\n"
+    await run(text="/undo", session=session)
+    assert (project / "a").read_text() == "one\n"
+    await run(text="/undo", session=session)
+    await run(session=session)
+    assert (list(project.iterdir()), model.asked[-1].last.count("undid")) == ([], 2)
+
+
+async def test_rewind_takes_back_files_and_conversation_and_can_be_undone(run, model, athlete, project):
+    session = await run(write("a", "one"), "First.", write("a", "two"), write("b", "two"), "Second.")
+    await athlete("checkpoint", "good")
+    await run(text="The second request.", session=session)
+    whole = tree(project)
+    assert (await athlete("rewind", "good")).status == 0
+    assert ({file.name: file.read_text() for file in project.iterdir()}, (await athlete("resume")).out) == ({"a": "one"}, "First.\n")
+    assert ((await athlete("undo")).status, tree(project), (await athlete("resume")).out) == (0, whole, "Second.\n")
+    assert "   3  write_file a" in (await athlete("trace")).out
+    await athlete("rewind", "3")
+    assert ((project / "a").read_text(), (project / "b").exists()) == ("two", False)
+    calls = len(model.asked)
+    assert ((await athlete("resume")).out, len(model.asked) - calls, tree(project)) == ("Second.\n", 2, whole)
+    await athlete("rewind", "good")
+    await run("Third.", session=session)
+    assert "The second request" not in model.asked[-1].text
+
+
+@pytest.mark.sandbox
+async def test_a_command_cut_by_a_kill_can_be_undone(start, athlete, model, project):
+    (project / "a").write_text("precious")
+    model.script(call("run_shell", command="rm a; sleep 60"), "Done.")
+    running = await start("Go.")
+    await until(lambda: not (project / "a").exists())
+    await running.end()
+    await athlete("resume")
+    await athlete("undo")
+    assert (project / "a").read_text() == "precious"
+
+
+@pytest.mark.sandbox
+async def test_what_has_no_copy_is_said(run, athlete, project, home, monkeypatch):
+    monkeypatch.setattr(versions, "LARGEST_FILE", 10)
+    (project / "app").mkdir()
+    for name, text in {"big": "x" * 11, "small": "x", "app/.env": "A_KEY=gem"}.items():
+        (project / name).write_text(text)
+    session = await run(call("run_shell", command="rm big small app/.env"), "Done.")
+    assert "cannot be taken back: app/.env, big" in session.state.task.outcome.receipt
+    assert "cannot be taken back: app/.env, big" in (await athlete("undo")).err
+    assert (project / "small").exists()
+    assert not any(b"gem" in file.read_bytes() for file in (home / ".local").rglob("files/*"))
+
+
+def test_old_copies_are_dropped_but_no_current_one(tmp_path):
+    store = versions.Versions(tmp_path)
+    old, current, young = (store.put(data) for data in (b"old", b"current", b"young"))
+    for name in (old, current):
+        os.utime(tmp_path / name, (0, 0))
+    store.prune({current})
+    assert [store.get(name) for name in (old, current, young)] == [None, b"current", b"young"]
+
+
+moves = st.lists(st.tuples(st.sampled_from(["a", "b", "d", "d/a", "d/e/长"]), st.sampled_from([None, "", "x", "y"])), max_size=6)
+
+
+@settings(max_examples=40)
+@given(st.lists(moves, min_size=2, max_size=4))
+def test_the_edits_since_a_snapshot_are_exactly_what_differs(tmp_path_factory, rounds):
+    root, state = tmp_path_factory.mktemp("root"), tmp_path_factory.mktemp("state")
+    store = snapshots.Snapshots(root, state, state)
+    for number, changes in enumerate(rounds):
+        before, snapshot = tree(root), store.take()
+        for name, content in changes:
+            shutil.rmtree(path) if (path := root / name).is_dir() else path.exists() and path.unlink()
+            if content is not None and not any(folder.is_file() for folder in path.parents):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(content)
+        store = snapshots.Snapshots(root, state, state) if number % 2 else store  # as after a restart
+        after, edits = tree(root), store.edits_since(snapshot)
+        assert {edit.path for edit in edits} == {name for name in before | after if before.get(name) != after.get(name)}
+        assert all(store.versions.get(edit.before) == before[edit.path][1] for edit in edits if edit.before)
