@@ -17,7 +17,8 @@ import pytest
 from athlete import app
 from athlete.host.commands import new_session
 from athlete.settings import sources
-from athlete.workspace import limits
+from athlete.workspace import limits, sandbox
+from athlete.workspace.paths import Workspace
 from athlete_channels.terminal import Terminal
 from athlete_channels.weixin.account import Account
 from tests.standins.model import KEY, Model
@@ -32,14 +33,15 @@ ATHLETE = str(Path(sys.executable).with_name("athlete"))
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "sandbox: runs commands, and so needs a sandbox that works")
+    config.addinivalue_line("markers", "sandbox(name=auto): runs commands, and so needs this back end to work")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("sandbox"):
-        probe = subprocess.run("bwrap --ro-bind / / --unshare-pid --proc /proc true", shell=True, capture_output=True)
-        if probe.returncode:
-            pytest.skip("bubblewrap is missing or blocked")
+    if marker := item.get_closest_marker("sandbox"):
+        nowhere = Path("/nonexistent")
+        backend, reasons = sandbox.choose(Workspace(nowhere / "project", nowhere / "state", "tests", (), *marker.args))
+        if not backend:
+            pytest.skip("; ".join(reasons))
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import importlib.util
 import shutil
-import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Literal
@@ -16,9 +15,10 @@ from athlete.models.base import Request, Said
 from athlete.models.providers import connect
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
+from athlete.settings.sources import project_folder, state_folder
 from athlete.store.store import open_store
-from athlete.workspace import processes
 from athlete.workspace.paths import Workspace
+from athlete.workspace.sandbox import choose
 from athlete_channels.weixin.account import Account
 from athlete_tools.browser.program import find
 
@@ -72,11 +72,14 @@ async def weixin(settings: Settings) -> str:
 
 
 async def sandbox(settings: Settings) -> str:
-    if settings.sandbox == "off":
-        raise Absent(say("sandbox_off"))
-    with tempfile.TemporaryDirectory() as root, tempfile.TemporaryDirectory() as state:
-        await processes.run(Workspace(Path(root).resolve(), Path(state).resolve(), "doctor"), "true", SECONDS)
-    return "bubblewrap"
+    if settings.sandbox in ("none", "off"):
+        raise Absent(say("sandbox_off") if settings.sandbox == "off" else say("sandbox_none"))
+    workspace = Workspace(project_folder(Path.cwd()), state_folder(settings), "doctor", sandbox=settings.sandbox)
+    backend, passed_over = await asyncio.to_thread(choose, workspace)
+    reasons = "; ".join(passed_over)
+    if not backend:
+        raise AthleteError(say("no_sandbox", cause=reasons))
+    return say("sandbox_passed_over", name=backend.name, reasons=reasons) if reasons else backend.name
 
 
 async def git(settings: Settings) -> str:

@@ -150,7 +150,7 @@ class Host:
         shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values())
         root = Path(row.workspace)
         hidden = () if root == self.project else (self.project,)
-        workspace = Workspace(root, self.state, row.id, shared, self.agent.settings.sandbox != "off", hidden)
+        workspace = Workspace(root, self.state, row.id, shared, self.agent.settings.sandbox, hidden)
         workspace.root.mkdir(parents=True, exist_ok=True)
         limits = channel.limits if (channel := self.channels.get(row.channel)) else ELSEWHERE
 

@@ -42,7 +42,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     mode: Literal["agent", "read-only"] = "agent"
     """In `read-only`, only tools that read can run."""
-    sandbox: Literal["auto", "off"] = "auto"
+    sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none", "off"] = "auto"
     """`off` runs commands with all of the user's rights."""
     approval: Literal["risky", "always"] = "risky"
     protect: tuple[str, ...] = ()

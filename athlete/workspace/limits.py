@@ -1,8 +1,10 @@
 """What a session may see and change. The file tools and the sandbox both follow these rules."""
 
+import contextlib
 import functools
 import importlib.util
 import os
+import re
 import sys
 from enum import IntEnum
 from pathlib import Path
@@ -22,14 +24,26 @@ Limits = dict[Path, Access]
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/snap", "/home/linuxbrew"),
     *("/sys", "/run/systemd/resolve", "/mnt/wsl/resolv.conf", "/var/cache/fontconfig"),
+    *("/var/lib/libreoffice", "/var/spool/libreoffice"),
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Applications"),
+    *("/Library/Apple", "/Library/Developer", "/Library/Fonts", "/Library/Frameworks", "/Library/Java"),
+    *("/private/var/db/timezone", "/private/var/db/dyld", "/private/var/select"),
 )
-SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")
+SYSTEM_SECRETS = (
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"),
+    *("/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/NetworkManager", "/etc/wireguard"),
+)
 TOOLCHAINS = (
     *(".pyenv", ".local/bin", ".local/lib", ".local/share/uv/python", ".local/share/uv/tools", ".local/pipx"),
     *(".nvm", ".volta", ".bun", ".deno/bin", ".local/share/fnm", ".local/share/pnpm", ".npm-global"),
     *(".cargo/bin", ".rustup", "go/bin", ".rbenv", ".sdkman/candidates", ".asdf", ".local/share/mise"),
     *("miniconda3", "miniforge3", "anaconda3", "micromamba"),
 )
+PROGRAM_FOLDERS = ("bin", "sbin", ".bin", "shims", "condabin")
+"""Other folders on PATH, such as ~/Downloads, hold more than programs."""
+TOOL_SETTINGS = ("pip.conf", "npmrc", ".npmrc", "etc/npmrc", ".condarc", "conda/.condarc", "uv/uv.toml", "gitconfig")
+OTHER_TOOL_SETTINGS = ("/etc/environment", "/etc/xdg/pip/pip.conf", "/usr/local/etc/npmrc", "/opt/conda/.condarc")
+CREDENTIALS = re.compile(r"://[^/\s]+@|/t/[\w-]+/|(_auth|token|password|secret|key|extraheader)\s*[=:]", re.IGNORECASE)
 
 
 def access(limits: Limits, real: Path) -> Access:
@@ -40,12 +54,25 @@ def access(limits: Limits, real: Path) -> Access:
 def machine() -> Limits:
     """The system, the toolchains and the running installation can be read. The keys cannot."""
     home = Path.home().resolve()
-    on_path = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
+    on_path = [path for path in map(Path, os.get_exec_path()) if path.is_absolute() and path.name in PROGRAM_FOLDERS]
     installed = [Path(sys.prefix), Path(sys.base_prefix), *_own_packages()]
     readable = [*map(Path, SYSTEM), *(home / name for name in TOOLCHAINS), *on_path, *installed]
-    limits = {real: Access.READ for path in readable if (real := Path(os.path.realpath(path))) != home}
-    limits.pop(Path("/"), None)
-    return limits | dict.fromkeys([home, *map(Path, SYSTEM_SECRETS), user_file().parent.resolve()], Access.HIDDEN)
+    limits = {real: Access.READ for real in map(_real, readable) if real not in (home, Path("/"), home.parent)}
+    prefixes = {*filter(os.path.isdir, limits), *(folder.parent for folder in on_path)}
+    settings = [*OTHER_TOOL_SETTINGS, *(f"{prefix}/{name}" for prefix in prefixes for name in TOOL_SETTINGS)]
+    secrets: list[Path | str] = [home, *SYSTEM_SECRETS, user_file().parent, *filter(_holds_credentials, settings)]
+    return limits | dict.fromkeys(map(_real, secrets), Access.HIDDEN)
+
+
+def _real(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _holds_credentials(file: str) -> bool:
+    """Without any, such a file stays readable, since it may name the mirror to use."""
+    with contextlib.suppress(OSError):
+        return os.path.isfile(file) and bool(CREDENTIALS.search(Path(file).read_text(errors="replace")))
+    return False
 
 
 def _own_packages() -> list[Path]:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 TMP = Path("/tmp")
+TMPDIR = re.compile(r"^\$(TMPDIR|\{TMPDIR\})(?=/|$)")
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,12 @@ class Workspace:
     session: str
     shared: tuple[Path, ...] = ()
     """Further folders that can be read, such as skills."""
-    sandboxed: bool = True
+    sandbox: str = "auto"
+    """The setting: auto, the name of a back end, none or off."""
     hidden: tuple[Path, ...] = ()
     """Such as the owner's project, which may lie in a folder that is otherwise readable."""
+    protected: tuple[Path, ...] = ()
+    """Paths that commands can only read."""
 
     def protects(self, name: str) -> bool:
         """Whether ATHLETE_PROTECT covers this name in the workspace."""
@@ -43,7 +48,7 @@ class Workspace:
 
     @property
     def temp(self) -> Path:
-        """What commands see as /tmp."""
+        """What commands know as $TMPDIR, and under bubblewrap as /tmp too."""
         return self.scratch / "tmp"
 
     @property
@@ -81,9 +86,7 @@ class Workspace:
 
     def name(self, real: Path) -> str:
         """How the model and the user know a path."""
-        if real.is_relative_to(self.root):
-            return str(real.relative_to(self.root))
-        return str(TMP / real.relative_to(self.temp) if self.sandboxed and real.is_relative_to(self.temp) else real)
+        return str(real.relative_to(self.root) if real.is_relative_to(self.root) else real)
 
     def keep(self, text: str) -> Path:
         """Put a text where the model can read it. The same text gets the same name."""
@@ -95,11 +98,11 @@ class Workspace:
     def _resolve(self, path: str, needed: Access) -> Path:
         rules = self.limits()
         try:
-            wanted = self.root / os.path.expanduser(path)
+            wanted = self.root / os.path.expanduser(TMPDIR.sub(lambda _: str(self.temp), path))
             real = Path(os.path.realpath(wanted))
         except ValueError:
             raise ToolError(f"{path!r} is not a path.") from None
-        if self.sandboxed and wanted.is_relative_to(TMP) and not any(map(real.is_relative_to, rules)):
+        if self.sandbox != "off" and wanted.is_relative_to(TMP) and not any(map(real.is_relative_to, rules)):
             real = Path(os.path.realpath(self.temp / wanted.relative_to(TMP)))
         granted = limits.access(rules, real)
         if granted >= needed:

@@ -12,9 +12,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from athlete.errors import ToolError
-from athlete.settings.language import say
 from athlete.workspace import sandbox
 from athlete.workspace.paths import Workspace
+from athlete.workspace.sandbox.environment import environment
 
 KEPT_HEAD, KEPT_TAIL = 4 << 20, 1 << 20  # bytes of output; what lies between is counted and dropped
 # Standard input is a pipe that only Athlete holds. When that closes, however Athlete ends, the whole group is killed.
@@ -69,16 +69,22 @@ async def run(
     cwd: Path | None = None,
     started: Callable[[int], None] | None = None,
     write: Callable[[bytes], None] | None = None,
+    *,
+    outside: bool = False,
 ) -> Ran:
-    """`started` gets the process id. With `write`, the output goes there, and only its first piece is returned."""
+    """`started` gets the process id. With `write`, the output goes there, and only its first piece is returned.
+
+    With `outside` there is no sandbox, though the environment still holds no key.
+    """
     if "\0" in command:
         raise ToolError("A command cannot hold a NUL character.")
     cwd = cwd or workspace.root
+    argv, variables = await asyncio.to_thread(_prepare, workspace, command, cwd, outside or workspace.sandbox == "off")
     process, watch = await asyncio.get_running_loop().subprocess_exec(
         lambda: _Watch(write),
-        *sandbox.confine(workspace, [SHELL, "-c", LEASH, SHELL, command], cwd),
+        *argv,
         cwd=cwd,
-        env=sandbox.environment(workspace),
+        env=variables,
         stdin=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
@@ -88,15 +94,30 @@ async def run(
             started(process.get_pid())
         in_time = await _within(seconds, watch.exited)
     finally:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.get_pid(), signal.SIGKILL)
-        with contextlib.closing(process):
-            await watch.exited.wait()
-            await _within(1, watch.drained)  # without a sandbox, a daemon can keep the pipe open
-    output = watch.output()
-    if workspace.sandboxed and process.get_returncode() == 1 and output.startswith("bwrap: "):
-        raise ToolError(say("sandbox_blocked", cause=output.strip()))
-    return Ran(output, process.get_returncode() if in_time else None)
+        await _end(process, watch)
+    return Ran(watch.output(), process.get_returncode() if in_time else None)
+
+
+def _prepare(workspace: Workspace, command: str, cwd: Path, outside: bool) -> tuple[list[str], dict[str, str]]:
+    backend = None if outside else sandbox.required(workspace)
+    for folder in (workspace.temp, workspace.cache, workspace.results):
+        folder.mkdir(parents=True, exist_ok=True)
+    argv = [SHELL, "-c", LEASH, SHELL, command]
+    return backend.confine(workspace, argv, cwd) if backend else argv, environment(workspace, backend)
+
+
+async def _end(process: asyncio.SubprocessTransport, watch: _Watch) -> None:
+    """The leash goes first: Landlock's launcher must live long enough to end the daemons."""
+    with contextlib.closing(process):
+        try:
+            if leash := process.get_pipe_transport(0):
+                leash.close()
+            await _within(1, watch.exited)
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.get_pid(), signal.SIGKILL)
+        await watch.exited.wait()
+        await _within(1, watch.drained)  # without a sandbox, a daemon can keep the pipe open
 
 
 def listening(pid: int) -> set[int]:

@@ -9,6 +9,7 @@ import athlete
 import athlete_tools
 from athlete.errors import ToolError
 from athlete.settings import sources
+from athlete.workspace.limits import access
 from athlete.workspace.paths import Workspace
 from tests.standins.model import call
 
@@ -41,7 +42,7 @@ async def test_file_tools_cannot_write_past_the_limits(use, secrets, home):
     assert (home / "diary").read_text() == "treasure"
 
 
-@pytest.mark.sandbox
+@pytest.mark.sandbox("bubblewrap")
 async def test_a_command_finds_no_key(use, secrets, home, monkeypatch):
     monkeypatch.setenv("SOME_OTHER_SECRET", "treasure")
     result = await use(
@@ -51,7 +52,7 @@ async def test_a_command_finds_no_key(use, secrets, home, monkeypatch):
     assert not any(word in result for word in ("treasure", "[key hidden]", "athlete.db"))
 
 
-@pytest.mark.sandbox
+@pytest.mark.sandbox("bubblewrap")
 async def test_a_command_can_change_only_the_workspace(use, home, project):
     subprocess.run(["git", "init", "-q", project], check=True)
     (home / "precious").mkdir()
@@ -63,16 +64,14 @@ async def test_a_command_can_change_only_the_workspace(use, home, project):
     assert "[a]" not in (project / ".git/config").read_text()
 
 
-@pytest.mark.sandbox
+@pytest.mark.sandbox("bubblewrap")
 async def test_commands_and_file_tools_share_a_private_tmp(use):
     assert (await use(shell("echo hello > /tmp/note"), call("read_file", path="/tmp/note")))[1] == "hello\n"
     assert "no file" in await use(call("read_file", path="/tmp/note"))
 
 
 @pytest.mark.sandbox
-@pytest.mark.parametrize("sandbox", ["auto", "off"])
-async def test_a_command_returns_when_its_shell_does_or_its_time_is_up(use, monkeypatch, sandbox):
-    monkeypatch.setenv("ATHLETE_SANDBOX", sandbox)
+async def test_a_command_returns_when_its_shell_does_or_its_time_is_up(use):
     results = await use(
         shell("sleep 300 & echo ok"),
         shell("sleep 300", timeout_ms=50),
@@ -81,10 +80,15 @@ async def test_a_command_returns_when_its_shell_does_or_its_time_is_up(use, monk
     assert results == ["ok\n", "[killed: it ran out of time]", "42\noops\n\n[exit status 3]"]
 
 
-async def test_without_a_sandbox_no_command_runs(use, project, monkeypatch):
-    monkeypatch.setenv("PATH", str(project))
-    assert "Install bubblewrap" in await use(shell("echo x > made"))
-    assert not (project / "made").exists()
+def test_credentials_beside_a_toolchain_and_wide_folders_on_path_stay_hidden(home, project, monkeypatch):
+    files = {".pyenv/pip.conf": "index-url = https://me:treasure@mirror.test", "Downloads/tax": "treasure"}
+    files |= {".nvm/v22/etc/npmrc": "//mirror.test/:_authToken=treasure", "miniconda3/.condarc": "channels: [a]"}
+    for name, text in files.items():
+        (home / name).parent.mkdir(parents=True)
+        (home / name).write_text(text)
+    monkeypatch.setenv("PATH", f"{home}/Downloads:{home.parent}:{home}/.nvm/v22/bin")
+    rules = Workspace(project, home / "state", "s").limits()
+    assert [name for name in (*files, "../other") if access(rules, (home / name).resolve())] == ["miniconda3/.condarc"]
 
 
 @pytest.mark.sandbox

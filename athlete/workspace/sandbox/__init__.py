@@ -1,0 +1,40 @@
+"""Keeps a command within the workspace's limits, by the best back end that works on this machine."""
+
+import asyncio
+import sys
+
+from athlete.errors import ToolError
+from athlete.settings.language import say
+from athlete.workspace.paths import Workspace
+from athlete.workspace.sandbox import probe
+from athlete.workspace.sandbox.base import Backend
+from athlete.workspace.sandbox.bubblewrap import Bubblewrap
+from athlete.workspace.sandbox.landlock import Landlock
+from athlete.workspace.sandbox.seatbelt import Seatbelt
+
+__all__ = ["Backend", "backend", "choose", "required"]
+
+BACKENDS: dict[str, Backend] = {each.name: each for each in (Bubblewrap(), Landlock(), Seatbelt())}
+AUTO = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
+
+
+async def backend(workspace: Workspace) -> Backend | None:
+    """Ask before each command: a key file that appears in the workspace changes the answer."""
+    return (await asyncio.to_thread(choose, workspace))[0]
+
+
+def choose(workspace: Workspace) -> tuple[Backend | None, list[str]]:
+    """The back end to use, and why each better one was passed over."""
+    reasons: list[str] = []
+    for name in AUTO if workspace.sandbox == "auto" else BACKENDS.keys() & {workspace.sandbox}:
+        if not (reason := probe.objection(BACKENDS[name], workspace)):
+            return BACKENDS[name], reasons
+        reasons.append(f"{name}: {reason}")
+    return None, reasons
+
+
+def required(workspace: Workspace) -> Backend:
+    chosen, reasons = choose(workspace)
+    if not chosen:
+        raise ToolError(say("no_sandbox", cause="; ".join(reasons) or f"ATHLETE_SANDBOX={workspace.sandbox}"))
+    return chosen

@@ -1,0 +1,39 @@
+"""What a back end is, and the rules that it is given."""
+
+import os
+import shutil
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Protocol
+
+from athlete.workspace.limits import Access, Limits, access
+from athlete.workspace.paths import Workspace
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/home/linuxbrew/.linuxbrew/bin"
+
+
+class Backend(Hashable, Protocol):
+    name: str
+    masks: bool
+    """Whether it can keep a path inside the workspace read-only or hidden."""
+    namespaces: bool
+    """Whether commands get a /tmp, a home folder and process ids of their own."""
+
+    def confine(self, workspace: Workspace, argv: list[str], cwd: Path) -> list[str]:
+        """The command line that runs `argv` inside. Raises ToolError if this machine lacks what it takes."""
+
+
+def rules(workspace: Workspace) -> Limits:
+    """The limits of the file tools, with the protected paths read-only too."""
+    limits = workspace.limits()
+    for protected in (Path(os.path.realpath(workspace.root / path)) for path in workspace.protected):
+        below = [protected, *(path for path in limits if path.is_relative_to(protected))]
+        limits |= {path: min(access(limits, path), Access.READ) for path in below}
+    # A folder with a rule of its own cannot be renamed, which would carry what it holds out from under its rule.
+    around = {folder for path, granted in limits.items() if granted < Access.WRITE for folder in path.parents}
+    return limits | {folder: Access.WRITE for folder in around if access(limits, folder) is Access.WRITE}
+
+
+def program(name: str) -> str | None:
+    """Find a program that is to run outside the sandbox. PATH will not do, as it may lead into a workspace."""
+    return shutil.which(name, path=SYSTEM_PATH)
