@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -163,6 +164,16 @@ async def test_landlock_lets_no_signal_out(workspace):
         pytest.skip("this kernel's Landlock does not cover signals")
     said = await output(replace(workspace, sandbox="landlock"), f"kill -0 {os.getpid()}; kill -0 $PPID")
     assert said.count("not permitted") == 2
+
+
+@pytest.mark.sandbox("landlock")
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+async def test_libreoffice_runs_twice_under_landlock(workspace, project):
+    if landlock.abi() < 9 and landlock._service_in_reach():
+        pytest.skip("Unix sockets are closed here")
+    convert = "for name in a b; do echo hi > $name.txt; soffice --headless --convert-to pdf $name.txt; done"
+    await output(replace(workspace, sandbox="landlock"), convert)
+    assert sorted(file.name for file in project.glob("*.pdf")) == ["a.pdf", "b.pdf"]
 
 
 def test_the_probe_refuses_a_back_end_that_hides_nothing(workspace):

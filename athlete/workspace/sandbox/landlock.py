@@ -18,6 +18,7 @@ LAUNCHER = Path(__file__).with_name("launcher.py").read_text()
 
 OLDEST_ABI = 3  # before Linux 6.2, any file could be truncated
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "shm")
+ALWAYS = ("read:/proc", "listen:/tmp", *(f"use:/dev/{name}" for name in DEVICES))
 
 
 class Landlock:
@@ -28,7 +29,7 @@ class Landlock:
     def confine(self, workspace: Workspace, argv: list[str], cwd: Path) -> list[str]:
         if (version := abi()) < OLDEST_ABI:
             raise ToolError(say("no_landlock"))
-        granted = [*_grants(rules(workspace)), "read:/proc", *(f"use:/dev/{name}" for name in DEVICES)]
+        granted = [*_grants(rules(workspace)), *ALWAYS]
         sockets = "closed" if _service_in_reach() else "open"
         return [PYTHON, "-I", "-S", "-c", LAUNCHER, str(version), sockets, *granted, "--", *argv]
 

@@ -6,6 +6,7 @@ Arguments: ABI open|closed KIND:PATH... -- COMMAND... It runs before every comma
 import _thread
 import ctypes
 import os
+import select
 import stat
 import struct
 import sys
@@ -16,12 +17,14 @@ SIGKILL, SIGPIPE, SIGXFSZ = 9, 13, 25
 SOCKET_CALLS = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
 
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
-MAKE_CHAR, MAKE_BLOCK, TRUNCATE, IOCTL_DEV, RESOLVE_UNIX = 1 << 6, 1 << 11, 1 << 14, 1 << 15, 1 << 16
+MAKE_CHAR, MAKE_SOCK, MAKE_BLOCK = 1 << 6, 1 << 9, 1 << 11
+TRUNCATE, IOCTL_DEV, RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
 OF_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEV | RESOLVE_UNIX
 RIGHTS = {
     "read": EXECUTE | READ_FILE | READ_DIR,
     "write": ~(MAKE_CHAR | MAKE_BLOCK),
     "use": ~(MAKE_CHAR | MAKE_BLOCK | READ_DIR | RESOLVE_UNIX),
+    "listen": MAKE_SOCK,
 }
 ABSTRACT_SOCKETS_AND_SIGNALS = 3
 
@@ -78,7 +81,8 @@ def supervise(command: int) -> int:
     """Wait until the command ends or Athlete lets go of standard input. Orphans, daemons too, become our children."""
 
     def leash() -> None:
-        os.read(0, 1)
+        while not select.select([0], [], [], 0.1)[0]:
+            clear_office_sockets()
         kill(command)
 
     _thread.start_new_thread(leash, ())
@@ -92,8 +96,21 @@ def supervise(command: int) -> int:
                     kill(int(child))
                 os.wait()
     except ChildProcessError:
+        clear_office_sockets()
         status = os.waitstatus_to_exitcode(ended[1])
         return status if status >= 0 else 128 - status
+
+
+def clear_office_sockets() -> None:
+    """LibreOffice insists on a socket in /tmp. It may not remove it, and will not start while a dead one is there."""
+    try:
+        for name in os.listdir("/tmp"):
+            if name.startswith(f"OSL_PIPE_{os.getuid()}_") and stat.S_ISSOCK(os.lstat(f"/tmp/{name}").st_mode):
+                with open("/proc/net/unix", "rb") as live:
+                    if os.fsencode(name) not in live.read():
+                        os.unlink(f"/tmp/{name}")
+    except OSError:
+        return  # another launcher was quicker
 
 
 def kill(pid: int) -> None:
