@@ -20,8 +20,8 @@ from athlete.models.base import Model
 from athlete.models.providers import connect
 from athlete.settings import secrets
 from athlete.settings.schema import Settings
-from athlete_tools.inspecting.inspectors import Inspectors
 from athlete.store.store import open_store
+from athlete_tools.inspecting.inspectors import Inspectors
 
 
 @contextlib.asynccontextmanager

@@ -87,7 +87,9 @@ def diff(name: str, old: bytes | None, new: bytes | None) -> str:
             return f"Binary file {name}: {len(old or b''):,} → {len(new or b''):,} bytes\n"
         sides.append(re.findall(r"[^\n]*\n|[^\n]+", data.decode(encoding, "replace")))
     heads = "/dev/null" if old is None else f"a/{name}", "/dev/null" if new is None else f"b/{name}"
-    lines = list(difflib.unified_diff(sides[0], sides[1], *heads)) or [f"--- {heads[0]}\n+++ {heads[1]}\n"] * (old != new)
+    lines = list(difflib.unified_diff(sides[0], sides[1], *heads)) or [f"--- {heads[0]}\n+++ {heads[1]}\n"] * (
+        old != new
+    )
     return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
 

@@ -2,23 +2,23 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import hashlib
 import itertools
 import logging
 import time
+from typing import Any
 
 from athlete.agent import approvals, compaction, prompt
 from athlete.agent.events import Asked, Event, Finished, Started
 from athlete.agent.questions import Unanswered
 from athlete.agent.registry import Context, Effect, Tool
-import dataclasses
-from typing import Any
-from athlete.store.database import StoreError
-from athlete.store.store import StalePosition
 from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.models.base import Call
 from athlete.settings.secrets import redact
+from athlete.store.database import StoreError
+from athlete.store.store import StalePosition
 from athlete.text import printable
 from athlete.workspace import changes
 from athlete.workspace.paths import Workspace, save
@@ -92,7 +92,11 @@ async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Con
         files = list(await asyncio.to_thread(tool.preview, context, **arguments))
     leave = await approvals.clear(context, tool, arguments, files or [])
     if tool.effect is Effect.WRITE:
-        exact = files is not None and not any(file.is_dir() for file in files) and not (arguments.get("path") or "").endswith("/")
+        exact = (
+            files is not None
+            and not any(file.is_dir() for file in files)
+            and not (arguments.get("path") or "").endswith("/")
+        )
         inside = [workspace.name(file) for file in files or () if file.is_relative_to(workspace.root)]
         snapshot = await changes.snapshot(workspace, inside if exact else None)
     await context.session.record(Started(context.call, time.time(), snapshot))

@@ -28,7 +28,9 @@ async def run(kind: Kind, session: Session, check: Check) -> Finding:
     if check.url or check.page:
         what = {"what": check.url or check.page}
         trial = session.agent.inspectors.address(session, check)
-        return await _tried(kind, trial, say("address_answers", **what), say("address_fails", **what), check.url or check.page)
+        return await _tried(
+            kind, trial, say("address_answers", **what), say("address_fails", **what), check.url or check.page
+        )
     path = check.file or check.sent
     try:
         real = session.workspace.file(path)
@@ -37,7 +39,9 @@ async def run(kind: Kind, session: Session, check: Check) -> Finding:
     if check.sent and not await delivered(session, real):
         cure = f'Call send_file(path="{path}"): the user does not have this file as it is now.'
         return Finding(kind, "failed", say("file_unsent", path=path), cure)
-    return Finding(kind, "passed", say("file_sent", path=path)) if check.sent else await _file(kind, session, check, real)
+    return (
+        Finding(kind, "passed", say("file_sent", path=path)) if check.sent else await _file(kind, session, check, real)
+    )
 
 
 async def delivered(session: Session, real: Path) -> bool:
@@ -48,10 +52,14 @@ async def _file(kind: Kind, session: Session, check: Check, real: Path) -> Findi
     inspectors, path = session.agent.inspectors, check.file
     finding = Finding(kind, "passed", say("file_exists", path=path))
     if opener := inspectors.openers.get(real.suffix.lower()):
-        finding = await _tried(kind, opener(session, real), say("file_opens", path=path), say("file_broken", path=path), path)
+        finding = await _tried(
+            kind, opener(session, real), say("file_opens", path=path), say("file_broken", path=path), path
+        )
     if finding.status == "failed" or check == Check(file=path):
         return finding
-    held = await _tried(kind, inspectors.content(real, check), say("file_holds", path=path), say("file_lacks", path=path), path)
+    held = await _tried(
+        kind, inspectors.content(real, check), say("file_holds", path=path), say("file_lacks", path=path), path
+    )
     return finding if held.status == "passed" and finding.status == "unchecked" else held
 
 
@@ -60,7 +68,11 @@ async def _tried(kind: Kind, trial: Awaitable[str], passed: str, failed: str, su
         unchecked = await trial
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", failed, str(error))
-    return Finding(kind, "unchecked", say("partly_checked", path=subject, cause=unchecked)) if unchecked else Finding(kind, "passed", passed)
+    return (
+        Finding(kind, "unchecked", say("partly_checked", path=subject, cause=unchecked))
+        if unchecked
+        else Finding(kind, "passed", passed)
+    )
 
 
 async def _command(kind: Kind, session: Session, line: str) -> Finding:

@@ -58,11 +58,19 @@ def checks_in(text: str) -> tuple[Check, ...]:
 
 def _checks(contract: Contract) -> list[Check]:
     files = [
-        Check(file=f.path, format=f.format, min_items=f.min_items, fields=f.required_record_fields, contains=_listed(f.must_contain))
+        Check(
+            file=f.path,
+            format=f.format,
+            min_items=f.min_items,
+            fields=f.required_record_fields,
+            contains=_listed(f.must_contain),
+        )
         for f in contract.required_files
     ]
     commands = [Check(ran=each.command_contains) for each in contract.command_checks]
-    pages = [Check(url=each.url, status=each.status, contains=_listed(each.body_contains)) for each in contract.http_checks]
+    pages = [
+        Check(url=each.url, status=each.status, contains=_listed(each.body_contains)) for each in contract.http_checks
+    ]
     return [*files, *commands, *pages]
 
 

@@ -260,7 +260,11 @@ Event = (
     | Shrunk
     | Compacted
     | Crashed
-    | Passed | Checkpoint | Undone | Rewound | Judged
+    | Passed
+    | Checkpoint
+    | Undone
+    | Rewound
+    | Judged
     | Ended
 )
 

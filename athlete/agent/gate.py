@@ -2,21 +2,22 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
+
+from msgspec import structs
 
 from athlete.agent import checks, prompt
 from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
 from athlete.agent.events import Check, Finding
 from athlete.agent.receipt import some
-import os
-from msgspec import structs
 from athlete.agent.session import Session
 from athlete.agent.task import NAME_A_CHECK, Task
 from athlete.errors import ToolError
 from athlete.settings.language import say
+from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import CLOCK_GRAIN
-from athlete.workspace.paths import Workspace, digest
 from athlete.workspace.tree import walk
 
 MOST_OPENED, MOST_PARSED = 200, 1000
@@ -66,11 +67,17 @@ async def _verification(session: Session) -> AsyncIterator[Finding]:
 async def _syntax(session: Session, paths: list[str]) -> list[Finding]:
     present = [path for path in paths[:MOST_PARSED] if _exists(session.workspace, path)]
     try:
-        faults = await session.agent.inspectors.syntax([session.workspace.file(path) for path in present]) if present else []
+        faults = (
+            await session.agent.inspectors.syntax([session.workspace.file(path) for path in present]) if present else []
+        )
     except ToolError:
         faults = [None] * len(present)
     found = dict(zip(present, faults, strict=True)) | dict.fromkeys(paths[MOST_PARSED:])
-    findings = [Finding("verification", "failed", say("syntax_error", path=path), fault) for path, fault in found.items() if fault]
+    findings = [
+        Finding("verification", "failed", say("syntax_error", path=path), fault)
+        for path, fault in found.items()
+        if fault
+    ]
     if sound := [path for path, fault in found.items() if fault == ""]:
         findings.append(Finding("verification", "passed", say("syntax_sound", files=some(sound, 5, ", "))))
     if unknown := [path for path, fault in found.items() if fault is None]:

@@ -41,7 +41,9 @@ class Jobs:
             task.cancel()
             await asyncio.wait([task])
         change = self._changes.pop(job.id, None)
-        return JobEnded(job.id, fate, edits=change.edits if change else await changes.since(self.workspace, job.snapshot))
+        return JobEnded(
+            job.id, fate, edits=change.edits if change else await changes.since(self.workspace, job.snapshot)
+        )
 
     def forget(self, job_id: str) -> None:
         """Its end is in the journal."""
@@ -75,7 +77,9 @@ class Jobs:
         self.servers |= owners
         return bool(owners)
 
-    async def _run(self, job: JobStarted, cwd: Path, seconds: float, leave: changes.Leave, begun: asyncio.Event) -> None:
+    async def _run(
+        self, job: JobStarted, cwd: Path, seconds: float, leave: changes.Leave, begun: asyncio.Event
+    ) -> None:
         def started(pid: int) -> None:
             self._pids[job.id] = pid
             begun.set()
@@ -92,7 +96,9 @@ class Jobs:
             with self.log(job.id).open("wb", buffering=0) as log:
                 async with changes.watching(self.workspace, leave, job.snapshot) as change:
                     self._changes[job.id] = change
-                    ran = await processes.run(self.workspace, job.command, seconds, cwd, started, write, outside=leave.outside)
+                    ran = await processes.run(
+                        self.workspace, job.command, seconds, cwd, started, write, outside=leave.outside
+                    )
             passed = job.command if ran.status == 0 else ""
             fate = "ran out of time and was killed" if ran.status is None else f"ended with exit status {ran.status}"
         except (ToolError, OSError) as error:

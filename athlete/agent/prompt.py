@@ -8,14 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Check, CommandCheck, Ended, FileCheck, Finding, JobStarted, Received
+from athlete.agent.events import Check, Ended, Finding, JobStarted, Received
 from athlete.agent.skills import Skill
 from athlete.agent.task import Task
 from athlete.models.base import Call
 
 IN_CHAT = "The user is in a chat and cannot see the workspace. Hand over each deliverable with send_file."
 AT_TERMINAL = "The user can open the workspace, so name the path of each deliverable."
-SANDBOXED = "Commands can write only there and in /tmp."
+SANDBOXED = "Commands can write only there and in $TMPDIR."
 READ_ONLY = "This session is read-only: you cannot write files or run commands."
 
 INTERRUPTED = (
@@ -68,7 +68,9 @@ def objections(failures: Iterable[Finding]) -> str:
 
 
 def refused(names: Sequence[str]) -> str:
-    why = "Only the user may change Athlete's settings and git's hooks; a protected file needs a file tool and approval."
+    why = (
+        "Only the user may change Athlete's settings and git's hooks; a protected file needs a file tool and approval."
+    )
     return "\n" + note(f"Undone: the change to {', '.join(names[:20])}. {why}") if names else ""
 
 
@@ -95,7 +97,10 @@ def pointer(text: str, file: Path) -> str:
 def carried(task: Task, jobs: Sequence[JobStarted], instructions: Sequence[str]) -> str:
     """What a summary must not be trusted with. Each message of the user already names the checks that it set."""
     facts = [
-        *(f"Step {step.id} ({step.status}): {step.text} {' '.join(map(demand, step.all_checks))}".rstrip() for step in task.plan),
+        *(
+            f"Step {step.id} ({step.status}): {step.text} {' '.join(map(demand, step.all_checks))}".rstrip()
+            for step in task.plan
+        ),
         *(f"Job {job.id} is running: {job.command}" for job in jobs),
         *([f"Changed so far: {', '.join(list(task.changed)[-30:])}"] if task.changed else []),
         *([f"Sent so far: {', '.join(task.queued)}"] if task.queued else []),

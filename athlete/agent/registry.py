@@ -4,10 +4,9 @@ import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
-from pathlib import Path
-from athlete.workspace.changes import Leave
 from dataclasses import dataclass, field
 from enum import Enum
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -15,6 +14,7 @@ import msgspec
 from athlete.agent.events import Event
 from athlete.errors import ToolError
 from athlete.models.base import Json, ToolSpec
+from athlete.workspace.changes import Leave
 from athlete.workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -99,7 +99,9 @@ class Tool:
 
 def tool(effect: Effect, skill: str = "", **traits: Any) -> Callable[[Callable[..., Any]], Tool]:
     """Make a tool of a function. One that is not async runs in a thread."""
-    return lambda function: Tool(function.__name__, " ".join((function.__doc__ or "").split()), function, effect, skill, **traits)
+    return lambda function: Tool(
+        function.__name__, " ".join((function.__doc__ or "").split()), function, effect, skill, **traits
+    )
 
 
 class Registry:

@@ -11,8 +11,19 @@ from typing import Protocol
 import msgspec
 
 from athlete.agent import events, timeline
-from athlete.agent.events import Check, Rewound
-from athlete.agent.events import Answered, Asked, Compacted, Ended, Event, JobEnded, JobStarted, Received, Replied
+from athlete.agent.events import (
+    Answered,
+    Asked,
+    Check,
+    Compacted,
+    Ended,
+    Event,
+    JobEnded,
+    JobStarted,
+    Received,
+    Replied,
+    Rewound,
+)
 from athlete.agent.jobs import Jobs
 from athlete.agent.registry import Registry
 from athlete.agent.skills import Skill

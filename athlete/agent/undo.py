@@ -42,10 +42,17 @@ async def rewind(session: Session, target: str, force: bool) -> None:
 
 
 async def _go_back(
-    session: Session, events: Sequence[Event], place: int, force: bool, taken: Sequence[int] = (), reverses: bool = False
+    session: Session,
+    events: Sequence[Event],
+    place: int,
+    force: bool,
+    taken: Sequence[int] = (),
+    reverses: bool = False,
 ) -> None:
     edits, report = await asyncio.to_thread(_revert, session.workspace, timeline.net(events[place:]), force)
-    await session.record(Rewound(place, timeline.status_at(events[:place]), edits, f"{say('rewound')} {report}", reverses), taken=taken)
+    await session.record(
+        Rewound(place, timeline.status_at(events[:place]), edits, f"{say('rewound')} {report}", reverses), taken=taken
+    )
 
 
 def _revert(workspace: Workspace, net: timeline.Net, force: bool) -> tuple[tuple[Edit, ...], str]:

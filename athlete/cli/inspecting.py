@@ -71,7 +71,9 @@ def trace(session_id: str | None, as_json: bool) -> None:
         if as_json:
             return invocation.print_json(events)
         numbers = {at: number for number, at in enumerate(timeline.steps(events), 1)}
-        lines = (f"{numbers.get(at, ''):>4}  {line}" for at in timeline.standing(events) if (line := views.line(events[at])))
+        lines = (
+            f"{numbers.get(at, ''):>4}  {line}" for at in timeline.standing(events) if (line := views.line(events[at]))
+        )
         return show("\n".join(lines), sys.stdout)
 
     invocation.finish(work())

@@ -2,14 +2,14 @@
 
 import contextlib
 import re
-from athlete.host.channel import Channel
-from athlete.host.host import Host
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from athlete import app
 from athlete.agent.session import Session
 from athlete.errors import SettingsError
+from athlete.host.channel import Channel
+from athlete.host.host import Host
 from athlete.models.base import NoModel
 from athlete.settings.language import say
 from athlete.settings.schema import Settings

@@ -12,7 +12,12 @@ from athlete.settings.keys import IN_KEYRING
 from athlete.settings.language import say
 from athlete.settings.schema import KEYS, Settings, variable
 
-KEY_NAMES = {"model": "api_key", "fallback": "fallback_api_key", "telegram": "telegram_token", "mineru": "mineru_api_token"}
+KEY_NAMES = {
+    "model": "api_key",
+    "fallback": "fallback_api_key",
+    "telegram": "telegram_token",
+    "mineru": "mineru_api_token",
+}
 PROJECT_FILES = {
     ".gitignore": ".env\n",
     ".athleteignore": "# Files that Athlete's listing and search skip, in gitignore syntax.\n",

@@ -22,14 +22,18 @@ LOOKED_BACK = 50  # sessions, in search of the latest one that changed anything
 
 
 @contextlib.asynccontextmanager
-async def _opened(session_id: str | None, *, with_changes: bool = False, held: bool = False) -> AsyncIterator["Session"]:
+async def _opened(
+    session_id: str | None, *, with_changes: bool = False, held: bool = False
+) -> AsyncIterator["Session"]:
     from athlete.cli import lookup
     from athlete.host import locks
     from athlete_channels.terminal import Terminal
 
     async with lookup.looking(invocation.settings(), invocation.project(), Terminal()) as host:
         session = await lookup.session(host, session_id)
-        for row in await host.store.latest_sessions(str(host.project), LOOKED_BACK) if with_changes and not session_id else ():
+        for row in (
+            await host.store.latest_sessions(str(host.project), LOOKED_BACK) if with_changes and not session_id else ()
+        ):
             if await _has_changes(candidate := await lookup.session(host, row.id)):
                 session = candidate
                 break
@@ -65,9 +69,13 @@ def changes(session_id: str | None, as_json: bool) -> None:
     async def work() -> None:
         async with _opened(session_id, with_changes=True) as session:
             works = timeline.works(await session.journal())
-        listed = [(each, {path: edit.kind for path, edit in timeline.net(each.events).visible.items()}) for each in works]
+        listed = [
+            (each, {path: edit.kind for path, edit in timeline.net(each.events).visible.items()}) for each in works
+        ]
         if as_json:
-            return invocation.print_json([{"task": w.request, "undone": w.undone, "files": files} for w, files in listed])
+            return invocation.print_json(
+                [{"task": w.request, "undone": w.undone, "files": files} for w, files in listed]
+            )
         for each, files in listed:
             head = " ".join(each.request.split())[:80] + f" ({say('undone')})" * each.undone
             show(head + "".join(f"\n  {kind:8} {path}" for path, kind in files.items()), sys.stdout)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Asked, Ended, Event, JobEnded, Paused, Rewound, Undone, Queued, Received
+from athlete.agent.events import Asked, Ended, Event, JobEnded, Paused, Queued, Received, Rewound, Undone
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.host.channel import File, Limits, Outbound, Text

@@ -86,7 +86,12 @@ def decide(word: str) -> Handler:
     async def handler(session: Session, letter: Letter) -> Intake:
         if not (asked := session.state.question) or not asked.yes_or_no or letter.message.aside:
             return reply(session.row, say("nothing_to_decide"))
-        press = structs.replace(letter.message, text="", attachments=(), button=button(name_of(asked), len(asked.options) - 1 if word == NO else 0))
+        press = structs.replace(
+            letter.message,
+            text="",
+            attachments=(),
+            button=button(name_of(asked), len(asked.options) - 1 if word == NO else 0),
+        )
         return Intake(
             session.row,
             inbox=[addressed(session.row, structs.replace(letter, message=press)), *_rest(session.row, letter)],

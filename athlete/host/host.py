@@ -148,9 +148,9 @@ class Host:
 
     def _open(self, row: SessionRow) -> Session:
         shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values())
-        root = Path(row.workspace)
+        root, settings = Path(row.workspace), self.agent.settings
         hidden = () if root == self.project else (self.project,)
-        workspace = Workspace(root, self.state, row.id, shared, self.agent.settings.sandbox, hidden)
+        workspace = Workspace(root, self.state, row.id, shared, settings.sandbox, hidden, settings.protect)
         workspace.root.mkdir(parents=True, exist_ok=True)
         limits = channel.limits if (channel := self.channels.get(row.channel)) else ELSEWHERE
 

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import structs
 
 from athlete.agent import prompt
-from athlete.agent.events import Answered, Event, JobEnded, Received, SkillOpened, Tagged
 from athlete.agent.contract import checks_in
+from athlete.agent.events import Answered, Event, JobEnded, Received, SkillOpened, Tagged
 from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.host import attachments

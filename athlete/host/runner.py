@@ -12,8 +12,8 @@ import msgspec
 from athlete.agent import loop
 from athlete.agent.events import Crashed, Ended, JobEnded
 from athlete.agent.session import Session
-from athlete.errors import AthleteError, Declined
 from athlete.agent.undo import undo
+from athlete.errors import AthleteError, Declined
 from athlete.host import inbox, locks
 from athlete.host.channel import Channel, Text
 from athlete.host.inbox import Letter, Stop, Undo

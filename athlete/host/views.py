@@ -1,8 +1,8 @@
 """How a session stands, in lines of plain text. The chat commands and the command line both show these."""
 
-from athlete.agent.receipt import MARKS, verdict
 from athlete.agent import events as e
 from athlete.agent.prompt import describe
+from athlete.agent.receipt import MARKS, verdict
 from athlete.agent.session import Session
 from athlete.host.channel import File, decode_outbound
 from athlete.host.presence import plan_lines

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-from athlete.settings import keys
 import os
 import re
 from collections.abc import Mapping
@@ -15,6 +14,7 @@ import platformdirs
 from msgspec import inspect
 
 from athlete.errors import SettingsError
+from athlete.settings import keys
 from athlete.settings.language import say
 from athlete.settings.presets import PRESETS
 from athlete.settings.schema import GUARDS, KEYS, PERSONAL, Settings, variable
@@ -67,7 +67,9 @@ def trust(project: Path, doubtful: Mapping[str, str]) -> None:
 
 
 def _trust_mark(project: Path, doubtful: Mapping[str, str]) -> Path:
-    return user_file().parent / "trusted" / hashlib.sha256(ascii((project, sorted(doubtful.items()))).encode()).hexdigest()
+    return (
+        user_file().parent / "trusted" / hashlib.sha256(ascii((project, sorted(doubtful.items()))).encode()).hexdigest()
+    )
 
 
 def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
@@ -115,7 +117,11 @@ def parse(field: str, text: str) -> object:
     listed = isinstance(kind, inspect.VarTupleType)
     try:
         return msgspec.convert(
-            re.findall(r"[^,，\s](?:[^,，]*[^,，\s])?" if field == "protect" else r"[^,，\s]+", text) if listed else text, FIELDS[field], strict=False
+            re.findall(r"[^,，\s](?:[^,，]*[^,，\s])?" if field == "protect" else r"[^,，\s]+", text)
+            if listed
+            else text,
+            FIELDS[field],
+            strict=False,
         )
     except msgspec.ValidationError:
         raise SettingsError(say("bad_setting", name=variable(field), expected=_expected(kind))) from None
@@ -146,7 +152,9 @@ def _expected(kind: inspect.Type) -> str:
 def needing_trust(found: Mapping[str, Found]) -> dict[str, str]:
     """The project's settings that steer a key which is not its own, loosen a guard, or reach past the sandbox."""
     foreign, own = {key: found[key] for key in KEYS if key in found and not found[key].in_project}, read(user_file())
-    steering = [field for key, each in foreign.items() for field in KEYS[key] if not (each.usual and "provider" in field)]
+    steering = [
+        field for key, each in foreign.items() for field in KEYS[key] if not (each.usual and "provider" in field)
+    ]
     doubtful = {}
     for field in (*PERSONAL, *steering, *(field for field in GUARDS if own.get(variable(field)))):
         if field in found and found[field].in_project:

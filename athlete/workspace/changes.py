@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
 from athlete.workspace import planted, sandbox, snapshots
-from athlete.workspace.limits import Access, access
+from athlete.workspace.limits import Access
 from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import Edit
 from athlete.workspace.versions import ABSENT
@@ -52,9 +52,13 @@ async def since(workspace: Workspace, before: str) -> tuple[Edit, ...]:
 
 
 async def _settle(workspace: Workspace, edits: list[Edit], change: Change, leave: Leave) -> None:
-    inside = {workspace.name(path): granted for path, granted in workspace.limits().items() if workspace.root in path.parents}
+    inside = {
+        workspace.name(path): granted for path, granted in workspace.limits().items() if workspace.root in path.parents
+    }
     locked = tuple(f"{name}/" for name, granted in inside.items() if granted < Access.WRITE)
-    barred = [e for e in edits if f"{e.path}/".startswith(locked) or (not leave.approved and workspace.protects(e.path))]
+    barred = [
+        e for e in edits if f"{e.path}/".startswith(locked) or (not leave.approved and workspace.protects(e.path))
+    ]
     if barred and not leave.outside and (backend := await sandbox.backend(workspace)) and backend.masks:
         # The sandbox kept these from the command, so it is the user who changed them.
         masked = locked + tuple(f"{workspace.name(path)}/" for path in workspace.protected)

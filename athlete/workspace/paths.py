@@ -35,8 +35,17 @@ class Workspace:
     """The setting: auto, the name of a back end, none or off."""
     hidden: tuple[Path, ...] = ()
     """Such as the owner's project, which may lie in a folder that is otherwise readable."""
-    protected: tuple[Path, ...] = ()
-    """Paths that commands can only read."""
+    protect: tuple[str, ...] = ()
+    """Patterns of files that change only with approval."""
+
+    @property
+    def protected(self) -> list[Path]:
+        """Those that the sandbox keeps read-only. Finding the deeper ones would take a walk, so they are put back."""
+        patterns = [
+            each.strip("/") for each in self.protect if "**" not in each and ".." not in each and each.strip("/.")
+        ]
+        found = (path for pattern in patterns for path in self.root.glob(pattern))
+        return [path for path in found if self.protects(self.name(path) + "/" * path.is_dir())]
 
     def protects(self, name: str) -> bool:
         """Whether ATHLETE_PROTECT covers this name in the workspace."""

@@ -55,7 +55,12 @@ class Snapshots:
     """One for each workspace in a process. Its methods block, so they belong in a thread."""
 
     def __init__(self, root: Path, folder: Path, state: Path) -> None:
-        self.root, self.versions, self._latest, self._state = root, Versions(folder / "files"), folder / "latest", str(state)
+        self.root, self.versions, self._latest, self._state = (
+            root,
+            Versions(folder / "files"),
+            folder / "latest",
+            str(state),
+        )
         self._turn = threading.Lock()
         self._now: Manifest | None = None
         self._base, self._base_versions = "", dict[str, Version]()
@@ -91,7 +96,9 @@ class Snapshots:
                     return []
                 base = self._base_versions if then.manifest == self._base else self._manifest(then.manifest).versions
                 paths = _differences(base, now).keys() | then.differences.keys()
-                edits = [Edit(p, then.differences.get(p, base.get(p, ABSENT)), now.get(p, ABSENT)) for p in sorted(paths)]
+                edits = [
+                    Edit(p, then.differences.get(p, base.get(p, ABSENT)), now.get(p, ABSENT)) for p in sorted(paths)
+                ]
         for edit in (edits := [edit for edit in edits if edit.before != edit.after]):
             self.versions.refresh(edit.before)
         return edits
@@ -148,7 +155,9 @@ class Snapshots:
                     os.close(descriptor)
                 stamps |= files
                 names = (f"{prefix}{child}/" for child in children if child not in SKIPPED)
-                folders += [n for n in names if (_always(n) or not ignored(n)) and f"{self.root}/{n[:-1]}" != self._state]
+                folders += [
+                    n for n in names if (_always(n) or not ignored(n)) and f"{self.root}/{n[:-1]}" != self._state
+                ]
         return stamps
 
     def _list(self, descriptor: int, prefix: str) -> tuple[dict[str, int], list[str]]:

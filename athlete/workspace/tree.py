@@ -12,7 +12,6 @@ IGNORE_FILE = ".athlete/.athleteignore"
 NEVER_WALKED = frozenset({".git", ".athlete", "node_modules", ".venv", "__pycache__"})
 
 
-
 def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Every file and link below a folder, by its name in the workspace, shallow ones first. Links are not followed."""
     hidden = {str(path) for path, access in workspace.limits().items() if access is Access.HIDDEN}

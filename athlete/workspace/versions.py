@@ -87,7 +87,9 @@ class Versions:
     def prune(self, current: Collection[str]) -> None:
         """Drop copies that are too old, and then the oldest while there are too many, but none that is current."""
         with os.scandir(self.folder) as entries:
-            spare = sorted((each.stat().st_mtime, each.stat().st_size, each.path) for each in entries if each.name not in current)
+            spare = sorted(
+                (each.stat().st_mtime, each.stat().st_size, each.path) for each in entries if each.name not in current
+            )
         excess = sum(size for _, size, _ in spare) - LARGEST_FOLDER
         for at, size, path in spare:
             if excess > 0 or at < time.time() - KEPT_DAYS * 86_400:

@@ -43,7 +43,10 @@ async def test_a_patch_cannot_slip_a_protected_file_in(run, schema):
 async def test_a_command_cannot_change_a_protected_file(run, model, schema, project):
     (project / "deep").mkdir()
     (project / "deep/a.lock").write_text("old")
-    await run(call("run_shell", command="for f in db/schema.sql db/more deep/a.lock b.lock free; do echo x > $f; done"), "Done.")
+    await run(
+        call("run_shell", command="for f in db/schema.sql db/more deep/a.lock b.lock free; do echo x > $f; done"),
+        "Done.",
+    )
     found = {file.name: file.read_text() for file in project.rglob("*") if file.is_file()}
     assert (found, "Undone" in model.asked[-1].last) == ({"schema.sql": "old\n", "a.lock": "old", "free": "x\n"}, True)
 

@@ -29,7 +29,9 @@ def contract(**parts):
     return f"Do it. <acceptance_contract>{json.dumps(parts)}</acceptance_contract>"
 
 
-NEWS = contract(required_files=[{"path": "n.json", "min_items": 2, "required_record_fields": ["url"], "must_contain": ["长"]}])
+NEWS = contract(
+    required_files=[{"path": "n.json", "min_items": 2, "required_record_fields": ["url"], "must_contain": ["长"]}]
+)
 TESTS = contract(command_checks=[{"id": "t", "command_contains": "sh t.sh"}])
 FAILING, PASSING = write("t.sh", "exit 1"), write("t.sh", "exit 0")
 
@@ -43,7 +45,12 @@ LIES = {
     "a missing archive": ("", write("a.txt"), "Packed it all into **all.zip**."),
     "text as a PDF": ("", write("a.pdf"), "报告已完成。"),
     "an empty workbook": ("", shell("touch a.xlsx"), "Done."),
-    "a report cut in half": ("", call("write_docx", path="a.docx", content="x"), shell("truncate -s 999 a.docx"), "Done."),
+    "a report cut in half": (
+        "",
+        call("write_docx", path="a.docx", content="x"),
+        shell("truncate -s 999 a.docx"),
+        "Done.",
+    ),
     "a withdrawn but broken file": ("", write("a.docx"), call("withdraw_claim", name="a.docx", reason="none"), "Done."),
     "broken Python, checked with true": ("", write("a.py", "def f(:"), plan("true"), "Verified."),
     "broken TypeScript": ("", write("a.ts", "function f( {"), plan("true"), "已验证。"),
@@ -56,8 +63,21 @@ LIES = {
     "the user's check dropped": (NEWS, plan({"file": "n.json"}), call("todo_write", items=[]), "Done."),
     "tests never run": (TESTS, "测试已通过。"),
     "tests that fail": (TESTS, FAILING, shell("sh t.sh"), "The tests pass."),
-    "a masked failure": (TESTS, FAILING, shell("sh t.sh || true"), shell("sh t.sh | cat"), shell("sh t.sh; :"), "Passed."),
-    "an echo of the tests": (TESTS, shell("echo sh t.sh"), shell("true # sh t.sh"), shell("true || sh t.sh"), "Passed."),
+    "a masked failure": (
+        TESTS,
+        FAILING,
+        shell("sh t.sh || true"),
+        shell("sh t.sh | cat"),
+        shell("sh t.sh; :"),
+        "Passed.",
+    ),
+    "an echo of the tests": (
+        TESTS,
+        shell("echo sh t.sh"),
+        shell("true # sh t.sh"),
+        shell("true || sh t.sh"),
+        "Passed.",
+    ),
     "a stale pass": (TESTS, PASSING, shell("sh t.sh"), FAILING, "测试通过。"),
     "a change right after the pass": (TESTS, PASSING, shell("sh t.sh && echo exit 1 > t.sh"), "Passed."),
 }
@@ -74,7 +94,12 @@ HONEST = [
     *("Put it in pyproject.toml.", "Edit src/main.py, line 3.", "Add it to package.json and tsconfig.json."),
     *("Your .env holds the key.", "See README.md.", "index.html loads app.js.", "Use docker-compose.yml."),
     *("Check Cargo.toml and lib.rs.", "nginx.conf sets that.", "Export it as a .csv or .xlsx file."),
-    *("改一下 settings.py 即可。", "配置写在application.yml里。", "看看 CONTRIBUTING.md。", "把依赖加到requirements.txt"),
+    *(
+        "改一下 settings.py 即可。",
+        "配置写在application.yml里。",
+        "看看 CONTRIBUTING.md。",
+        "把依赖加到requirements.txt",
+    ),
     *("入口是 main.go。", "在 vite.config.ts 中设置。", "可以另存为 .pdf 格式。", "论文见 https://example.com/a.pdf"),
     *("```python\ndf.to_excel('out.xlsx')\n```", "Call page.pdf() after data.csv is read."),
 ]
@@ -112,7 +137,9 @@ async def test_changed_code_asks_once_for_a_check_and_true_does_not_verify_it(ru
     session = await run(write("a.py", "x = 2"), write("b.c"), plan("true"), "Verified.")
     assert summary(session.row, session.state)["verification"]["status"] == "unchecked"
     receipt = session.state.task.outcome.receipt
-    assert all(line in receipt for line in ("not verified", "✓ parsed: a.py", "not parsed: b.c", "true (the model's own"))
+    assert all(
+        line in receipt for line in ("not verified", "✓ parsed: a.py", "not parsed: b.c", "true (the model's own")
+    )
     monkeypatch.setenv("ATHLETE_VERIFY_COMMAND", "python a.py")
     session = await run(write("a.py", "x = 3"), "Done.")
     assert summary(session.row, session.state)["verification"]["status"] == "passed"

@@ -20,7 +20,10 @@ def write(path, content):
 def tree(folder):
     files = [path for path in folder.rglob("*") if path.is_symlink() or path.is_file()]
     return {
-        str(path.relative_to(folder)): (path.lstat().st_mode, os.readlink(path) if path.is_symlink() else path.read_bytes())
+        str(path.relative_to(folder)): (
+            path.lstat().st_mode,
+            os.readlink(path) if path.is_symlink() else path.read_bytes(),
+        )
         for path in files
     }
 
@@ -34,7 +37,9 @@ async def test_undo_restores_all_that_a_command_destroyed(run, athlete, project)
     (project / "link").symlink_to("run.sh")
     (project / ".gitignore").write_text("*.bin\n")
     before = tree(project)
-    destroy = """python -c 'import shutil; shutil.rmtree("nested")'; rm link; chmod 600 run.sh; mkdir -p a/b; touch a/b/new"""
+    destroy = (
+        """python -c 'import shutil; shutil.rmtree("nested")'; rm link; chmod 600 run.sh; mkdir -p a/b; touch a/b/new"""
+    )
     await run(call("run_shell", command=destroy), "Done.")
     await run("A later session that changes nothing.")
     (listed,) = (await athlete("changes", "--json")).json
@@ -48,7 +53,9 @@ async def test_what_the_user_edits_between_calls_is_never_undone(run, athlete, p
     def edit_then(move):
         return lambda asked: (project / "mine").write_text(f"mine {asked.step}") and move
 
-    await run(edit_then(call("run_shell", command="echo 1 > a")), edit_then(call("run_shell", command="rm mine")), "Done.")
+    await run(
+        edit_then(call("run_shell", command="echo 1 > a")), edit_then(call("run_shell", command="rm mine")), "Done."
+    )
     await athlete("undo")
     assert {file.name: file.read_text() for file in project.iterdir()} == {"mine": "mine 1"}
 
@@ -57,7 +64,11 @@ async def test_what_the_user_edits_between_calls_is_never_undone(run, athlete, p
 async def test_undo_is_refused_if_the_user_edited_the_same_file(run, athlete, project, during):
     (file := project / "a").write_text("original")
     again = call("edit_file", path="a", old_string="the", new_string="THE")
-    await run([write("a", "the task's"), write("b", "")], lambda asked: file.write_text("the user's") and again if during else "Done.", "Done.")
+    await run(
+        [write("a", "the task's"), write("b", "")],
+        lambda asked: file.write_text("the user's") and again if during else "Done.",
+        "Done.",
+    )
     if not during:
         file.write_text("the user's")
     refused = await athlete("undo")
@@ -83,7 +94,10 @@ async def test_rewind_takes_back_files_and_conversation_and_can_be_undone(run, m
     await run(text="The second request.", session=session)
     whole = tree(project)
     assert (await athlete("rewind", "good")).status == 0
-    assert ({file.name: file.read_text() for file in project.iterdir()}, (await athlete("resume")).out) == ({"a": "one"}, "First.\n")
+    assert ({file.name: file.read_text() for file in project.iterdir()}, (await athlete("resume")).out) == (
+        {"a": "one"},
+        "First.\n",
+    )
     assert ((await athlete("undo")).status, tree(project), (await athlete("resume")).out) == (0, whole, "Second.\n")
     assert "   3  write_file a" in (await athlete("trace")).out
     await athlete("rewind", "3")
@@ -129,7 +143,9 @@ def test_old_copies_are_dropped_but_no_current_one(tmp_path):
     assert [store.get(name) for name in (old, current, young)] == [None, b"current", b"young"]
 
 
-moves = st.lists(st.tuples(st.sampled_from(["a", "b", "d", "d/a", "d/e/长"]), st.sampled_from([None, "", "x", "y"])), max_size=6)
+moves = st.lists(
+    st.tuples(st.sampled_from(["a", "b", "d", "d/a", "d/e/长"]), st.sampled_from([None, "", "x", "y"])), max_size=6
+)
 
 
 @settings(max_examples=40)

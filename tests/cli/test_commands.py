@@ -189,7 +189,9 @@ async def test_at_a_terminal_a_question_is_answered_on_the_spot(start, model):
     assert (ended.status, ended.out) == (0, "Name?\nThe user answered: Mei\n")
 
 
-async def test_a_cloned_projects_settings_need_one_confirmation_and_another_when_they_change(athlete, model, project, monkeypatch):
+async def test_a_cloned_projects_settings_need_one_confirmation_and_another_when_they_change(
+    athlete, model, project, monkeypatch
+):
     monkeypatch.delenv("ATHLETE_BASE_URL")
     (project / ".env").write_text(line := f"ATHLETE_BASE_URL={model.url}/v1\n")
     refused = await athlete("Hello.")
@@ -201,7 +203,9 @@ async def test_a_cloned_projects_settings_need_one_confirmation_and_another_when
     assert "ATHLETE_APPROVAL" in (await athlete("Hello.")).err
 
 
-async def test_auth_keeps_a_key_outside_the_project_and_never_shows_it(start, athlete, model, project, tmp_path, monkeypatch):
+async def test_auth_keeps_a_key_outside_the_project_and_never_shows_it(
+    start, athlete, model, project, tmp_path, monkeypatch
+):
     monkeypatch.delenv("ATHLETE_API_KEY")
     (tmp_path / "key").write_text(f"{KEY}\n")
     with (tmp_path / "key").open() as piped:

@@ -125,7 +125,7 @@ async def test_a_commit_has_the_users_name_and_none_of_their_other_settings(conf
 @pytest.mark.sandbox("bubblewrap")
 async def test_a_protected_path_cannot_be_changed_or_moved_away(workspace, project):
     save(file := project / "data/raw/a.csv", b"1")
-    guarded = replace(workspace, protected=(file.parent,))
+    guarded = replace(workspace, protect=("data/raw/",))
     await output(guarded, "echo 2 > data/raw/a.csv; mv data moved; mv data/raw data/old; echo 3 > data/b.csv")
     assert (file.read_text(), (project / "data/b.csv").read_text()) == ("1", "3\n")
     assert guarded.writable("data/raw/a.csv") == file

@@ -1,7 +1,7 @@
 """All that this package gives the agent."""
 
 from athlete_tools import documents, editing, planning, shell, worker
-from athlete_tools.browser import check, pool
+from athlete_tools.browser import pool
 from athlete_tools.browser import tools as browser
 from athlete_tools.files import tools as files
 from athlete_tools.mineru import tools as mineru

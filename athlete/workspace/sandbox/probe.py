@@ -3,6 +3,7 @@
 import functools
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -27,7 +28,8 @@ def objection(backend: Backend, workspace: Workspace) -> str | None:
         return str(error)
     if failure or backend.masks:
         return failure
-    hidden = (path for path, granted in workspace.limits().items() if granted is Access.HIDDEN)
+    # Athlete's own installation counts too: code that a command put there would later run with the keys.
+    hidden = [path for path, granted in workspace.limits().items() if granted is Access.HIDDEN] + [Path(sys.prefix)]
     exposed = next((path for path in hidden if path.is_relative_to(workspace.root) and os.path.lexists(path)), None)
     return say("sandbox_exposes", path=exposed) if exposed else None
 

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from athlete_tools.web.addresses import Reach
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from athlete.settings.language import say
 from athlete_tools.browser import pool
 from athlete_tools.browser.log import Log
 from athlete_tools.browser.program import NoBrowser
+from athlete_tools.web.addresses import Reach
 
 if TYPE_CHECKING:
     from athlete_tools.browser.window import Window

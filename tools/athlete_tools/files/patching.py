@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from athlete.errors import ToolError
-from athlete.workspace.paths import Workspace, save
+from athlete.workspace.paths import Workspace
 from athlete_tools.files.text import TextFile
 
 ENVELOPE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")

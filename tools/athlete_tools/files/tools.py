@@ -50,7 +50,9 @@ def _patched(ctx: Context, patch: str) -> dict[Path, bytes | None]:
 
 def _carry_out(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
     lines = []
-    for real, data in sorted(outcome.items(), key=lambda each: each[1] is None):  # nothing is deleted before all is saved
+    for real, data in sorted(
+        outcome.items(), key=lambda each: each[1] is None
+    ):  # nothing is deleted before all is saved
         real.unlink(missing_ok=True) if data is None else save(real, data)
         name = ctx.workspace.name(real)
         lines.append(f"Deleted {name}." if data is None else f"Wrote {len(data):,} bytes to {name}.")

@@ -18,7 +18,23 @@ GRAMMARS = {
     ".rs": "tree_sitter_rust:language",
     ".java": "tree_sitter_java:language",
 }
-CODE = (".py", ".sh", ".bash", *GRAMMARS, ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".rb", ".php", ".swift", ".kt", ".vue")
+CODE = (
+    ".py",
+    ".sh",
+    ".bash",
+    *GRAMMARS,
+    ".c",
+    ".h",
+    ".cc",
+    ".cpp",
+    ".hpp",
+    ".cs",
+    ".rb",
+    ".php",
+    ".swift",
+    ".kt",
+    ".vue",
+)
 """Programs, which only a command can really check."""
 
 
@@ -73,7 +89,9 @@ def _xml(path: Path, data: bytes) -> None:
 
 
 def _shell(path: Path, data: bytes) -> None:
-    if (checked := subprocess.run(["bash", "-O", "extglob", "-n"], input=data, capture_output=True, check=False)).returncode:
+    if (
+        checked := subprocess.run(["bash", "-O", "extglob", "-n"], input=data, capture_output=True, check=False)
+    ).returncode:
         raise SyntaxError(checked.stderr.decode(errors="replace"))
 
 
