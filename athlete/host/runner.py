@@ -69,10 +69,16 @@ class Runner:
         language.set(inbox.language_for(session))
         if session.state.crashes + 1 < MOST_CRASHES:
             return await session.record(Crashed())
-        # With no task under way, it is a message's attachment that does it.
-        culprit = [] if session.state.busy else list(await inbox.waiting(session))[:1]
+        # With no task under way, it may be an attachment that does it. Its message's words are kept.
+        items = {} if session.state.busy else await inbox.waiting(session)
+        culprits = [
+            (row, each) for row, each in items.items() if isinstance(each, Letter) and each.message.attachments
+        ][:1]
+        if not (culprits or session.state.busy):
+            return None
+        words = [inbox.received(session, letter) for _, letter in culprits]
         parked = Ended("not_done", reason=say("parked", count=MOST_CRASHES))
-        return await session.record(*await loop.abandon(session), parked, taken=culprit)
+        return await session.record(*await loop.abandon(session), *words, parked, taken=[row for row, _ in culprits])
 
     async def _run_to_rest(self) -> None:
         try:

@@ -20,7 +20,7 @@ SEARCH_SECONDS = 60
 
 @tool(Effect.READ)
 async def read_file(ctx: Context, path: str, start_line: int = 0, end_line: int = 0) -> str:
-    """Read a text file, or a document, spreadsheet or image as Markdown. Lines count from 1."""
+    """Read a text file, or a document, spreadsheet or image as Markdown. Give lines only to read a part."""
     real = ctx.workspace.file(path)
     if documents.is_document(real):
         return await documents.read(ctx, real, start_line, end_line)
@@ -61,7 +61,7 @@ def _carry_out(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
 
 @tool(Effect.WRITE, preview=_written)
 def write_file(ctx: Context, path: str, content: str) -> str:
-    """Create or replace a text file, and its folders."""
+    """Create or replace a text file, and its folders. For docx, xlsx, pptx and pdf, load a skill."""
     return _carry_out(ctx, _written(ctx, path, content))
 
 
