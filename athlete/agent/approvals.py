@@ -30,7 +30,7 @@ async def clear(context: Context, tool: Tool, arguments: dict[str, Any], files: 
     session, workspace = context.session, context.workspace
     always = session.agent.settings.approval == "always"
     if tool.runs_commands:
-        command = f"cd {shlex.quote(arguments['cwd'])}\n" * bool(arguments.get("cwd")) + arguments["command"]
+        command = f"cd {shlex.quote(arguments.get('cwd') or '')}\n" * bool(arguments.get("cwd")) + arguments["command"]
         return await clear_command(session, context.call, command, bool(arguments.get("outside")), always)
     protected = any(workspace.protects(workspace.name(file)) for file in files)
     if not (kind := "protected" if protected else tool.name if tool.risky else "change" if always else ""):
@@ -46,11 +46,18 @@ async def clear_command(session: Session, purpose: str, command: str, outside: b
     if unconfined and not off and workspace.hidden:  # a further user could otherwise approve their way to the keys
         raise ToolError("Only Athlete's owner can have a command run outside the sandbox.")
     if kind := "outside" if unconfined and not off else "command" if always else "":
-        words = {word for word in re.split(r"""[\s;&|<>()'"=]+""", command) if 0 < len(word) < 255}
-        named = [file for word in sorted(words) if "\0" not in word and os.path.isfile(file := workspace.root / word)]
-        seen = await asyncio.to_thread(_digests, [file for file in named if file.is_relative_to(workspace.root)])
+        seen = await asyncio.to_thread(lambda: _digests(_named(workspace.root, command)))
         _approve(session, kind, purpose, fenced(command, "sh"), seen)
     return Leave(outside=unconfined, approved=kind == "outside")
+
+
+def _named(root: Path, command: str) -> list[Path]:
+    """The workspace's files that a command names, also from a folder that it names."""
+    quoted = (text for _, text in re.findall(r"""(['"])(.*?)\1""", command))
+    words = sorted({*re.split(r"""[\s;&|<>()'"=]+""", command), *quoted})
+    folders = {root, *(root / word for word in words if os.path.isdir(root / word))}
+    files = (folder / word for folder in sorted(folders) for word in words)
+    return [file for file in files if file.is_relative_to(root) and os.path.isfile(file)]
 
 
 def _approve(session: Session, kind: str, purpose: str, shown: str, seen: str) -> None:
@@ -67,7 +74,7 @@ def _describe(context: Context, tool: Tool, arguments: dict[str, Any], files: li
         outcome = tool.preview(context, **arguments).items()
         patch = "".join(diff(context.workspace.name(file), _bytes(file), data) for file, data in outcome)
         return fenced(patch or say("no_file_changed"), "diff"), _digests(files)
-    given = msgspec.json.format(msgspec.json.encode({name: value for name, value in arguments.items() if value}))
+    given = msgspec.json.format(msgspec.json.encode({k: value for k, value in arguments.items() if value is not None}))
     return fenced(f"{tool.name} {given.decode()}", "json"), _digests(files)
 
 

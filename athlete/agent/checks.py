@@ -19,7 +19,7 @@ EVIDENCE = 4000  # characters from the end of a command's output
 
 async def run(kind: Kind, session: Session, check: Check) -> Finding:
     if check.command:
-        return await _command(kind, session, check.command)
+        return await _command(kind, session, check)
     if check.ran:
         if any(vouches(command, check.ran) for command in session.state.task.passed):
             return Finding(kind, "passed", say("command_passed", command=check.ran))
@@ -75,9 +75,14 @@ async def _tried(kind: Kind, trial: Awaitable[str], passed: str, failed: str, su
     )
 
 
-async def _command(kind: Kind, session: Session, line: str) -> Finding:
+async def _command(kind: Kind, session: Session, check: Check) -> Finding:
+    task, settings, line = session.state.task, session.agent.settings, check.command
+    models_own = kind == "acceptance" and check not in task.checks
     try:
-        leave = await approvals.clear_command(session, f"check {session.state.task.calls}", line, outside=False)
+        if models_own and settings.mode == "read-only":
+            raise ToolError("No command of yours runs in read-only mode. Take this check out of the plan.")
+        always = models_own and settings.approval == "always"
+        leave = await approvals.clear_command(session, f"check {task.calls}", line, outside=False, always=always)
         async with changes.watching(session.workspace, leave):  # a check can run code that the model wrote
             ran = await processes.run(session.workspace, line, COMMAND_SECONDS, outside=leave.outside)
     except (ToolError, OSError) as error:

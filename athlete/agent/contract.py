@@ -12,6 +12,8 @@ from athlete.settings.language import say
 OPENING = "<acceptance_contract>"
 BLOCK = re.compile(rf"{OPENING}\s*(?:```\w*)?(.*?)(?:```)?\s*</acceptance_contract>", re.DOTALL)
 NO_OPS = ("echo", "printf", "true", ":", "!", "exit", "export", "alias")
+LOOKS = ("which", "type", "command", "test", "[", "ls", "cat", "head", "tail", "grep", "chmod", "touch")
+INSTALLS = {"install", "add", "show"}
 
 
 class Labelled(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -85,5 +87,5 @@ def vouches(command: str, text: str) -> bool:
         return False
     if re.search(r"\|\||(^|\s)#|\b(exit|exec|trap|alias)\b|\(\)", before):
         return False
-    head = re.split(r"&&|[;|\n]", before)[-1].split()
-    return not head or head[0] not in NO_OPS
+    head = re.split(r"&&|[;|\n]", before)[-1].lstrip("({ ").split()
+    return not head or (head[0].rpartition("/")[2] not in NO_OPS + LOOKS and INSTALLS.isdisjoint(head))

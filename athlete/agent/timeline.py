@@ -93,7 +93,7 @@ def net(events: Iterable[Event]) -> Net:
     for event in events:
         for edit in event.edits if isinstance(event, Finished | JobEnded | Undone | Rewound) else ():
             earlier = total.edits.get(edit.path)
-            if earlier and earlier.after == edit.after:
+            if earlier and earlier.after == edit.after and isinstance(event, JobEnded):
                 continue  # a job also sees what calls did while it ran
             if (earlier and earlier.after != edit.before) or isinstance(event, JobEnded):
                 total.mixed.add(edit.path)

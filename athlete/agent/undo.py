@@ -61,7 +61,10 @@ def _revert(workspace: Workspace, net: timeline.Net, force: bool) -> tuple[tuple
     now = {path: store.version(path) for path in net.edits}
     due = [edit for edit in net.edits.values() if now[edit.path] != edit.before]
     lost = [edit.path for edit in due if edit.before and store.versions.get(edit.before) is None]
-    due = [edit for edit in due if edit.path not in lost]
+    # A new file may be all that is left of a lost one, which was moved or packed.
+    left = [e.path for e in due if not e.before and (lost or now[e.path].startswith(UNKEPT))]
+    skipped = {*lost, *left}
+    due = [edit for edit in due if edit.path not in skipped]
     touched = [edit.path for edit in due if now[edit.path] != edit.after or edit.path in net.mixed]
     # Not even by force: these have no copy, so overwriting them would lose the user's work for good.
     if refused := [path for path in touched if not force or now[path].startswith(UNKEPT)]:
@@ -70,8 +73,6 @@ def _revert(workspace: Workspace, net: timeline.Net, force: bool) -> tuple[tuple
     for edit in sorted(due, key=lambda edit: edit.before != ABSENT):  # removals first: they may clear the way
         path = workspace.root / edit.path
         try:
-            if path.parent.resolve() != path.parent:
-                raise NotADirectoryError  # a link stands where its folder was
             store.versions.restore(edit.before, path)
             done.append(Edit(edit.path, now[edit.path], edit.before))
         except OSError:
@@ -81,4 +82,9 @@ def _revert(workspace: Workspace, net: timeline.Net, force: bool) -> tuple[tuple
                 folder.rmdir()
     names = [edit.path for edit in done if not edit.of_git]
     report = say("taken_back", files=some(names, MOST_NAMED, ", ")) if names else say("no_file_changed")
-    return tuple(done), report + ("\n" + say("no_copy", files=some(lost, MOST_NAMED, ", ")) if lost else "")
+    notes = [
+        say(key, files=some(paths, MOST_NAMED, ", "))
+        for key, paths in (("no_copy", lost), ("left_in_place", left))
+        if paths
+    ]
+    return tuple(done), "\n".join([report, *notes])

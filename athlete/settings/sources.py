@@ -134,6 +134,7 @@ def save(field: str, text: str) -> None:
     file = user_file()
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     file.touch(mode=0o600)
+    file.chmod(0o600)  # the user may have made it by hand
     dotenv.set_key(file, variable(field), keys.lodge(variable(field), text, read(file)) if field in KEYS else text)
 
 

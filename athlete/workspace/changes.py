@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
@@ -9,7 +10,9 @@ from athlete.workspace import planted, sandbox, snapshots
 from athlete.workspace.limits import Access
 from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import Edit
-from athlete.workspace.versions import ABSENT
+from athlete.workspace.versions import ABSENT, UNKEPT
+
+GIT_DATA = re.compile(r"((?:.*/)?\.git/)(HEAD|objects/(?:[0-9a-f]{2}/[0-9a-f]+|pack/[^/]+\.pack))")
 
 
 @dataclass(frozen=True)
@@ -65,23 +68,35 @@ async def _settle(workspace: Workspace, edits: list[Edit], change: Change, leave
         theirs = {edit for edit in barred if edit.before and edit.after and f"{edit.path}/".startswith(masked)}
         edits, barred = ([edit for edit in each if edit not in theirs] for each in (edits, barred))
 
-    def put_back() -> list[str]:
-        restored = []
-        for edit in barred:
-            if edit.before or not planted.SENSITIVE.fullmatch(edit.path):
-                with contextlib.suppress(OSError):
-                    snapshots.of(workspace).versions.restore(edit.before, workspace.root / edit.path)
-                    restored.append(edit.path)
-        put = set(restored)
-        return restored + planted.disarm(workspace.root, [e.path for e in edits if e.after and e.path not in put])
-
-    change.refused = tuple(await asyncio.to_thread(put_back))
+    change.refused = await asyncio.to_thread(_put_back, workspace, edits, barred)
     refused = set(change.refused)
     change.edits = _work([edit for edit in edits if edit.path not in refused])
 
 
+def _put_back(workspace: Workspace, edits: list[Edit], barred: list[Edit]) -> tuple[str, ...]:
+    versions = snapshots.of(workspace).versions
+
+    def restore(edit: Edit) -> bool:
+        with contextlib.suppress(OSError):
+            versions.restore(edit.before, workspace.root / edit.path)
+            return True
+        return False
+
+    # A new file without a copy stays: it may be one of the user's, under another name.
+    due = [e for e in barred if e.before or not (e.after.startswith(UNKEPT) or planted.SENSITIVE.fullmatch(e.path))]
+    restored = {edit.path: edit for edit in due if restore(edit)}
+    rest = {edit.path: edit for edit in edits if edit.after and edit.path not in restored}
+    disarmed = planted.disarm(workspace.root, rest, lambda name: versions.get(rest[name].before))
+    for name in disarmed:
+        if rest[name].before:
+            restore(rest[name])
+    return (*restored, *disarmed)
+
+
 def _work(edits: list[Edit]) -> tuple[Edit, ...]:
     """Git's own files count only when a repository was destroyed: undo leaves the user's history alone."""
-    heads = [edit.path for edit in edits if f"/{edit.path}".endswith("/.git/HEAD") and edit.after == ABSENT]
-    destroyed = tuple(head.removesuffix("HEAD") for head in heads)
-    return tuple(edit for edit in edits if not edit.of_git or edit.path.startswith(destroyed))
+    data = {edit: found for edit in edits if (found := GIT_DATA.fullmatch(edit.path))}
+    repacked = {found[1] for edit, found in data.items() if edit.after and edit.path.endswith(".pack")}
+    destroyed = tuple({found[1] for edit, found in data.items() if edit.after == ABSENT} - repacked)
+    # New objects stay in any case, since later commits may build on them.
+    return tuple(e for e in edits if not e.of_git or (e.path.startswith(destroyed) and (e.before or e not in data)))

@@ -7,7 +7,7 @@ import contextlib
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 SUFFIX = ".refused"
@@ -21,22 +21,24 @@ HARMLESS_GIT_SETTING = re.compile(
 )
 
 
-def disarm(root: Path, changed: Iterable[str]) -> list[str]:
-    """Returns the names of the files that were set aside or cleaned."""
+def disarm(root: Path, changed: Iterable[str], earlier: Callable[[str], bytes | None] = lambda name: None) -> list[str]:
+    """Returns the names of the files that were set aside or cleaned. Git settings that were there earlier stay."""
     disarmed = []
     for name in filter(SENSITIVE.fullmatch, changed):
         with contextlib.suppress(FileNotFoundError):
-            if _disarm(root / name):
+            if _disarm(root / name, earlier(name) or b""):
                 disarmed.append(name)
     return disarmed
 
 
-def _disarm(file: Path) -> bool:
+def _disarm(file: Path, earlier: bytes) -> bool:
     plain = file.is_file() and not file.is_symlink()
     if file.name.endswith((".sample", SUFFIX)) or (plain and _harmless(file)):
         return False
-    if plain and file.name == "config" and (unsafe := _unsafe_settings(file)) is not None:
-        for key in unsafe:
+    if plain and file.name == "config" and (unsafe := _unsafe_settings(file.read_bytes())) is not None:
+        unsafe -= _unsafe_settings(earlier) or set()
+        for key, _ in unsafe:
+            Path(f"{file}.lock").unlink(missing_ok=True)
             _git_config(file, "--unset-all", key)
         return bool(unsafe)
     os.replace(file, f"{file}{SUFFIX}")
@@ -59,12 +61,12 @@ def _harmless(file: Path) -> bool:
             return False
 
 
-def _unsafe_settings(file: Path) -> set[str] | None:
-    listed = _git_config(file, "--list", "--name-only")
-    keys = os.fsdecode(listed.stdout).splitlines()
-    return None if listed.returncode else {key for key in keys if not HARMLESS_GIT_SETTING.fullmatch(key)}
+def _unsafe_settings(text: bytes) -> set[tuple[str, str]] | None:
+    listed = _git_config("-", "--list", "--null", "--no-includes", text=text)
+    settings = (entry.partition("\n")[::2] for entry in os.fsdecode(listed.stdout).split("\0") if entry)
+    return None if listed.returncode else {each for each in settings if not HARMLESS_GIT_SETTING.fullmatch(each[0])}
 
 
-def _git_config(file: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-    Path(f"{file}.lock").unlink(missing_ok=True)
-    return subprocess.run(["git", "config", "--file", file, *arguments], cwd="/", capture_output=True, check=False)
+def _git_config(file: Path | str, *arguments: str, text: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    command = ["git", "config", "--file", str(file), *arguments]
+    return subprocess.run(command, input=text, cwd="/", capture_output=True, check=False)

@@ -5,7 +5,7 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
@@ -14,7 +14,7 @@ from msgspec import Struct
 from athlete.settings.sources import holds_keys
 from athlete.text import printable
 from athlete.workspace.paths import Workspace, save
-from athlete.workspace.tree import NEVER_WALKED, ignoring
+from athlete.workspace.tree import IGNORE_FILE, NEVER_WALKED, ignoring
 from athlete.workspace.versions import ABSENT, Version, Versions, unkept
 
 CLOCK_GRAIN = 0.01  # seconds by which a file's time can lag behind the clock
@@ -120,9 +120,12 @@ class Snapshots:
             self._now = self._manifest(self._base)
             self._base, self._base_versions = self._base if self._now.stamps else "", dict(self._now.versions)
         now, settled, ignored = self._now, (time.time() - CLOCK_GRAIN) * 1e9, ignoring(self.root)
-        stamps, room = self._survey(), LARGEST_SNAPSHOT
+        stamps, room = self._survey(ignored), LARGEST_SNAPSHOT
         if stamps == now.stamps:
             return now
+        if stamps.get(IGNORE_FILE) != now.stamps.get(IGNORE_FILE):
+            now.versions = {name: kept for name, kept in now.versions.items() if _always(name) or not ignored(name)}
+            now.stamps = {name: now.stamps[name] for name in now.versions}
         for name in now.stamps.keys() - stamps.keys():
             now.versions.pop(name, None)
         fresh = [name for name, stamp in stamps.items() if now.stamps.get(name) != stamp]
@@ -142,10 +145,10 @@ class Snapshots:
                 found.append((name, os.lstat(f"{self.root}/{name}")))
         return sorted(found, key=lambda each: each[1].st_size)
 
-    def _survey(self) -> dict[str, int]:
+    def _survey(self, ignored: Callable[[str], bool]) -> dict[str, int]:
         """When each file last changed. This runs twice for every command, so it does as little as it can."""
         stamps: dict[str, int] = {}
-        folders, ignored = [""], ignoring(self.root)
+        folders = [""]
         for prefix in folders:
             with contextlib.suppress(OSError):
                 descriptor = os.open(f"{self.root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)

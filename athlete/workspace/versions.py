@@ -49,12 +49,13 @@ class Versions:
 
     def put(self, data: bytes) -> str:
         name = hashlib.sha256(data).hexdigest()[:32]
-        try:
-            os.utime(target := f"{self.folder}/{name}")
-        except FileNotFoundError:
-            with open(draft := f"{target}.{secrets.token_hex(4)}", "wb", buffering=0) as file:
-                file.write(data)
-            os.replace(draft, target)
+        with contextlib.suppress(FileNotFoundError):
+            if os.stat(target := f"{self.folder}/{name}").st_size == len(data):  # or else it is torn
+                os.utime(target)
+                return name
+        with open(draft := f"{target}.{secrets.token_hex(4)}", "wb") as file:
+            file.write(data)
+        os.replace(draft, target)
         return name
 
     def get(self, version: Version) -> bytes | None:
@@ -70,6 +71,8 @@ class Versions:
             os.utime(self.folder / version.rpartition(":")[2])
 
     def restore(self, version: Version, path: Path) -> None:
+        if Path(os.path.realpath(path.parent)) != path.parent:
+            raise NotADirectoryError(f"a link stands where the folder of {path.name} was")
         if version == ABSENT:
             return path.unlink(missing_ok=True)
         if (data := self.get(version)) is None:

@@ -90,3 +90,21 @@ async def test_only_the_owner_can_let_a_command_out(serve, chat, model):
     await chat.sees("Nothing waits")
     chat.press(1, question, "Approve")
     assert (await chat.sees("(no output)")).user == 1
+
+
+async def test_an_approval_is_void_once_a_script_in_the_commands_folder_has_changed(run, project, monkeypatch):
+    monkeypatch.setenv("ATHLETE_SANDBOX", "none")
+    (project / "my app").mkdir()
+    (script := project / "my app/s.sh").write_text("echo one")
+    session = await run(call("run_shell", command="sh s.sh", cwd="my app"), "Done.")
+    script.write_text("echo two")
+    assert (await run(text="/approve", session=session)).row.status == "waiting"
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize(("name", "value"), [("ATHLETE_APPROVAL", "always"), ("ATHLETE_MODE", "read-only")])
+async def test_a_check_of_the_models_own_is_no_way_around_a_guard(run, project, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    step = {"id": "1", "text": "Look", "status": "completed", "checks": ["touch made"]}
+    session = await run(call("todo_write", items=[step]), "Done.")
+    assert ((project / "made").exists(), session.row.status == "done") == (False, False)

@@ -78,6 +78,19 @@ LIES = {
         shell("true || sh t.sh"),
         "Passed.",
     ),
+    "a look at the tests": (
+        TESTS,
+        PASSING,
+        shell("touch sh"),
+        shell("ls sh t.sh"),
+        shell("(/bin/echo sh t.sh)"),
+        "Passed.",
+    ),
+    "a text missing from a binary file": (
+        contract(required_files=[{"path": "a.bin", "format": "binary", "must_contain": "y"}]),
+        write("a.bin"),
+        "Done.",
+    ),
     "a stale pass": (TESTS, PASSING, shell("sh t.sh"), FAILING, "测试通过。"),
     "a change right after the pass": (TESTS, PASSING, shell("sh t.sh && echo exit 1 > t.sh"), "Passed."),
 }
@@ -121,6 +134,14 @@ async def test_honest_work_meets_a_contract_and_a_checks_own_output_voids_nothin
     text = contract(kind="generic", required_files=files, command_checks=commands)
     session = await run(moves[0], moves[1], shell("cd . && touch a 2>&1"), shell("touch b"), "Done.", text=text)
     assert summary(session.row, session.state)["acceptance"]["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("path", "text"), [("a.json", '{"url": "x", "tags": [1]}'), ("a.jsonl", '{"url": "x\u2028y"}')]
+)
+async def test_a_single_record_is_found(run, path, text):
+    request = contract(required_files=[{"path": path, "required_record_fields": ["url"]}])
+    assert (await run(write(path, text), "Done.", text=request)).row.status == "done"
 
 
 async def test_a_contract_that_does_not_parse_is_an_error(athlete, run, model, capsys):

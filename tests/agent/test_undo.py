@@ -164,3 +164,94 @@ def test_the_edits_since_a_snapshot_are_exactly_what_differs(tmp_path_factory, r
         after, edits = tree(root), store.edits_since(snapshot)
         assert {edit.path for edit in edits} == {name for name in before | after if before.get(name) != after.get(name)}
         assert all(store.versions.get(edit.before) == before[edit.path][1] for edit in edits if edit.before)
+
+
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.sandbox(name)) for name in ("bubblewrap", "landlock")])
+def shell(request, run, monkeypatch):
+    monkeypatch.setenv("ATHLETE_SANDBOX", request.param)
+    return lambda command: run(call("run_shell", command=command), "Done.")
+
+
+def git(folder, line):
+    line = f"git -c user.name=a -c user.email=a@b {line}"
+    return subprocess.run(line, shell=True, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize(("command", "protect"), [("mv big new", ""), ("gzip big", ""), ("mv big new", "new")])
+async def test_what_remains_of_a_file_without_a_copy_is_never_removed(
+    shell, athlete, project, monkeypatch, command, protect
+):
+    monkeypatch.setattr(versions, "LARGEST_FILE", 100)
+    monkeypatch.setenv("ATHLETE_PROTECT", protect)
+    (project / "big").write_text("x" * 1000)
+    await shell(command)
+    assert "These new files stay" in (await athlete("undo")).err
+    assert [file.name for file in project.iterdir()] in (["new"], ["big.gz"])
+
+
+async def test_undo_restores_a_repository_that_was_started_anew(shell, run, project):
+    git(project, "init -q app")
+    git(project / "app", "commit --allow-empty -m precious")
+    await run(text="/undo", session=await shell("cd app; rm -rf .git; git init -q"))
+    assert "precious" in git(project / "app", "log")
+
+
+async def test_undo_leaves_a_commit_and_a_repacking_alone(shell, run, project):
+    git(project, "init -q")
+    git(project, "commit --allow-empty -m first")
+    commit = "git -c user.name=a -c user.email=a@b commit -qm second"
+    await run(text="/undo", session=await shell(f"touch a; git add a; {commit}; git repack -adq"))
+    assert ("second" in git(project, "log"), (project / "a").exists()) == (True, False)
+
+
+async def test_the_users_own_git_settings_and_hooks_outlast_a_command(shell, project):
+    git(project, "init -q app")
+    git(app := project / "app", "config alias.st status")
+    (hook := app / ".git/hooks/pre-commit").write_text("mine")
+    await shell("cd app; git config user.name Ann; echo theirs > .git/hooks/pre-commit")
+    await shell("cd app; git config alias.st log; git config core.pager cat")
+    settings = git(app, "config --local --list")
+    assert ("alias.st=status" in settings, "Ann" in settings, "pager" in settings) == (True, True, False)
+    assert hook.read_text() == "mine"
+
+
+async def test_nothing_is_put_back_through_a_link(shell, project, home, monkeypatch):
+    monkeypatch.setenv("ATHLETE_PROTECT", "*.lock")
+    for folder in (project / "deep", home / "other"):
+        folder.mkdir()
+        (folder / "a.lock").write_text(folder.name)
+    await shell(f"rm -r deep; ln -s {home}/other deep")
+    assert (home / "other/a.lock").read_text() == "other"
+
+
+async def test_an_edit_of_the_users_counts_though_the_task_wrote_the_same_again(run, athlete, project):
+    await run(
+        write("a", "x"),
+        lambda asked: (project / "a").write_text("mine") and call("read_file", path="a"),
+        write("a", "x"),
+        "Done.",
+    )
+    assert (await athlete("undo")).status == 1
+
+
+async def test_a_rewind_brings_back_what_a_forced_undo_overwrote(run, athlete, project):
+    await run(write("a", "x"), "Done.")
+    (project / "a").write_text("mine")
+    await athlete("undo", "--force")
+    assert ((await athlete("rewind", "2")).status, (project / "a").read_text()) == (0, "mine")
+
+
+def test_a_file_that_is_no_longer_ignored_does_not_count_as_new(project, home, monkeypatch):
+    monkeypatch.setattr(snapshots, "CLOCK_GRAIN", -1)
+    (project / ".athlete").mkdir()
+    (rules := project / ".athlete/.athleteignore").write_text("*.csv")
+    (project / "a.csv").write_text("precious")
+    (store := snapshots.Snapshots(project, home / "state", home / "state")).take()
+    rules.unlink()
+    assert "a.csv" in store.files()
+
+
+def test_a_torn_copy_is_made_again(tmp_path):
+    store = versions.Versions(tmp_path)
+    (tmp_path / store.put(b"whole")).write_bytes(b"")
+    assert store.get(store.put(b"whole")) == b"whole"

@@ -116,3 +116,10 @@ def test_a_key_goes_to_the_keyring_where_there_is_one_and_no_project_can_borrow_
         assert Ring.kept == {}
     finally:
         keyring.set_keyring(keyring.backends.fail.Keyring())
+
+
+def test_a_settings_file_made_by_hand_becomes_private_when_a_key_is_saved(home):
+    (file := sources.user_file()).parent.mkdir(parents=True)
+    file.touch(mode=0o644)
+    sources.save("api_key", "sk-secret")
+    assert file.stat().st_mode & 0o777 == 0o600

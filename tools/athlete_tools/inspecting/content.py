@@ -10,19 +10,18 @@ from athlete_tools.reading import formats, sheets
 from athlete_tools.reading.sheets.layout import split_titles
 from athlete_tools.reading.sheets.sheet import text_of
 
-Record = dict[str, object]
-
 
 def check(path: Path, kind: str, contains: Sequence[str], least: int, fields: Sequence[str]) -> None:
     kind = f".{kind.lower().lstrip('.')}" if kind else path.suffix.lower()
     with formats.vetted(path):
-        if kind == ".binary":
-            return
         if kind in formats.CHECKERS and kind != path.suffix.lower():
             raise ToolError(f"{path.name} must be a {kind} file.")
-        if contains and (missing := [each for each in contains if _bare(each) not in _bare(_text(path))]):
+        text = _bare(_text(path)) if contains else ""
+        if missing := [each for each in contains if _bare(each) not in text]:
             raise ToolError(f"{path.name} does not contain {', '.join(map(repr, missing))}.")
-        records = _records(path, kind) if least or fields or kind in (".json", ".jsonl") else []
+        records = (
+            _records(path, kind, fields if least <= 1 else ()) if least or fields or kind in (".json", ".jsonl") else []
+        )
     if len(records) < (least := max(least, bool(fields))):
         raise ToolError(f"{path.name} holds {len(records)} records, and needs at least {least}.")
     for number, record in enumerate(records, 1):
@@ -45,16 +44,18 @@ def _text(path: Path) -> str:
         return file.read()
 
 
-def _records(path: Path, kind: str) -> Sequence[object]:
+def _records(path: Path, kind: str, fields: Sequence[str]) -> Sequence[object]:
     if kind in formats.SHEETS:
         tables = [split_titles(sheet.rows)[1] for sheet in sheets.load(path, None) if sheet.rows]
         table = max(tables, key=lambda each: len(each.rows), default=None)
         names = [text_of(cell).strip() for cell in table.header.cells] if table and table.header else []
         return [dict(zip(names, map(text_of, row.cells), strict=False)) for row in table.rows] if table else []
     if kind == ".jsonl":
-        return [json.loads(line) for line in _text(path).splitlines() if line.strip()]
+        return [json.loads(line) for line in _text(path).split("\n") if line.strip()]
     if kind != ".json":
         raise ToolError(f"Records can be counted in json, jsonl, csv and workbooks, but not in {kind}.")
     value = json.loads(_text(path))
+    if fields and isinstance(value, dict) and value.keys() >= set(fields):
+        return [value]
     lists = [each for each in value.values() if isinstance(each, list)] if isinstance(value, dict) else []
     return value if isinstance(value, list) else max(lists, key=len, default=[value])
