@@ -46,8 +46,12 @@ class Snapshot(Struct, frozen=True):
     differences: dict[str, Version]
 
 
+Stamps = dict[str, int]
+"""When each file of one folder last changed."""
+
+
 class Manifest(Struct):
-    stamps: dict[str, int] = {}
+    folders: dict[str, Stamps] = {}
     versions: dict[str, Version] = {}
 
 
@@ -64,7 +68,8 @@ class Snapshots:
         self._turn = threading.Lock()
         self._now: Manifest | None = None
         self._base, self._base_versions = "", dict[str, Version]()
-        self._listings: dict[str, tuple[int, dict[str, int]]] = {}
+        self._touched: set[str] = set()  # all that may differ from the base
+        self._listings: dict[str, tuple[int, Stamps]] = {}
 
     def take(self, only: Iterable[str] | None = None) -> str:
         """Returns the snapshot's name, which holds across restarts."""
@@ -73,7 +78,7 @@ class Snapshots:
         else:
             with self._turn:
                 now = self._update()
-                differences = _differences(self._base_versions, now.versions)
+                differences = _differences(self._base_versions, now.versions, self._touched)
                 if not self._base or len(differences) > REBASE_AFTER:
                     self._rebase(now)
                     differences = {}
@@ -95,7 +100,8 @@ class Snapshots:
                 if then.manifest != self._base and not self.versions.get(then.manifest):
                     return []
                 base = self._base_versions if then.manifest == self._base else self._manifest(then.manifest).versions
-                paths = _differences(base, now).keys() | then.differences.keys()
+                among = self._touched if then.manifest == self._base else base.keys() | now.keys()
+                paths = _differences(base, now, among).keys() | then.differences.keys()
                 edits = [
                     Edit(p, then.differences.get(p, base.get(p, ABSENT)), now.get(p, ABSENT)) for p in sorted(paths)
                 ]
@@ -118,24 +124,33 @@ class Snapshots:
             with contextlib.suppress(FileNotFoundError):
                 self._base = self._latest.read_text()
             self._now = self._manifest(self._base)
-            self._base, self._base_versions = self._base if self._now.stamps else "", dict(self._now.versions)
-        now, settled, ignored = self._now, (time.time() - CLOCK_GRAIN) * 1e9, ignoring(self.root)
-        stamps, room = self._survey(ignored), LARGEST_SNAPSHOT
-        if stamps == now.stamps:
-            return now
-        if stamps.get(IGNORE_FILE) != now.stamps.get(IGNORE_FILE):
-            now.versions = {name: kept for name, kept in now.versions.items() if _always(name) or not ignored(name)}
-            now.stamps = {name: now.stamps[name] for name in now.versions}
-        for name in now.stamps.keys() - stamps.keys():
-            now.versions.pop(name, None)
-        fresh = [name for name, stamp in stamps.items() if now.stamps.get(name) != stamp]
-        watched = [name for name in fresh if name == printable(name) and (_always(name) or not ignored(name))]
-        for name, status in self._smallest_first(watched):
+            self._base, self._base_versions = self._base if self._now.folders else "", dict(self._now.versions)
+        now, settled, ignoring_now = self._now, (time.time() - CLOCK_GRAIN) * 1e9, ignoring(self.root)
+
+        def watched(name: str) -> bool:
+            return name == printable(name) and (_always(name) or not ignoring_now(name))
+
+        folders, room, fresh = self._survey(watched), LARGEST_SNAPSHOT, []
+        new_rules = _stamp(folders, IGNORE_FILE) != _stamp(now.folders, IGNORE_FILE)
+        for prefix in folders.keys() | now.folders.keys():
+            old, new = now.folders.get(prefix, {}), folders.get(prefix, {})
+            for entry in old.keys() | new.keys() if new_rules or old != new else ():
+                name = prefix + entry
+                if old.get(entry) == new.get(entry) and not new_rules:
+                    continue
+                if entry not in new or not watched(name):
+                    if now.versions.pop(name, None):
+                        self._touched.add(name)
+                elif old.get(entry) != new[entry] or name not in now.versions:
+                    fresh.append(name)
+        self._touched.update(fresh)
+        for name, status in self._smallest_first(fresh):
             room -= status.st_size
             now.versions[name] = self.version(name) if room > 0 else unkept(status)
-            if stamps[name] >= settled:
-                stamps[name] = 0  # it could change again within the same tick of the clock
-        now.stamps = stamps
+            if status.st_ctime_ns >= settled:  # it could change again within the same tick of the clock
+                prefix, slash, entry = name.rpartition("/")
+                folders[prefix + slash] = folders[prefix + slash] | {entry: 0}
+        now.folders = folders
         return now
 
     def _smallest_first(self, names: list[str]) -> list[tuple[str, os.stat_result]]:
@@ -145,25 +160,22 @@ class Snapshots:
                 found.append((name, os.lstat(f"{self.root}/{name}")))
         return sorted(found, key=lambda each: each[1].st_size)
 
-    def _survey(self, ignored: Callable[[str], bool]) -> dict[str, int]:
-        """When each file last changed. This runs twice for every command, so it does as little as it can."""
-        stamps: dict[str, int] = {}
+    def _survey(self, watched: Callable[[str], bool]) -> dict[str, Stamps]:
+        """This runs twice for every command, so it does as little as it can."""
+        stamps: dict[str, Stamps] = {}
         folders = [""]
         for prefix in folders:
             with contextlib.suppress(OSError):
                 descriptor = os.open(f"{self.root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
                 try:
-                    files, children = self._list(descriptor, prefix)
+                    stamps[prefix], children = self._list(descriptor, prefix)
                 finally:
                     os.close(descriptor)
-                stamps |= files
                 names = (f"{prefix}{child}/" for child in children if child not in SKIPPED)
-                folders += [
-                    n for n in names if (_always(n) or not ignored(n)) and f"{self.root}/{n[:-1]}" != self._state
-                ]
+                folders += [n for n in names if watched(n) and f"{self.root}/{n[:-1]}" != self._state]
         return stamps
 
-    def _list(self, descriptor: int, prefix: str) -> tuple[dict[str, int], list[str]]:
+    def _list(self, descriptor: int, prefix: str) -> tuple[Stamps, list[str]]:
         # Git never rewrites an object, so a folder of them is as it was while the folder's own time is.
         at = os.fstat(descriptor).st_ctime_ns if prefix[:-3].endswith(".git/objects/") else 0
         if at and (known := self._listings.get(prefix)) and known[0] == at:
@@ -175,7 +187,7 @@ class Snapshots:
                     if entry.is_dir(follow_symlinks=False):
                         children.append(entry.name)
                     else:
-                        files[prefix + entry.name] = entry.stat(follow_symlinks=False).st_ctime_ns
+                        files[entry.name] = entry.stat(follow_symlinks=False).st_ctime_ns
                 except FileNotFoundError:
                     continue
         if 0 < at < (time.time() - CLOCK_GRAIN) * 1e9:
@@ -187,8 +199,13 @@ class Snapshots:
         return msgspec.msgpack.decode(stored, type=Manifest) if stored else Manifest()
 
     def _rebase(self, now: Manifest) -> None:
-        stored = Manifest({name: now.stamps[name] for name in now.versions}, now.versions)
+        folders = {
+            prefix: {e: at for e, at in files.items() if prefix + e in now.versions}
+            for prefix, files in now.folders.items()
+        }
+        stored = Manifest(folders, now.versions)
         self._base, self._base_versions = self.versions.put(msgspec.msgpack.encode(stored)), dict(now.versions)
+        self._touched.clear()
         save(self._latest, self._base.encode())
 
 
@@ -196,11 +213,13 @@ def _always(name: str) -> bool:
     return any(part in WATCHED_ALWAYS for part in name.split("/"))
 
 
-def _differences(old: dict[str, Version], new: dict[str, Version]) -> dict[str, Version]:
-    if old == new:
-        return {}
-    changed = {name: version for name, version in new.items() if old.get(name) != version}
-    return changed | dict.fromkeys(old.keys() - new.keys(), ABSENT)
+def _stamp(folders: dict[str, Stamps], name: str) -> int | None:
+    folder, slash, entry = name.rpartition("/")
+    return folders.get(folder + slash, {}).get(entry)
+
+
+def _differences(old: dict[str, Version], new: dict[str, Version], among: Iterable[str]) -> dict[str, Version]:
+    return {name: new.get(name, ABSENT) for name in among if old.get(name) != new.get(name)}
 
 
 @functools.lru_cache(maxsize=32)
