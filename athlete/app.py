@@ -18,6 +18,7 @@ from athlete.host.channel import Channel, Service
 from athlete.host.host import Host
 from athlete.models.base import Model
 from athlete.models.providers import connect
+from athlete.plans.workers import configured
 from athlete.settings import secrets
 from athlete.settings.schema import Settings
 from athlete.store.store import open_store
@@ -34,8 +35,9 @@ async def open_host(
         store = stack.enter_context(open_store(settings))
         stack.push_async_callback(athlete_tools.builtin.close)
         registry = Registry([*athlete_tools.builtin.TOOLS, send_file], read_only=settings.mode == "read-only")
+        workers = configured()
         found = skills.discover(map(Path, importlib.import_module("athlete_skills").__path__))
-        host = Host(Agent(settings, store, model, registry, found, Inspectors()), project, channels)
+        host = Host(Agent(settings, store, model, registry, found, Inspectors(), workers), project, channels, workers)
         stack.push_async_callback(host.close)
         yield host
 

@@ -140,6 +140,15 @@ class Exit:
         return json.loads(self.out)
 
 
+def status_of(process, field):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return getattr(process, field)()
+
+
+def gone(process):
+    return status_of(process, "status") in (None, "zombie")
+
+
 class Process:
     """A real `athlete` process."""
 
@@ -152,6 +161,9 @@ class Process:
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    def running(self, name):
+        return [child for child in self.children() if not gone(child) and status_of(child, "name") == name]
 
     async def exit(self):
         status = await self.process.wait()

@@ -61,7 +61,7 @@ def _named(root: Path, command: str) -> list[Path]:
 
 
 def _approve(session: Session, kind: str, purpose: str, shown: str, seen: str) -> None:
-    if kind not in session.state.allowed:
+    if kind not in (session.lead or session).state.allowed:
         key = f"{purpose} {hashlib.sha256(f'{shown} {seen}'.encode()).hexdigest()[:24]}"
         head = say(f"approve_{kind}") if kind in ("outside", "command", "protected", "change") else say("approve_tool")
         options = say("option_approve"), say("option_always"), say("option_reject")

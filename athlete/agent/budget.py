@@ -11,11 +11,11 @@ MOST_REPEATS = 4
 async def refusal(session: Session) -> Ended | None:
     """The task's end, if it is at a limit and the user has said not to go on."""
     settings, state, reached = session.agent.settings, session.state, {}
-    account, spent = session.daily_account(), state.task.usage.uncached
+    account, spent = session.daily_account(), session.spent()
     if settings.task_tokens and spent >= settings.task_tokens:
-        reached[f"task:{spent // settings.task_tokens}"] = say("limit_task", tokens=f"{spent:,}")
+        reached[f"limit:task:{spent // settings.task_tokens}"] = say("limit_task", tokens=f"{spent:,}")
     if 0 < settings.daily_tokens <= (today := int(await session.agent.store.mark(session.row.channel, account) or 0)):
-        reached[f"{account}:{today // settings.daily_tokens}"] = say("limit_daily", tokens=f"{today:,}")
+        reached[f"limit:{account}:{today // settings.daily_tokens}"] = say("limit_daily", tokens=f"{today:,}")
     repeating = f"repeating:{state.task.calls}"
     if max(state.task.repeats.values(), default=0) >= MOST_REPEATS or repeating in state.task.answers:
         reached[repeating] = say("limit_repeats", tool=", ".join({call.name: None for call in state.last.calls}))

@@ -33,11 +33,17 @@ async def act(session: Session) -> None:
     state, registry = session.state, session.agent.registry
     pending = list(state.pending.values())
     first = pending[0]
+
+    def goes_along(call: Call) -> bool:  # a helper may write, so reads do not run beside one
+        return registry.effect(call.name) is Effect.READ and registry.delegates(call.name) == registry.delegates(
+            first.name
+        )
+
     if state.last.cut:
         await session.record(*(Finished(call.id, prompt.CUT_CALL, error=True) for call in pending))
     elif first.id in state.started:
         await session.record(await abandoned(session, first))
-    elif reads := list(itertools.takewhile(lambda call: registry.effect(call.name) is Effect.READ, pending)):
+    elif reads := list(itertools.takewhile(goes_along, pending)):
         outcomes = await asyncio.gather(*(_run(session, call) for call in reads))
         happened = list(itertools.chain.from_iterable(outcomes))
         asked = [event for event in happened if isinstance(event, Asked)]
@@ -76,6 +82,8 @@ async def _run(session: Session, call: Call) -> list[Event]:
             log.exception("%s failed", call.name)
         text, failed = f"Error: {str(error) or type(error).__name__}", True
         context.events.clear()
+    if not failed and tool.delegates:
+        return context.events
     if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
         text = await asyncio.to_thread(_shorten, workspace, text, longest)
     text = printable(text + prompt.refused(change.refused)) or "(no output)"
@@ -85,6 +93,8 @@ async def _run(session: Session, call: Call) -> list[Event]:
 
 async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Context:
     """Get the approval that a call needs, take a snapshot of what it may change, and record that it starts."""
+    if context.session.state.planning:
+        raise ToolError(prompt.PLAN_FIRST)
     workspace, files, snapshot = context.workspace, None, ""
     if tool.effect is Effect.WRITE and arguments.get("path"):
         files = [workspace.writable(arguments["path"])]

@@ -35,15 +35,38 @@ class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
             raise ValueError("a check needs exactly one of command, file, sent, url and page")
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+LEAD, ANYONE = "lead", "teammate"
+
+
+class Item(Struct, frozen=True, omit_defaults=True):
+    """A step as the model writes it."""
+
     id: str
     text: str
     status: Literal["pending", "in_progress", "completed"] = "pending"
+    needs: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
     checks: tuple[Check | str, ...] = ()
+    worker: str = LEAD
+    weight: int = 1
+
+
+class Step(Item, frozen=True):
+    named: bool = False
+    """Its worker is a teammate that keeps its context."""
+    added: bool = False
+    """A tool or the scheduler added it, so the model need not repeat it."""
+    call: str = ""
+    """The call whose result is this step's report."""
 
     @property
     def all_checks(self) -> list[Check]:
         return [Check(command=each) if isinstance(each, str) else each for each in self.checks if each]
+
+    @property
+    def lead_checks(self) -> list[Check]:
+        """What a worker ran cannot be seen from the lead's session."""
+        return [check for check in self.all_checks if self.worker == LEAD or not check.ran]
 
 
 Kind = Literal["plan", "verification", "acceptance", "claim"]
@@ -74,6 +97,10 @@ class Received(Tagged, frozen=True):
     revives: bool = False
     """The last task is taken up again, with its plan and checks."""
     context: str = ""
+    plans: bool = False
+    """Nothing may be written until a plan is approved."""
+    commits: bool = False
+    """Each merged step becomes a commit in the user's repository."""
     quiet: bool = False
     """It only brings files, and starts no task."""
 
@@ -108,6 +135,87 @@ class Passed(Tagged, frozen=True):
 
 class Planned(Tagged, frozen=True):
     steps: tuple[Step, ...]
+
+
+class Approved(Tagged, frozen=True):
+    """The blueprint, as it was approved."""
+
+    steps: tuple[Step, ...]
+
+
+class StepAdded(Tagged, frozen=True):
+    step: Step
+
+
+class StepStarted(Tagged, frozen=True):
+    step: str
+    worker: str
+    session: str
+    tree: str
+
+
+Outcome = Literal["merged", "completed", "failed", "pending", "stopped"]
+
+
+class StepEnded(Tagged, frozen=True):
+    step: str
+    standing: Outcome
+    news: str = ""
+    edits: tuple[Edit, ...] = ()
+    usage: Usage = Usage()
+    urgent: bool = False
+    """The lead has something to decide."""
+    sequel: Step | None = None
+    """A new step, which those that needed this one now need too."""
+
+
+class TreeMade(Tagged, frozen=True):
+    name: str
+    base: str
+
+
+class Merging(Tagged, frozen=True):
+    tree: str
+    snapshot: str
+
+
+class TreeClosed(Tagged, frozen=True):
+    name: str
+    kept: bool = False
+    conflicts: tuple[str, ...] = ()
+
+
+class Hired(Tagged, frozen=True):
+    name: str
+    role: str
+    session: str
+    model: str = ""
+    proposes: bool = False
+
+
+class Dismissed(Tagged, frozen=True):
+    name: str
+
+
+class Messaged(Tagged, frozen=True):
+    to: str
+    text: str
+    approves: bool = False
+    sender: str = LEAD
+    source: str = ""
+    """The session from whose journal it was copied."""
+
+
+class Relayed(Tagged, frozen=True):
+    """The oldest message that had not been passed on now has."""
+
+
+class Proposed(Tagged, frozen=True):
+    """A teammate waits for the lead to approve its plan."""
+
+    worker: str
+    plan: str
+    at: float
 
 
 class SkillOpened(Tagged, frozen=True):
@@ -153,6 +261,8 @@ class Answered(Tagged, frozen=True):
     text: str
     """Empty if the user wrote something else, which only closes the question."""
     by: str
+    steps: tuple[str, ...] = ()
+    """The steps of a blueprint that were chosen, if not all."""
 
 
 class JobStarted(Tagged, frozen=True):
@@ -264,6 +374,18 @@ Event = (
     | Checkpoint
     | Undone
     | Rewound
+    | Approved
+    | StepAdded
+    | StepStarted
+    | StepEnded
+    | TreeMade
+    | Merging
+    | TreeClosed
+    | Hired
+    | Dismissed
+    | Messaged
+    | Relayed
+    | Proposed
     | Judged
     | Ended
 )

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from athlete.agent import checks, prompt
 from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
-from athlete.agent.events import Check, Finding
+from athlete.agent.events import LEAD, Check, Finding
 from athlete.agent.receipt import some
 from athlete.agent.session import Session
 from athlete.agent.task import NAME_A_CHECK, Task
@@ -34,10 +34,29 @@ async def judge(session: Session) -> tuple[Finding, ...]:
 
 
 async def _plan(session: Session) -> AsyncIterator[Finding]:
-    for step in session.state.task.plan:
-        if step.status != "completed":
+    task, workspace = session.state.task, session.workspace
+    for step in task.plan.having("pending", "running", "merged", "failed"):
+        if step.named and step.added and task.plan.standing(step) == "failed":
+            yield Finding("plan", "unchecked", say("step_open", step=step.text[:80]))
+        else:
             cure = f"Do step {step.id} and mark it completed with todo_write."
-            yield Finding("plan", "failed", say("step_open", step=step.text), cure)
+            yield Finding(
+                "plan",
+                "failed",
+                say("step_open", step=step.text[:200]),
+                cure if step.worker == LEAD else prompt.STEP_FAILED,
+            )
+    for name, closed in task.trees.items():
+        if not closed:
+            cure = "Load the skill `team`, and merge, keep or remove it."
+            yield Finding("plan", "failed", say("tree_open", path=workspace.trees / name), cure)
+        elif closed.kept and not closed.conflicts:
+            yield Finding("plan", "unchecked", say("tree_open", path=workspace.trees / name))
+        for path in closed.conflicts if closed else ():
+            if _exists(workspace, path) and b"<<<<<<< workspace" in await asyncio.to_thread(
+                workspace.file(path).read_bytes
+            ):
+                yield Finding("plan", "failed", say("markers_left", path=path), "Settle the lines between the markers.")
 
 
 async def _verification(session: Session) -> AsyncIterator[Finding]:
@@ -57,7 +76,7 @@ async def _verification(session: Session) -> AsyncIterator[Finding]:
     if command := session.agent.settings.verify_command:
         if task.changed or task.removed or task.unsure:
             yield await checks.run("verification", session, Check(command=command))
-    elif any(_suffix(path) in inspectors.code for path in made):
+    elif not session.lead and any(_suffix(path) in inspectors.code for path in made):
         if task.asked_for_check or any(check.command or check.ran or check.url for check in task.all_checks):
             yield Finding("verification", "unchecked", say("no_verify_command"))
         else:

@@ -35,6 +35,10 @@ class History:
     """What the server last counted beyond our guess, such as the tools and the system prompt."""
     _untold: list[str] = field(default_factory=list)
 
+    @property
+    def awaits_reply(self) -> bool:
+        return bool(self.messages) and not isinstance(self.messages[-1], Reply)
+
     def add(self, message: Reply | Result) -> None:
         if isinstance(message, Reply):
             self.unseen = max(0, message.usage.input - self.tokens)

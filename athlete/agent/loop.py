@@ -5,7 +5,7 @@ import time
 
 from msgspec import structs
 
-from athlete.agent import budget, calls, compaction, gate, prompt, receipt
+from athlete.agent import blueprints, budget, calls, compaction, gate, prompt, receipt
 from athlete.agent.events import Ended, Event, Judged, Replied
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
@@ -21,15 +21,22 @@ async def step(session: Session) -> None:
 
 
 async def _do(session: Session) -> None:
-    task = session.state.task
-    match session.state.due:
+    state, task = session.state, session.state.task
+    match state.due:
         case "think":
             await think(session)
         case "act":
             await calls.act(session)
-        case "judge" if jobs := session.awaited_jobs():
-            await session.record(receipt.pause(task, jobs))
-        case "judge":
+        case "judge" if state.planning:
+            await session.record(blueprints.decide(state))
+        case "judge" if session.awaited_jobs() or any(
+            run.worker not in state.crew.proposing for run in task.plan.runs.values()
+        ):
+            await session.record(receipt.pause(task, session.awaited_jobs()))
+        case "idle" if state.history.awaits_reply and not state.pending:  # what it waited for will not come
+            await think(session)
+        case "judge" | "idle":
+            assert not state.pending, "a helper has neither started nor ended"
             findings = await gate.judge(session)
             await session.record(Judged(findings) if findings else receipt.ending(task, ()))
         case "conclude":
@@ -37,10 +44,11 @@ async def _do(session: Session) -> None:
 
 
 async def abandon(session: Session) -> list[Event]:
-    """An end to every open call and every job, so that the task can end where it stands."""
+    """An end to every worker, open call and job, so that the task can end where it stands."""
+    workers = await session.dismiss()
     jobs = [await session.jobs.stop(job) for job in session.state.live_jobs]
     await session.jobs.close()
-    return [*[await calls.abandoned(session, call) for call in session.state.pending.values()], *jobs]
+    return [*workers, *[await calls.abandoned(session, call) for call in session.state.pending.values()], *jobs]
 
 
 async def think(session: Session) -> None:

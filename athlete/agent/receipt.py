@@ -18,15 +18,17 @@ def ending(task: Task, findings: Sequence[Finding]) -> Ended:
 
 
 def pause(task: Task, jobs: Sequence[JobStarted]) -> Paused:
-    return Paused(task.answer.strip(), "\n".join(f"○ {say('job_awaited', command=job.command[:100])}" for job in jobs))
+    awaited = [*(job.command for job in jobs), *(step.text for step in task.plan if step.id in task.plan.runs)]
+    lines = [f"○ {say('job_awaited', command=' '.join(each[:100].split()))}" for each in awaited]
+    return Paused(task.answer.strip(), "\n".join(lines))
 
 
 def receipt(task: Task, findings: Sequence[Finding]) -> str:
     """Empty for a plain question."""
     lines = [f"{mark} {each.label}" for status, mark in MARKS.items() for each in findings if each.status == status]
     facts = [say("withdrawn", name=name, reason=" ".join(why.split())) for name, why in task.withdrawn.items()]
-    if task.dropped:
-        facts.append(say("dropped", steps=some(task.dropped, MOST_FILES, "; ")))
+    if task.plan.dropped:
+        facts.append(say("dropped", steps=some(task.plan.dropped, MOST_FILES, "; ")))
     if task.dropped_checks:
         facts.append(say("dropped_checks", checks=some(list(map(demand, task.dropped_checks)), MOST_FILES, "; ")))
     if task.changed:

@@ -65,6 +65,9 @@ class Tool:
     """Takes the same arguments, and gives each file as the call would leave it."""
     runs_commands: bool = False
     """It has a `command`, which runs in the sandbox unless `outside` is set."""
+    lead_only: bool = False
+    delegates: bool = False
+    """It adds a step, whose end gives the result."""
     risky: bool = False
     """Each call needs approval."""
 
@@ -113,9 +116,17 @@ class Registry:
         usable = [each for each in self.tools.values() if self._allows(each)]
         return [each.spec for skill in ("", *skills) for each in usable if each.skill == skill]
 
+    def for_worker(self, read_only: bool) -> "Registry":
+        return Registry(
+            (each for each in self.tools.values() if not each.lead_only), read_only=read_only or self.read_only
+        )
+
     def effect(self, name: str) -> Effect:
         """A call that can only be refused changes nothing."""
         return found.effect if (found := self.tools.get(name)) and self._allows(found) else Effect.READ
+
+    def delegates(self, name: str) -> bool:
+        return name in self.tools and self.tools[name].delegates
 
     def get(self, name: str) -> Tool:
         if not (found := self.tools.get(name)):

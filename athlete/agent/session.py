@@ -31,7 +31,7 @@ from athlete.agent.state import State
 from athlete.models.base import Model
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
-from athlete.store.store import PASSING, SessionRow, Store
+from athlete.store.store import PASSING, Intake, SessionRow, Store
 from athlete.workspace.paths import Workspace
 
 PAGE = 1000  # events folded between two turns of the event loop
@@ -73,6 +73,8 @@ class Agent:
     registry: Registry
     skills: Mapping[str, Skill]
     inspectors: Inspectors
+    workers: Collection[str]
+    """The names that a step can be given to."""
 
 
 class Audience(Protocol):
@@ -98,21 +100,35 @@ class Audience(Protocol):
 
 
 class Session:
-    def __init__(self, row: SessionRow, agent: Agent, workspace: Workspace, audience: Audience) -> None:
+    def __init__(
+        self, row: SessionRow, agent: Agent, workspace: Workspace, audience: Audience, lead: "Session | None" = None
+    ) -> None:
         self.row, self.agent, self.workspace, self.audience = row, agent, workspace, audience
         self.state = State()
         self.position = 0
         self.draft: list[str] = []
         """The model's reply, as far as it has streamed in."""
         self.jobs = Jobs(workspace, audience.report)
+        self.lead, self.children = lead, dict[str, Session]()
+        self.dismiss: Callable[[], Awaitable[list[Event]]] = _nobody
+        """Stops its workers. The runner provides it."""
+        self.stirred = asyncio.Event()
+        """Set when there may be something new to do."""
         self._turn = asyncio.Lock()
+
+    def spent(self) -> int:
+        """The uncached tokens of the whole task: the lead's, and those of its workers."""
+        lead = self.lead or self
+        working = (lead.children.get(run.session) for run in lead.state.task.plan.runs.values())
+        return sum(each.state.task.usage.uncached for each in (lead, *working) if each)
 
     def awaited_jobs(self) -> list[JobStarted]:
         return [job for job in self.state.live_jobs if not job.server and job.id not in self.jobs.servers]
 
     def daily_account(self) -> str:
         """The mark that adds up what this session's user has spent today."""
-        user = self.row.chat if self.audience.in_chat else ""
+        lead = self.lead or self
+        user = lead.row.chat if lead.audience.in_chat else ""
         return f"{PASSING}tokens:{user}:{date.today()}"
 
     async def catch_up(self) -> None:
@@ -138,16 +154,20 @@ class Session:
         for event in happened:
             self.state.apply(event)
 
-    async def record(self, *happened: Event, taken: Sequence[int] = (), mail: Sequence[bytes] = ()) -> None:
+    async def record(
+        self, *happened: Event, taken: Sequence[int] = (), mail: Sequence[bytes] = (), onward: Intake | None = None
+    ) -> None:
         """Append events, take rows out of the inbox and queue mail, as one. Cancelling does not cut it short."""
-        await asyncio.shield(self._append(happened, taken, mail))
+        await asyncio.shield(self._append(happened, taken, mail, onward))
 
     async def settled(self) -> None:
         """Wait for a recording whose step was cancelled."""
         async with self._turn:
             pass
 
-    async def _append(self, happened: Sequence[Event], taken: Sequence[int], mail: Sequence[bytes]) -> None:
+    async def _append(
+        self, happened: Sequence[Event], taken: Sequence[int], mail: Sequence[bytes], onward: Intake | None
+    ) -> None:
         stored = [redact(msgspec.json.encode(event).decode()).encode() for event in happened]
         happened = [events.decode(each) for each in stored]
         usages = [
@@ -156,9 +176,9 @@ class Session:
         spent = sum(usage.uncached for usage in usages)
         async with self._turn:
             row = _indexed(self.row, happened)
-            mail = [*mail, *(body for event in happened for body in self.audience.mail(event))]
+            mail = [*(() if self.lead else mail), *(body for event in happened for body in self.audience.mail(event))]
             await self.agent.store.append(
-                row, self.position, stored, taken, mail, {self.daily_account(): spent} if spent else {}
+                row, self.position, stored, taken, mail, {self.daily_account(): spent} if spent else {}, onward
             )
             self.row = row
             await self._fold(happened)
@@ -166,6 +186,10 @@ class Session:
                 self.audience.notice(event)
             if mail:
                 self.audience.post()
+
+
+async def _nobody() -> list[Event]:
+    return []
 
 
 def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:

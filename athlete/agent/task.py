@@ -4,7 +4,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from athlete.agent.events import Check, Ended, Finding, Step
+from athlete.agent.events import Check, Ended, Finding, Step, TreeClosed
+from athlete.agent.plan import Plan
 from athlete.models.base import Usage
 from athlete.workspace.snapshots import Edit
 from athlete.workspace.versions import UNKEPT
@@ -22,9 +23,14 @@ class Task:
     words: list[str] = field(default_factory=list)
     """The request and all that the user added, as the model was told it."""
     checks: dict[Check, None] = field(default_factory=dict)
-    plan: tuple[Step, ...] = ()
-    dropped: list[str] = field(default_factory=list)
-    """Unfinished steps that the model took out of the plan."""
+    plan: Plan = field(default_factory=Plan)
+    blueprint: tuple[Step, ...] = ()
+    chosen: tuple[str, ...] = ()
+    decisions: list[tuple[str, str]] = field(default_factory=list)
+    """Each question that was answered after the blueprint was approved."""
+    commits: bool = False
+    trees: dict[str, TreeClosed | None] = field(default_factory=dict)
+    """The worktrees of this task, and how each was closed."""
     dropped_checks: list[Check] = field(default_factory=list)
     asked_for_check: bool = False
     attached: set[str] = field(default_factory=set)
@@ -42,6 +48,7 @@ class Task:
     """A call was cut short, so more may have changed than is known."""
     interrupted: Counter[tuple[str, str]] = field(default_factory=Counter)
     calls: int = 0
+    rounds: int = 0
     usage: Usage = field(default_factory=Usage)
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=REMEMBERED))
     repeats: Counter[int] = field(default_factory=Counter)
@@ -58,7 +65,7 @@ class Task:
 
     @property
     def all_checks(self) -> list[Check]:
-        return list(dict.fromkeys([*self.checks, *(check for step in self.plan for check in step.all_checks)]))
+        return list(dict.fromkeys([*self.checks, *(check for step in self.plan for check in step.lead_checks)]))
 
     def note_edits(self, edits: Iterable[Edit]) -> None:
         for edit in edits:
@@ -88,9 +95,8 @@ class Task:
             self.repeats.clear()
 
     def replan(self, steps: tuple[Step, ...]) -> None:
-        kept = {each for step in steps for each in (step.id, step.text)}
-        self.dropped += [s.text for s in self.plan if s.status != "completed" and not {s.id, s.text} & kept]
-        before, self.plan = self.all_checks, steps
+        before = self.all_checks
+        self.plan.rewrite(steps)
         self.dropped_checks = [check for check in [*self.dropped_checks, *before] if check not in self.all_checks]
 
     def weigh(self, findings: tuple[Finding, ...]) -> bool:
@@ -111,4 +117,5 @@ class Task:
         self.queued = dormant.queued | self.queued
         self.removed |= dormant.removed
         self.unsure |= dormant.unsure
-        self.plan = dormant.plan
+        self.plan, self.blueprint, self.commits = dormant.plan, dormant.blueprint, dormant.commits or self.commits
+        self.trees = dormant.trees | self.trees

@@ -4,7 +4,18 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from athlete.agent.events import Checkpoint, Ended, Event, Finished, JobEnded, Received, Replied, Rewound, Undone
+from athlete.agent.events import (
+    Checkpoint,
+    Ended,
+    Event,
+    Finished,
+    JobEnded,
+    Received,
+    Replied,
+    Rewound,
+    StepEnded,
+    Undone,
+)
 from athlete.workspace.snapshots import Edit
 
 
@@ -83,7 +94,7 @@ def works(events: Sequence[Event]) -> list[Work]:
                 current = None
             case Undone(position):
                 found[position].undone = True
-            case Finished() | JobEnded() if event.edits and found:
+            case Finished() | JobEnded() | StepEnded() if event.edits and found:
                 next(reversed(found.values())).events.append(event)
     return [work for work in found.values() if net(work.events).edits]
 
@@ -91,7 +102,7 @@ def works(events: Sequence[Event]) -> list[Work]:
 def net(events: Iterable[Event]) -> Net:
     total = Net()
     for event in events:
-        for edit in event.edits if isinstance(event, Finished | JobEnded | Undone | Rewound) else ():
+        for edit in event.edits if isinstance(event, Finished | JobEnded | StepEnded | Undone | Rewound) else ():
             earlier = total.edits.get(edit.path)
             if earlier and earlier.after == edit.after and isinstance(event, JobEnded):
                 continue  # a job also sees what calls did while it ran

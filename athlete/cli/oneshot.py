@@ -20,7 +20,7 @@ from athlete.host.host import Host
 from athlete.models.base import Model
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
-from athlete.store.store import SessionRow
+from athlete.store.store import TEAM, SessionRow
 from athlete_channels.terminal import Terminal, show
 
 
@@ -29,10 +29,10 @@ class OneShot:
         self.settings, self.project, self.as_json, self.model = settings, project, as_json, model
         self.terminal = Terminal(prints_answers=not as_json)
 
-    async def start(self, text: str, files: Sequence[Path], checks: Sequence[Check]) -> int:
+    async def start(self, text: str, files: Sequence[Path], checks: Sequence[Check], **options: bool) -> int:
         async with self._host() as host:
             row = new_session(self.terminal.name, "", self.project)
-            return await self._see_through(host, row, self.terminal.message(text, files, checks))
+            return await self._see_through(host, row, self.terminal.message(text, files, checks, **options))
 
     async def resume(self, session: str | None, text: str, files: Sequence[Path]) -> int:
         async with self._host() as host:
@@ -58,6 +58,8 @@ class OneShot:
 
     async def _see_through(self, host: Host, row: SessionRow, message: Inbound | None) -> int:
         checks_in(message.text if message else "")  # a contract that does not parse is a usage error
+        if row.chat.startswith(TEAM):
+            raise SettingsError(say("worker_session", session=row.id, lead=row.chat.removeprefix(TEAM)))
         loop, interrupted = asyncio.get_running_loop(), asyncio.Event()
         stops: list[asyncio.Task[None]] = []
 

@@ -13,6 +13,8 @@ from msgspec import Struct
 from athlete.errors import AthleteError
 from athlete.models.base import Request, Said
 from athlete.models.providers import connect
+from athlete.plans.outside import readiness
+from athlete.plans.workers import configured
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.sources import project_folder, state_folder
@@ -44,7 +46,7 @@ async def examine(settings: Settings) -> list[Diagnosis]:
         except (AthleteError, OSError) as error:
             return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
 
-    return await asyncio.gather(*map(diagnose, (model, telegram, weixin, sandbox, git, browser, ocr, store)))
+    return await asyncio.gather(*map(diagnose, (model, telegram, weixin, sandbox, git, browser, ocr, agents, store)))
 
 
 async def model(settings: Settings) -> str:
@@ -98,6 +100,18 @@ async def ocr(settings: Settings) -> str:
     if not importlib.util.find_spec("rapidocr"):
         raise Absent(say("install_ocr"))
     return "rapidocr"
+
+
+async def agents(settings: Settings) -> str:
+    states = {name: readiness(worker) for name, worker in configured().items() if worker.command}
+    words = {
+        name: "agent_absent" if not there else "agent_ready" if keyed else "agent_signed_out"
+        for name, (there, keyed) in states.items()
+    }
+    summary = "; ".join(f"{name}: {say(word)}" for name, word in words.items())
+    if "agent_ready" not in words.values():
+        raise Absent(summary)
+    return summary
 
 
 async def store(settings: Settings) -> str:

@@ -1,5 +1,7 @@
 """How a session stands, for scripts: as JSON and as an exit status."""
 
+from msgspec import structs
+
 from athlete.agent.receipt import verdict
 from athlete.agent.state import State
 from athlete.models.base import Json
@@ -23,7 +25,9 @@ def summary(row: SessionRow, state: State) -> Json:
         "answer": ended.answer if ended else "",
         "receipt": ended.receipt if ended else "",
         "question": state.question and {"text": state.question.text, "options": state.question.options},
-        "plan": task.plan,
+        "plan": [structs.asdict(step) | {"status": task.plan.standing(step)} for step in task.plan],
+        "blueprint": task.blueprint,
+        "decisions": [{"question": question, "answer": answer} for question, answer in task.decisions],
         "files": list(task.changed | task.queued),
         **{
             kind: {

@@ -18,10 +18,17 @@ file_option = click.option("-f", "--file", "files", multiple=True, type=Path, me
 @file_option
 @click.option("--expect", multiple=True, metavar="FILE", help="Not done until this file exists and opens.")
 @click.option("--check", multiple=True, metavar="COMMAND", help="Not done until this command passes.")
+@click.option("--plan", "plans", is_flag=True, help="Propose a plan, and write nothing until it is approved.")
+@click.option("--commit", "commits", is_flag=True, help="Make each merged step a commit in this repository.")
 @json_option
 @global_options
 def run(
-    task: tuple[str, ...], files: tuple[Path, ...], expect: tuple[str, ...], check: tuple[str, ...], as_json: bool
+    task: tuple[str, ...],
+    files: tuple[Path, ...],
+    expect: tuple[str, ...],
+    check: tuple[str, ...],
+    as_json: bool,
+    **options: bool,
 ) -> None:
     """Do one task. With - as TASK, read it from standard input."""
     settings = invocation.settings()
@@ -33,7 +40,7 @@ def run(
     if not all(each.strip() for each in (*expect, *check)):
         raise SettingsError(say("empty_check"))
     checks = [*(Check(file=path) for path in expect), *(Check(command=line) for line in check)]
-    invocation.finish(OneShot(settings, invocation.project(), as_json).start(text, _attached(files), checks))
+    invocation.finish(OneShot(settings, invocation.project(), as_json).start(text, _attached(files), checks, **options))
 
 
 @click.command()

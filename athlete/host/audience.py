@@ -23,6 +23,8 @@ class Audience:
     post: Callable[[], None]
     report: Callable[[JobEnded], Awaitable[None]]
     notice: Callable[[Event], None]
+    silent: bool = False
+    """A worker has no chat: its lead speaks for it."""
 
     @property
     def in_chat(self) -> bool:
@@ -33,7 +35,7 @@ class Audience:
         return self.limits.file_out
 
     def mail(self, event: Event) -> list[bytes]:
-        return [msgspec.json.encode(message) for message in messages(event)]
+        return [] if self.silent else [msgspec.json.encode(message) for message in messages(event)]
 
 
 def messages(event: Event) -> list[Outbound]:
@@ -43,7 +45,7 @@ def messages(event: Event) -> list[Outbound]:
             return [Text("", "\n".join([*problems, *arrived]))] if problems or arrived else []
         case Queued(path, _, copy, caption):
             return [File(Path(path).name, copy, caption)]
-        case Paused(answer, receipt):
+        case Paused(answer, receipt) if answer or receipt:
             return [Text(answer, receipt, final=True)]
         case Undone(report=report) | Rewound(report=report):
             return [Text("", report)]
@@ -77,7 +79,7 @@ def outcome(ended: Ended) -> Text:
             return Text("", ended.reason, final=True)
 
 
-@tool(Effect.READ)
+@tool(Effect.READ, lead_only=True)
 async def send_file(ctx: Context, path: str, caption: str = "") -> str:
     """Send a finished file to the user, as it is now."""
     session, real = ctx.session, ctx.workspace.file(path)

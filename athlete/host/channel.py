@@ -37,6 +37,10 @@ class Inbound(Tagged, frozen=True):
     revives: bool = False
     context: str = ""
     """For the model: what the message quotes, forwards or replaces."""
+    plans: bool = False
+    commits: bool = False
+    steps: tuple[str, ...] = ()
+    """Of a blueprint, those that are chosen."""
     aside: bool = False
     """It is no answer to an open question: it is an edit or a forward, or the question has not been shown."""
     button: str = ""

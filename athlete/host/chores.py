@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Container, Hashable
 from typing import Generic, Protocol, TypeVar
 
 from athlete.errors import AthleteError
@@ -23,13 +23,14 @@ class Chores(Generic[C]):
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
         self._woken: set[Hashable] = set()
 
-    def wake(self, key: Hashable, make: Callable[[], C]) -> None:
+    def wake(self, key: Hashable, make: Callable[[], C], then: Callable[[], None] | None = None) -> None:
         """Have the chore run once more from now on, also if it is just about to end."""
         self._woken.add(key)
         if key not in self.running:
             self.running[key] = make()
             self._tasks[key] = asyncio.create_task(self._run(key))
             self._tasks[key].add_done_callback(_report)
+            self._tasks[key].add_done_callback(lambda _: then and then())
 
     async def finished(self, key: Hashable, seconds: float | None = None) -> bool:
         """Wait for the chore to end, and raise what it raised. False if it is still running."""
@@ -40,8 +41,8 @@ class Chores(Generic[C]):
             task.result()
         return True
 
-    async def cancel(self) -> None:
-        tasks = list(self._tasks.values())
+    async def cancel(self, keys: Container[Hashable] | None = None) -> None:
+        tasks = [task for key, task in self._tasks.items() if keys is None or key in keys]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

@@ -69,6 +69,24 @@ async def new(session: Session, letter: Letter) -> Intake:
     return structs.replace(reply(fresh, say("new_session")), inbox=inbox)
 
 
+async def plan(session: Session, letter: Letter) -> Intake:
+    planning = addressed(session.row, structs.replace(letter, message=structs.replace(letter.message, plans=True)))
+    return structs.replace(
+        Intake(session.row) if _rest(session.row, letter) else reply(session.row, say("planning")), inbox=[planning]
+    )
+
+
+async def execute(session: Session, letter: Letter) -> Intake:
+    state, chosen = session.state, tuple(re.findall(r"[^\s,，、]+", letter.message.text))
+    if not (state.question and state.question.key.startswith("blueprint:")):
+        return reply(session.row, say("no_blueprint"))
+    if unknown := [each for each in chosen if each not in state.task.plan.steps]:
+        return reply(session.row, say("no_such_step", steps=", ".join(unknown)))
+    return await decide(YES)(
+        session, structs.replace(letter, message=structs.replace(letter.message, text="", steps=chosen))
+    )
+
+
 async def undo(session: Session, letter: Letter) -> Intake:
     if session.state.due != "rest":
         return reply(session.row, say("stop_first"))
@@ -122,6 +140,12 @@ COMMANDS = (
     Command(("stats", "仪表盘", "runtime"), view(views.stats)),
     Command(("approve", "同意"), decide(YES)),
     Command(("reject", "拒绝"), decide(NO)),
+    Command(("plan", "计划"), plan),
+    Command(("execute", "执行"), execute),
+    Command(("tasks", "任务"), view(views.tasks)),
+    Command(("team", "队友"), view(views.team)),
+    Command(("worktrees", "工作区"), view(views.worktrees)),
+    Command(("inbox", "收件箱"), view(views.mail)),
     Command(("undo", "撤销"), undo),
     Command(("config", "配置"), view(views.config)),
     Command(("help", "帮助", "start"), show_help),

@@ -19,6 +19,8 @@ from athlete.host.chores import Chores
 from athlete.host.delivery import Courier, spent_mark
 from athlete.host.presence import Presence
 from athlete.host.runner import Runner
+from athlete.host.team import Team
+from athlete.plans.workers import Worker
 from athlete.settings.language import language
 from athlete.settings.secrets import redact
 from athlete.settings.sources import state_folder
@@ -35,11 +37,12 @@ GRACE = 5  # seconds that a send under way gets when the host closes
 
 
 class Host:
-    def __init__(self, agent: Agent, project: Path, channels: Iterable[Channel]) -> None:
+    def __init__(self, agent: Agent, project: Path, channels: Iterable[Channel], workers: Mapping[str, Worker]) -> None:
         self.agent, self.store, self.project = agent, agent.store, project
         self.state = state_folder(agent.settings)
         self.channels = {channel.name: channel for channel in channels}
         self.listeners: list[Callable[[Session, Event], None]] = []
+        self.team = Team(workers, self._tell_listeners)
         self._sessions: dict[str, Session] = {}
         self._presences = Chores[Presence]()
         self._runners = Chores[Runner]()
@@ -103,8 +106,8 @@ class Host:
         if runner and any(isinstance(item, inbox.Stop) for item in (await inbox.waiting(runner.session)).values()):
             runner.interrupt()
         if runner:
-            runner.woken.set()
-        self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels))
+            runner.session.stirred.set()
+        self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels, self.team))
 
     def post(self, channel_name: str, chat: str) -> None:
         """Have a chat's outbox emptied, if this process serves its channel."""
@@ -136,6 +139,7 @@ class Host:
         self.store.patient = False
         await self._presences.cancel()
         await self._runners.cancel()
+        await self.team.aclose()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(GRACE):
                 await asyncio.gather(*(courier.sending.acquire() for courier in self._couriers.running.values()))
@@ -165,8 +169,11 @@ class Host:
         if isinstance(event, Ended):
             log.info("%s: the task of %s ended as %s. %s", row.channel, row.chat, event.status, event.reason)
         session, channel = self._sessions[row.id], self.channels.get(row.channel)
-        if channel and channel.limits.in_chat and session.state.busy:
+        if channel and channel.limits.in_chat and session.state.active:
             self._presences.wake(row.id, lambda: Presence(session, channel))
+        self._tell_listeners(session, event)
+
+    def _tell_listeners(self, session: Session, event: Event) -> None:
         for listener in self.listeners:
             listener(session, event)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import datetime
 
 import msgspec
 from msgspec import structs
@@ -32,13 +31,19 @@ class Stop(Tagged, frozen=True):
     """Say nothing if there is nothing to stop."""
 
 
+class Told(Tagged, frozen=True):
+    """What a lead has for its worker."""
+
+    events: list[Event]
+
+
 class Undo(Tagged, frozen=True):
     force: bool = False
 
 
 AFTERTHOUGHT = 120  # seconds after a task in which a bare file still belongs to it
 
-Item = Letter | Stop | Undo | JobEnded
+Item = Letter | Stop | Told | Undo | JobEnded
 _decode = msgspec.json.Decoder[Item](Item).decode
 
 
@@ -71,10 +76,12 @@ def joined(letters: Sequence[tuple[int, Letter]]) -> tuple[list[int], Letter]:
 def received(session: Session, letter: Letter) -> Received:
     message = letter.message
     language.set(language_for(session, message))
-    sent = datetime.fromtimestamp(letter.at).astimezone().strftime("%a %Y-%m-%d %H:%M %z")
     return Received(
         message.text,
-        sent,
+        prompt.now(letter.at),
+        plans=message.plans,
+        commits=message.commits,
+        quiet=message.plans and not (message.text or message.attachments),
         checks=message.checks,
         language=language.get(),
         revives=message.revives,
@@ -88,7 +95,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     asked = state.question if state.question and state.question.at <= letter.at else None
     if message.button:
         pressed = [n for n in range(len(asked.options)) if button(name_of(asked), n) == message.button] if asked else []
-        return [Answered(picked(asked, index), message.user) for index in pressed if asked]
+        return [Answered(picked(asked, index), message.user, message.steps) for index in pressed if asked]
     event = received(session, letter)
     event = structs.replace(event, checks=event.checks + checks_in(message.text))
     collected = await asyncio.gather(
@@ -100,7 +107,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     opened = [SkillOpened(skill.name, skill.instructions) for skill in suited if skill.name not in state.skills]
     if letter.at <= state.stopped_at:  # its words were stopped; only its files are left
         event = structs.replace(event, text="", quiet=True)
-    elif asked and not (message.revives or message.aside):
+    elif asked and not (message.revives or message.aside or message.plans):
         answer = Answered(chosen(asked, message.text) or ("" if asked.yes_or_no else prompt.SEE_FILES), message.user)
         if not answer.text:
             return [answer, event, *opened]

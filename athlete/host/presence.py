@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import string
 
+from athlete.agent.events import LEAD
 from athlete.agent.prompt import describe
 from athlete.agent.session import Session
 from athlete.host.channel import Channel, ChannelError, Progress
@@ -12,11 +13,16 @@ from athlete.settings.secrets import redact
 FIRST, EVERY, TYPING_EVERY = 0.3, 1, 4  # seconds; a quick answer needs none of this
 SHORTEST_DRAFT = 200
 LONGEST_STATUS = 3000
-STEP_MARKS = {"completed": "✓", "in_progress": "▶", "pending": "○"}
+STEP_MARKS = {"completed": "✓", "running": "▶", "merged": "▶", "failed": "✗", "pending": "○"}
 
 
 def plan_lines(session: Session) -> list[str]:
-    return [f"{STEP_MARKS[step.status]} {step.text}" for step in session.state.task.plan]
+    plan = session.state.task.plan
+    workers = {step.id: f" ({plan.tried.get(step.id, [step.worker])[-1]})" * (step.worker != LEAD) for step in plan}
+    return [
+        f"{STEP_MARKS[plan.standing(step)]} {step.text.strip().partition(chr(10))[0][:200]}{workers[step.id]}"
+        for step in plan
+    ]
 
 
 def progress(session: Session) -> Progress:
@@ -35,7 +41,7 @@ class Presence:
     async def run(self) -> None:
         chat, shown, ticks = self.session.row.chat, Progress(), 0
         await asyncio.sleep(FIRST)
-        while self.session.state.busy:
+        while self.session.state.active:
             pause: float = EVERY
             try:
                 if ticks % TYPING_EVERY == 0:

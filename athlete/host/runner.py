@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Mapping
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 import msgspec
 
@@ -16,7 +16,8 @@ from athlete.agent.undo import undo
 from athlete.errors import AthleteError, Declined
 from athlete.host import inbox, locks
 from athlete.host.channel import Channel, Text
-from athlete.host.inbox import Letter, Stop, Undo
+from athlete.host.inbox import Letter, Stop, Told, Undo
+from athlete.plans.scheduler import Scheduler, Team
 from athlete.settings.language import language, say
 from athlete.store.database import StoreError
 from athlete.store.store import StalePosition
@@ -32,11 +33,17 @@ class NotServed(AthleteError):
     """Another process has to go on with this session."""
 
 
+class Workers(Team, Protocol):
+    def is_running(self, lead: Session) -> bool: ...
+
+    async def release(self, lead: Session) -> None: ...
+
+
 class Runner:
-    def __init__(self, session: Session, channels: Mapping[str, Channel]) -> None:
-        self.session, self.channels = session, channels
-        self.woken = asyncio.Event()
-        """Set when there may be something new in the inbox."""
+    def __init__(self, session: Session, channels: Mapping[str, Channel], team: Workers) -> None:
+        self.session, self.channels, self.team = session, channels, team
+        self.scheduler = Scheduler(session, team)
+        session.dismiss = self.scheduler.dismiss
         self._turn: asyncio.Task[bool] | None = None
 
     async def run(self) -> None:
@@ -61,6 +68,7 @@ class Runner:
                 await self._recover()
             await self._run_to_rest()
         finally:
+            await self.team.release(self.session)
             await self.session.jobs.close()
             lock.truncate(0)
 
@@ -97,7 +105,7 @@ class Runner:
         """Do one thing. False if there was nothing to do."""
         session, state = self.session, self.session.state
         language.set(inbox.language_for(session))
-        self.woken.clear()
+        session.stirred.clear()
         items = await inbox.waiting(session)
         letters = [(row, item) for row, item in items.items() if isinstance(item, Letter)]
         at_hand: list[int] = []
@@ -109,20 +117,16 @@ class Runner:
                 await self._stop(*stops[0], letters)
             elif lost := [job for job in state.live_jobs if job.id not in session.jobs.running]:
                 await session.record(*[await session.jobs.lost(job) for job in lost])
-            elif isinstance(first := next(iter(items.values()), None), Undo):
+            elif isinstance(first := next(iter(items.values()), None), Told):
+                await session.record(*first.events, taken=list(items)[:1])
+            elif isinstance(first, Undo):
                 at_hand = list(items)[:1]
                 await undo(session, first.force, at_hand)
             elif letters:
                 at_hand = inbox.joined(letters)[0]
                 await self._receive(letters)
-            elif state.busy:
-                await loop.step(session)
-            elif state.live_jobs and (session.awaited_jobs() or self._serves_chat()):
-                await self.woken.wait()  # the jobs live in this process, so it keeps the session
-            elif state.live_jobs and state.due == "rest":
-                await session.record(*await loop.abandon(session))
             else:
-                return False
+                return await self._work()
         except (StoreError, StalePosition, NotServed):
             raise
         except Declined as error:
@@ -133,8 +137,23 @@ class Runner:
             await session.record(*await loop.abandon(session), ended, taken=at_hand)
         return True
 
-    def _serves_chat(self) -> bool:
-        return self.session.audience.in_chat and self.session.row.channel in self.channels
+    async def _work(self) -> bool:
+        """With the inbox empty: the scheduler, then the loop, or else waiting. False if it is time to leave."""
+        session, state = self.session, self.session.state
+        if await self.scheduler.advance():
+            return True
+        serving = bool(state.live_jobs) and session.audience.in_chat and session.row.channel in self.channels
+        # A worker that ended since the scheduler looked has stirred the session.
+        expecting = session.awaited_jobs() or self.team.is_running(session) or session.stirred.is_set()
+        if state.due == "rest" and (state.task.plan.runs or (state.live_jobs and not serving)):
+            await session.record(*await loop.abandon(session))
+        elif state.busy or (state.due == "idle" and not expecting):
+            await loop.step(session)
+        elif expecting or serving:
+            await session.stirred.wait()  # they live in this process, so it keeps the session
+        else:
+            return False
+        return True
 
     async def _end_jobs(self, ends: Mapping[int, JobEnded]) -> None:
         live = {job.id for job in self.session.state.live_jobs}
@@ -157,15 +176,16 @@ class Runner:
     async def _stop(self, row: int, stop: Stop, letters: list[tuple[int, Letter]]) -> None:
         """End the task, with the messages that came before the stop. Their files are still fetched, afterwards."""
         session = self.session
+        told = [at for at, item in (await inbox.waiting(session)).items() if at < row and isinstance(item, Told)]
         earlier = {at: letter for at, letter in letters if at < row and letter.at > session.state.stopped_at}
         if session.state.due == "rest" and not earlier:
             reply = msgspec.json.encode(Text(say("stopped" if session.state.live_jobs else "nothing_to_stop")))
-            await session.record(*await loop.abandon(session), taken=[row], mail=[] if stop.quiet else [reply])
+            await session.record(*await loop.abandon(session), taken=[row, *told], mail=[] if stop.quiet else [reply])
         else:
             unread = [inbox.received(session, letter) for letter in earlier.values() if not letter.message.button]
             await session.record(
                 *await loop.abandon(session),
                 *unread,
                 Ended("stopped", reason=say("replaced") if stop.quiet else "", at=stop.at),
-                taken=[row, *(at for at, letter in earlier.items() if not letter.message.attachments)],
+                taken=[row, *told, *(at for at, letter in earlier.items() if not letter.message.attachments)],
             )

@@ -14,6 +14,40 @@ async def todos(session: Session) -> list[str]:
     return plan_lines(session) or [say("no_plan")]
 
 
+async def tasks(session: Session) -> list[str]:
+    """The plan with its edges, and what was decided since a blueprint was approved."""
+    task, lines = session.state.task, []
+    for step, shown in zip(task.plan, plan_lines(session), strict=True):
+        lines.append(
+            f"[{step.id}] {shown}"
+            + f" ← {', '.join(step.needs)}" * bool(step.needs)
+            + f": {', '.join(step.files)}" * bool(step.files)
+        )
+    lines += [
+        say("decision", question=" ".join(question.split())[:200], answer=answer) for question, answer in task.decisions
+    ]
+    return lines or [say("no_plan")]
+
+
+async def team(session: Session) -> list[str]:
+    crew, runs = session.state.crew, session.state.task.plan.runs.values()
+    idle = [
+        f"{name} ({member.role})" for name, member in crew.members.items() if all(run.worker != name for run in runs)
+    ]
+    return [*(f"▶ {run.worker}: {run.step} (athlete trace {run.session})" for run in runs), *idle] or [say("no_team")]
+
+
+async def worktrees(session: Session) -> list[str]:
+    found = (session.workspace.trees / name for name in session.state.crew.trees)
+    return [str(path) for path in found if path.exists()] or [say("no_worktrees")]
+
+
+async def mail(session: Session) -> list[str]:
+    return [f"{each.sender} → {each.to}: {each.text[:300]}" for each in session.state.crew.mail[-20:]] or [
+        say("no_mail")
+    ]
+
+
 async def status(session: Session) -> list[str]:
     row, state = session.row, session.state
     checks = {kind: say(f"verdict_{verdict(state.task.findings, kind)}") for kind in ("verification", "acceptance")}
@@ -82,6 +116,10 @@ def line(event: e.Event) -> str:
             text = "; ".join(map(describe, reply.calls)) or reply.text or "…"
         case e.Finished(text=text, error=error):
             text = f"{'!' if error else '='} {text}"
+        case e.StepStarted(step, worker, child):
+            text = f"▶ {step}: {worker} ({child})"
+        case e.StepEnded(step, standing):
+            text = f"■ {step}: {standing}"
         case e.Judged(findings):
             text = " ".join(f"{MARKS[finding.status]} {finding.label}" for finding in findings)
         case e.Asked(text=text) | e.Answered(text=text):

@@ -33,6 +33,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     fallback_base_url: Url = ""
     fallback_api_key: Key = ""
 
+    parallel: Annotated[int, Meta(ge=1, le=64, description="a number from 1 to 64")] = 8
     task_tokens: Count = 2_000_000
     daily_tokens: Count = 10_000_000
     price_input: float = 0

@@ -19,6 +19,9 @@ from athlete.store.schema import inbox, journal, marks, outbox, seen, sessions
 PASSING = "~"
 """Starts the name of a mark that is dropped after some days."""
 
+TEAM = "team:"
+"""Starts the chat of a worker's session. Its lead's id follows."""
+
 DeliveryState = Literal["pending", "held", "failed"]
 
 
@@ -101,7 +104,9 @@ class Store(Database):
 
     @transaction
     def latest_sessions(self, db: Connection, workspace: str | None, most: int) -> list[SessionRow]:
-        query = select(sessions).order_by(sessions.c.updated.desc()).limit(most)
+        query = (
+            select(sessions).where(~sessions.c.chat.startswith(TEAM)).order_by(sessions.c.updated.desc()).limit(most)
+        )
         return [SessionRow(*row) for row in db.execute(query.filter_by(workspace=workspace) if workspace else query)]
 
     @transaction
@@ -117,11 +122,7 @@ class Store(Database):
             return False
         _mark(db, channel, new_marks)
         db.execute(seen.insert(), {"channel": channel, "key": key, "at": time.time()})
-        if not db.execute(_SESSION, {"session": intake.session.id}).first():
-            db.execute(sessions.insert(), structs.asdict(intake.session) | {"updated": intake.session.created})
-        for session, body in intake.inbox:
-            db.execute(inbox.insert(), {"session": session, "body": body})
-        _queue(db, intake.session, intake.replies)
+        _take_in(db, intake)
         return True
 
     @transaction
@@ -142,6 +143,7 @@ class Store(Database):
         taken: Sequence[int] = (),
         replies: Sequence[bytes] = (),
         counts: Mapping[str, int] | None = None,
+        onward: Intake | None = None,
     ) -> None:
         """Append at `position`, take rows out of the inbox, queue replies and update the session's row, as one."""
         rows = [
@@ -160,6 +162,8 @@ class Store(Database):
         _queue(db, session, replies)
         for name, more in (counts or {}).items():
             _count(db, session.channel, name, more)
+        if onward:
+            _take_in(db, onward)
 
     @transaction
     def put(self, db: Connection, session: str, body: bytes) -> None:
@@ -213,6 +217,14 @@ class Store(Database):
 
 def open_store(settings: Settings) -> contextlib.closing[Store]:
     return contextlib.closing(Store(state_folder(settings) / "athlete.db"))
+
+
+def _take_in(db: Connection, intake: Intake) -> None:
+    if not db.execute(_SESSION, {"session": intake.session.id}).first():
+        db.execute(sessions.insert(), structs.asdict(intake.session) | {"updated": intake.session.created})
+    for session, body in intake.inbox:
+        db.execute(inbox.insert(), {"session": session, "body": body})
+    _queue(db, intake.session, intake.replies)
 
 
 def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None:

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import platformdirs
+
 from athlete.errors import ToolError
 from athlete.workspace import limits
 from athlete.workspace.limits import Access, Limits
@@ -66,13 +68,18 @@ class Workspace:
         return self.scratch / "results"
 
     @functools.cached_property
+    def trees(self) -> Path:
+        """Its worktrees. They lie outside the state folder, since a user may have to fetch work from one."""
+        return platformdirs.user_data_path("athlete-worktrees").resolve() / self.session
+
+    @functools.cached_property
     def cache(self) -> Path:
         return self.state / "caches" / hashlib.sha256(bytes(self.root)).hexdigest()[:16]
 
     @functools.cached_property
     def _standing_limits(self) -> Limits:
         shared = {folder: Access.READ for folder in self.shared if not folder.is_relative_to(self.root)}
-        own = {self.temp: Access.WRITE, self.cache: Access.WRITE, self.results: Access.READ}
+        own = {self.temp: Access.WRITE, self.cache: Access.WRITE, self.trees: Access.WRITE, self.results: Access.READ}
         return limits.machine() | shared | dict.fromkeys([self.state, *self.hidden], Access.HIDDEN) | own
 
     def limits(self) -> Limits:

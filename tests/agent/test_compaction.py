@@ -39,7 +39,9 @@ async def test_an_overflow_is_survived_whatever_limit_was_assumed(run, model, pr
     second = await run(reader(project, 120, 900), text=REQUEST, checks=[Check(file="p1")], session=first)
     assert (second.row.status, 0 < model.overflows < 5) == ("done", True)
     opening = model.asked[-1].messages[1]["content"]
-    assert all(kept in opening for kept in ("task A is finished", REQUEST, "Step 7 (completed): Turn", '{"file":"p1"}'))
+    assert all(
+        kept in opening for kept in ("task A is finished", REQUEST, "Step 7 (completed, lead): Turn", '{"file":"p1"}')
+    )
     assert "Task A: say so." not in model.asked[-1].text
 
 

@@ -1,6 +1,7 @@
 """No false claim of work gets through, and no honest answer is held up."""
 
 import json
+import re
 
 import pytest
 from aiohttp import web
@@ -192,6 +193,6 @@ async def test_in_a_chat_not_done_comes_first_and_delivery_can_be_checked(serve,
     model.script(write("a.txt"), plan({"sent": "a.txt"}), "All done!")
     await serve()
     chat.say(1, "Go.")
-    assert (await chat.sees("All done!")).text.startswith("Not done: a.txt was not sent")
+    assert re.match("Not done: .*a.txt was not sent", (await chat.sees("All done!")).text)
     chat.say(1, "/session")
     await chat.sees("Acceptance: failed")

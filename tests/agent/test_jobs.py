@@ -3,6 +3,7 @@ import re
 import psutil
 import pytest
 
+from tests.conftest import gone, status_of
 from tests.standins.model import call
 from tests.standins.server import until
 
@@ -11,10 +12,6 @@ pytestmark = pytest.mark.sandbox
 
 def job(command, **options):
     return call("background_run", command=command, **options)
-
-
-def sleepers(process):
-    return [child for child in process.children() if child.name() == "sleep"]
 
 
 def logged(home, word):
@@ -44,7 +41,7 @@ async def test_each_look_shows_only_new_output_and_polling_is_no_repeat(use, hom
         "",
     ]
     assert "was stopped" in results[-1]
-    assert not [child for child in psutil.Process().children(recursive=True) if child.name() == "sleep"]
+    assert not [child for child in psutil.Process().children(recursive=True) if status_of(child, "name") == "sleep"]
 
 
 async def test_a_task_waits_for_its_job_and_what_the_job_made_is_checked(run, model):
@@ -70,19 +67,19 @@ async def test_the_web_tools_reach_the_sessions_own_server_which_ends_with_the_t
 async def test_a_job_dies_with_athlete_and_the_model_hears_of_it(start, athlete, model, sandbox):
     model.script(job("echo halfway; sleep 60"), "Waiting.", lambda asked: asked.last)
     running = await start("Go.", ATHLETE_SANDBOX=sandbox)
-    (sleeper,) = await until(lambda: "waiting for" in running.log and sleepers(running))
+    (sleeper,) = await until(lambda: "waiting for" in running.log and running.running("sleep"))
     await running.end()
-    await until(lambda: not sleeper.is_running() or sleeper.status() == "zombie")
+    await until(lambda: gone(sleeper))
     assert re.search("killed when Athlete stopped.*\nhalfway", (await athlete("resume")).out)
 
 
 async def test_stop_ends_the_jobs(start, athlete, model):
     model.script(job("sleep 60"), "Waiting.")
     running = await start("Go.")
-    (sleeper,) = await until(lambda: "waiting for" in running.log and sleepers(running))
+    (sleeper,) = await until(lambda: "waiting for" in running.log and running.running("sleep"))
     await athlete("resume", "/stop")
     assert (await running.exit()).status == 130
-    await until(lambda: not sleeper.is_running() or sleeper.status() == "zombie")
+    await until(lambda: gone(sleeper))
 
 
 async def test_a_server_does_not_turn_the_repeat_guard_off(run):
@@ -94,6 +91,6 @@ async def test_a_command_that_kills_each_time_parks_the_task_though_the_model_lo
     model.script(lambda asked: call("list_files") if asked.step % 2 else call("run_shell", command="sleep 60"))
     for arguments in (["Go."], *[["resume"]] * 3):
         running = await start(*arguments)
-        await until(lambda running=running: sleepers(running))
+        await until(lambda running=running: running.running("sleep"))
         await running.end()
     assert "parked" in (await athlete("resume")).out

@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from tests import samples
+from tests.conftest import gone
 from tests.standins.model import call
 from tests.standins.server import until
 
@@ -19,14 +20,6 @@ def chat(request):
 
 def echo(asked):
     return "Heard " + " ".join(re.findall(r"message-\w+", asked.last))
-
-
-def running(service, name):
-    return [child for child in service.children() if child.is_running() and child.name() == name]
-
-
-def gone(process):
-    return not process.is_running() or process.status() == "zombie"
 
 
 async def test_files_go_in_and_a_checked_report_comes_back(serve, chat, model, project):
@@ -124,7 +117,7 @@ async def test_a_command_cut_by_a_kill_does_not_run_again(serve, chat, model, pr
     model.script(call("run_shell", command="echo x >> n.txt; sleep 60"), "Recovered.")
     service = await serve()
     chat.say(1, "Go.")
-    (sleeper,) = await until(lambda: running(service, "sleep"))
+    (sleeper,) = await until(lambda: service.running("sleep"))
     await service.end()
     await until(lambda: gone(sleeper))
     await serve()
@@ -139,7 +132,7 @@ async def test_stop_ends_the_command_and_starts_nothing_more(serve, chat, model,
     model.script(calls, echo)
     service = await serve()
     chat.say(1, "Go.")
-    (sleeper,) = await until(lambda: running(service, "sleep"))
+    (sleeper,) = await until(lambda: service.running("sleep"))
     chat.say(2, "/stop")
     assert (await chat.sees("Nothing is running")).user == 2
     chat.say(1, "/help")
@@ -159,7 +152,7 @@ async def test_no_child_outlives_the_service(serve, chat, model):
     model.script(call("run_shell", command="sleep 300"))
     service = await serve()
     chat.say(1, "Go.")
-    (sleeper,) = await until(lambda: running(service, "sleep"))
+    (sleeper,) = await until(lambda: service.running("sleep"))
     assert (await service.end(signal.SIGTERM)).status == 0
     await until(lambda: gone(sleeper))
 
@@ -268,7 +261,7 @@ async def test_what_a_killed_command_made_is_still_checked(serve, chat, model):
     model.script(call("run_shell", command="echo junk > report.docx; sleep 60"), "All done.")
     service = await serve()
     chat.say(1, "Go.")
-    await until(lambda: running(service, "sleep"))
+    await until(lambda: service.running("sleep"))
     await service.end()
     await serve()
     await chat.sees("Not done: report.docx does not open")
@@ -279,7 +272,7 @@ async def test_a_file_sent_just_before_a_stop_is_kept(serve, chat, model, projec
     model.script(call("run_shell", command="sleep 60"), echo)
     service = await serve()
     chat.say(1, "Go.")
-    await until(lambda: running(service, "sleep"))
+    await until(lambda: service.running("sleep"))
     chat.say(1, file=("a.txt", b"kept"))
     chat.say(1, "/stop")
     await chat.sees("Stopped.")

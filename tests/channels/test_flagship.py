@@ -17,6 +17,8 @@ async def test_a_news_brief_from_every_kind_of_source(serve, telegram, model, tm
 
     def move(asked):
         nonlocal seen
+        if (first := asked.messages[1]["content"]).startswith(script.ASSIGNMENT):
+            return script.teammate(first, started=asked.step > 0)
         news, seen = asked.results[seen:] or [asked.last], len(asked.results)
         return job.send(news)
 

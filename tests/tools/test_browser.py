@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from athlete.settings.language import say
 from athlete_tools.browser import log, pool, program, proxy
 from athlete_tools.web.addresses import Reach
+from tests.conftest import gone, status_of
 from tests.standins.model import KEY, call
 from tests.standins.server import Server, until
 
@@ -83,7 +84,7 @@ def on(label, tool, **arguments):
 
 def browsers():
     found = psutil.Process().children(recursive=True)
-    return [each for each in found if each.status() != "zombie" and re.search("chrom|edge", each.name())]
+    return [each for each in found if not gone(each) and re.search("chrom|edge", status_of(each, "name") or "")]
 
 
 @needs_browser
@@ -185,7 +186,7 @@ async def test_no_process_outlives_a_killed_athlete(start, model, site):
     await until(lambda: site.asked)
     children = athlete.children()
     await athlete.end()
-    await until(lambda: not any(each.is_running() and each.status() != "zombie" for each in children))
+    await until(lambda: all(map(gone, children)))
 
 
 @needs_browser

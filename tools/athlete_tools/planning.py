@@ -1,6 +1,12 @@
 """Tools that act on the task itself: its plan, its skills and its claims."""
 
-from athlete.agent.events import Asked, Planned, SkillOpened, Step, Withdrawn
+import copy
+
+from msgspec import structs
+
+from athlete.agent.blueprints import guard_scope
+from athlete.agent.events import LEAD, Asked, Item, Planned, SkillOpened, Step, Withdrawn
+from athlete.agent.plan import validate
 from athlete.agent.questions import ask
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
@@ -9,13 +15,21 @@ MOST_OPTIONS = 10
 
 
 @tool(Effect.READ)
-async def todo_write(ctx: Context, items: list[Step]) -> str:
-    """Write the whole plan again. The task cannot finish until every step is completed and its checks hold.
-    A check is a command, or names one `file`, `sent` file, `url` or browser `page`."""
-    if len({item.id for item in items}) < len(items):
-        raise ToolError("Two steps have the same id.")
-    ctx.events.append(Planned(tuple(items)))
-    return f"{sum(item.status == 'completed' for item in items)} of {len(items)} steps are completed."
+async def todo_write(ctx: Context, items: list[Item]) -> str:
+    """Write the whole plan again. The task ends only when every step is completed and its checks hold.
+    A check is a command, or names one `file`, `sent` file, `url` or browser `page`.
+    Athlete itself runs and merges a step whose `worker` is "teammate": give it `files` and a full text."""
+    session, state = ctx.session, ctx.session.state
+    workers = [LEAD] if session.lead else [LEAD, *session.agent.workers, *state.crew.members]
+    if unknown := sorted({item.worker for item in items}.difference(workers)):
+        raise ToolError(f"There is no worker {', '.join(unknown)}. The workers are: {', '.join(workers)}.")
+    steps = [Step(**structs.asdict(item), named=item.worker in state.crew.members) for item in items]
+    validate(steps, (step.id for step in state.task.plan if step.added))
+    (plan := copy.deepcopy(state.task.plan)).rewrite(steps)
+    validate(list(plan))
+    guard_scope(state, ctx.call, steps)
+    ctx.events.append(Planned(tuple(steps)))
+    return f"{len(plan.having('completed', 'merged'))} of {len(plan.steps)} steps are completed."
 
 
 @tool(Effect.READ)

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 
 import msgspec
 
@@ -10,7 +10,8 @@ from athlete.models.base import Call, Draft, Reply, Request, Result, Said
 
 REQUEST = "Write a news brief on the new ferry from these files, {site}/news/launch and what else you can find."
 DELIVERABLES = ("brief.html", "brief.md", "brief.docx")
-STEPS = ("Read the attachments", "Research the web", "Write the brief")
+STEPS = ("Read the attachments", "Research the web", "Hand over the brief")
+ASSIGNMENT = "Write the brief as "
 TITLE = "The new ferry: a news brief"
 CREDIT = "Written by the demo's scripted model, from made-up sources."
 PAGE = """<!doctype html>
@@ -41,14 +42,20 @@ class ScriptedModel:
         self._seen = 0
 
     async def complete(self, request: Request, draft: Draft) -> Reply:
+        if request.messages[0].text.startswith(ASSIGNMENT):
+            return _reply(teammate(request.messages[0].text, started=len(request.messages) > 1))
         news = [each.text for each in request.messages[self._seen :] if isinstance(each, Said | Result)]
         self._seen = len(request.messages)
-        if isinstance(move := self._script.send(news), str):
-            return Reply(move)
-        return Reply(calls=tuple(Call("", name, msgspec.json.encode(given).decode()) for name, given in move))
+        return _reply(self._script.send(news))
 
     async def aclose(self) -> None:
         pass
+
+
+def _reply(move: list[Made] | str) -> Reply:
+    if isinstance(move, str):
+        return Reply(move)
+    return Reply(calls=tuple(Call("", name, msgspec.json.encode(given).decode()) for name, given in move))
 
 
 def job() -> Script:
@@ -61,21 +68,34 @@ def job() -> Script:
     pages = yield [("read_url", {"url": link}) for link in links]
 
     facts = {source: fact(text) for source, text in zip(links + files, pages + readings, strict=True)}
-    table = "".join(f"| {text} | {source} |\n" for source, text in facts.items())
-    markdown = f"# {TITLE}\n\n{facts[links[0]]}\n\n## What the sources say\n\n| Finding | Source |\n|---|---|\n{table}"
-    items = "".join(f"\n<li>{html.escape(text)}<small>{html.escape(at)}</small></li>" for at, text in facts.items())
-    page, notes, document = DELIVERABLES
-    yield [
-        plan(2),
-        ("write_file", {"path": page, "content": PAGE.format(title=TITLE, items=items, credit=CREDIT)}),
-        ("write_file", {"path": notes, "content": f"{markdown}\n{CREDIT}\n"}),
-        ("write_docx", {"path": document, "content": f"{markdown}\n{CREDIT}\n"}),
-        ("browser_open", {"url": page}),
+    listed = "".join(f"\n- {text} [{source}]" for source, text in facts.items())
+    steps: list[dict[str, object]] = [
+        {
+            "id": path,
+            "text": f"{ASSIGNMENT}{path}\n{listed}",
+            "worker": "teammate",
+            "files": [path],
+            "checks": [{"file": path}],
+        }
+        for path in DELIVERABLES
     ]
+    yield [plan(2, steps)]  # Athlete runs the three teammates side by side, and merges their work
     sends: list[Made] = [("send_file", {"path": path}) for path in DELIVERABLES]
-    yield [*sends, plan(3)]
+    yield [("browser_open", {"url": DELIVERABLES[0]}), *sends, plan(3, steps)]
     while True:
-        yield f"{facts[links[0]]} The brief draws on {len(facts)} sources: see {page}, {notes} and {document}."
+        yield f"{facts[links[0]]} The brief draws on {len(facts)} sources: see {', '.join(DELIVERABLES)}."
+
+
+def teammate(step: str, started: bool) -> list[Made] | str:
+    path, facts = step.removeprefix(ASSIGNMENT).split()[0], re.findall(r"^- (.+) \[(.+)\]$", step, re.MULTILINE)
+    if started:
+        return f"Wrote {path}."
+    if path.endswith(".html"):
+        items = "".join(f"\n<li>{html.escape(text)}<small>{html.escape(source)}</small></li>" for text, source in facts)
+        return [("write_file", {"path": path, "content": PAGE.format(title=TITLE, items=items, credit=CREDIT)})]
+    table = "| Finding | Source |\n|---|---|\n" + "".join(f"| {text} | {source} |\n" for text, source in facts)
+    content = f"# {TITLE}\n\n{facts[0][0]}\n\n## What the sources say\n\n{table}\n{CREDIT}\n"
+    return [("write_docx" if path.endswith(".docx") else "write_file", {"path": path, "content": content})]
 
 
 def fact(reading: str) -> str:
@@ -86,8 +106,10 @@ def fact(reading: str) -> str:
     return sentence[1] if sentence else "This source could not be read here."
 
 
-def plan(finished: int) -> Made:
-    statuses = ["completed"] * finished + ["in_progress"] + ["pending"] * len(STEPS)
-    return "todo_write", {
-        "items": [{"id": str(n), "text": text, "status": statuses[n]} for n, text in enumerate(STEPS)]
-    }
+def plan(finished: int, delegated: Sequence[dict[str, object]] = ()) -> Made:
+    items: list[dict[str, object]] = [
+        {"id": str(n), "text": text, "status": "completed" if n < finished else "pending"}
+        for n, text in enumerate(STEPS)
+    ]
+    items[-1]["needs"] = [step["id"] for step in delegated]
+    return "todo_write", {"items": [*items[:-1], *delegated, items[-1]]}

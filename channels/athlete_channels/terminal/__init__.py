@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
-from athlete.agent.events import Asked, Check, Event, Finished, Judged, Replied
+from athlete.agent.events import Asked, Check, Event, Finished, Judged, Replied, StepEnded, StepStarted
 from athlete.agent.prompt import describe
 from athlete.agent.session import Session
+from athlete.host import views
 from athlete.host.channel import Attachment, Channel, File, Inbound, Limits, Outbound, Text
 from athlete.host.service import first_to_end
 from athlete.settings.language import say
@@ -30,10 +31,26 @@ class Terminal(Channel):
         self.last_word: Text | None = None
 
     def message(
-        self, text: str, files: Sequence[Path] = (), checks: Sequence[Check] = (), *, revives: bool = False
+        self,
+        text: str,
+        files: Sequence[Path] = (),
+        checks: Sequence[Check] = (),
+        *,
+        revives: bool = False,
+        plans: bool = False,
+        commits: bool = False,
     ) -> Inbound:
         attached = tuple(Attachment(file.name, str(file.absolute())) for file in files)
-        return Inbound(secrets.token_hex(8), self.name, text, attached, checks=tuple(checks), revives=revives)
+        return Inbound(
+            secrets.token_hex(8),
+            self.name,
+            text,
+            attached,
+            checks=tuple(checks),
+            revives=revives,
+            plans=plans,
+            commits=commits,
+        )
 
     async def send(self, chat: str, message: Outbound, key: str = "") -> None:
         if isinstance(message, File):
@@ -65,13 +82,18 @@ class Terminal(Channel):
                 lines = [f"· {describe(call)}" for call in reply.calls]
             case Finished(text=text, error=True):
                 lines = [f"  ! {text.splitlines()[0][:LONGEST_ERROR]}"]
-            case Asked() if session.awaited_jobs():  # this process has to stay, and so cannot say it at its end
+            case Asked() if not session.lead and (
+                session.awaited_jobs() or session.state.task.plan.runs
+            ):  # this process has to stay, and so cannot say it at its end
                 lines = [say("how_to_answer", session=session.row.id)]
+            case StepStarted() | StepEnded():
+                lines = [views.line(event)]
             case Judged(findings) if session.state.due == "think":
                 lines = [f"  ✗ {finding.label}" for finding in findings if finding.status == "failed"]
             case _:
                 lines = []
-        show("\n".join(lines), sys.stderr)
+        who = f"[{session.workspace.root.name}] " if session.lead else ""
+        show("\n".join(who + line for line in lines), sys.stderr)
 
 
 def show(text: str, stream: TextIO) -> None:

@@ -1,0 +1,102 @@
+"""Runs a lead's workers: child sessions with no chat of their own, in the lead's process and under its lock."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Mapping
+
+from msgspec import structs
+
+from athlete.agent import events as e
+from athlete.agent.session import Session
+from athlete.host import inbox
+from athlete.host.audience import Audience
+from athlete.host.channel import Limits
+from athlete.host.chores import Chores
+from athlete.host.runner import Runner
+from athlete.models.base import Model
+from athlete.models.providers import connect
+from athlete.plans.outside import OutsideAgent
+from athlete.plans.workers import Worker
+from athlete.store.store import TEAM, Intake, SessionRow
+from athlete.workspace import worktrees
+
+BACKSTAGE = Limits(text=None, file_in=0, file_out=0, in_chat=False)
+
+
+class Team:
+    def __init__(self, workers: Mapping[str, Worker], notice: Callable[[Session, e.Event], None]) -> None:
+        self.workers, self._notice = workers, notice
+        self._runners = Chores[Runner]()
+        self._models: dict[str, Model] = {}
+
+    async def child(self, lead: Session, run: e.StepStarted) -> Session:
+        known = lead.children.get(run.session)
+        if not known or known.workspace.root.name != run.tree:
+            known = lead.children[run.session] = self._open(lead, run)
+            await known.catch_up()
+        return known
+
+    async def tell(self, lead: Session, child: Session, happened: list[e.Event], told: list[e.Event]) -> None:
+        await lead.record(*happened, onward=Intake(child.row, [inbox.addressed(child.row, inbox.Told(told))]))
+        self._wake(child)
+
+    async def is_at_work(self, child: Session) -> bool:
+        if child.row.id not in self._runners.running and (
+            child.state.busy or child.state.live_jobs or await inbox.waiting(child)
+        ):
+            self._wake(child)
+        return child.row.id in self._runners.running
+
+    def is_running(self, lead: Session) -> bool:
+        return any(each in self._runners.running for each in lead.children)
+
+    async def stop(self, child: Session) -> None:
+        await child.agent.store.put(*inbox.addressed(child.row, inbox.Stop(time.time(), quiet=True)))
+        if runner := self._runners.running.get(child.row.id):
+            runner.interrupt()
+        self._wake(child)
+        await self._runners.finished(child.row.id)
+
+    async def release(self, lead: Session) -> None:
+        """The lead's runner is leaving, so its workers leave off too."""
+        await self._runners.cancel(set(lead.children))
+        for child in lead.children.values():
+            if isinstance(child.agent.model, OutsideAgent):
+                await child.agent.model.aclose()
+        lead.children.clear()
+
+    async def aclose(self) -> None:
+        for model in self._models.values():
+            await model.aclose()
+
+    def _wake(self, child: Session) -> None:
+        child.stirred.set()
+        lead = child.lead
+        self._runners.wake(child.row.id, lambda: Runner(child, {}, self), lead.stirred.set if lead else None)
+
+    def _open(self, lead: Session, run: e.StepStarted) -> Session:
+        agent, workspace = lead.agent, worktrees.workspace_of(lead.workspace, run.tree, run.session)
+        worker, member = self.workers.get(run.worker, Worker()), lead.state.crew.members.get(run.worker)
+        name = (member and member.model) or worker.model or agent.settings.model
+        # The project's verify command is for the merged whole.
+        settings, model = structs.replace(agent.settings, model=name, verify_command=""), agent.model
+        if worker.command:
+            model = OutsideAgent(worker, workspace.temp / "home")
+        elif name != agent.settings.model:
+            model = self._models[name] = self._models.get(name) or connect(settings)
+        own = dataclasses.replace(
+            agent, settings=settings, model=model, registry=agent.registry.for_worker(lead.state.planning)
+        )
+        row = SessionRow(run.session, lead.row.channel, f"{TEAM}{lead.row.id}", str(workspace.root), time.time())
+
+        async def report(ended: e.JobEnded) -> None:
+            await agent.store.put(*inbox.addressed(row, ended))
+            self._wake(child)
+
+        def notice(event: e.Event) -> None:
+            if isinstance(event, e.Messaged):
+                lead.stirred.set()
+            self._notice(child, event)
+
+        child = Session(row, own, workspace, Audience(BACKSTAGE, lambda: None, report, notice, silent=True), lead)
+        return child

@@ -1,0 +1,1 @@
+"""The scheduler, and the workers that it gives steps to."""

@@ -1,0 +1,58 @@
+"""Brings a finished worker's changes into the lead's workspace. Only the lead's runner does, so one at a time."""
+
+import asyncio
+import shlex
+
+from msgspec import structs
+
+from athlete.agent import approvals
+from athlete.agent.events import Merging, Step, StepEnded, TreeClosed
+from athlete.agent.plan import owns
+from athlete.agent.session import Session
+from athlete.errors import ToolError
+from athlete.workspace import changes, processes, worktrees
+from athlete.workspace.snapshots import Edit
+
+
+async def merge(lead: Session, step: Step, tree: str, ended: StepEnded) -> None:
+    """`ended` says how the step ends if its changes go in."""
+    workspace, crew = lead.workspace, lead.state.crew
+    edits = await asyncio.to_thread(worktrees.edits, workspace, tree, crew.trees[tree].base)
+    if strays := [edit.path for edit in edits if not owns(step, edit.path)]:
+        return await lead.record(_unmerged(lead, step, tree, ended, "it changed files that it does not own", strays))
+    if edits:
+        if tree not in crew.merging:  # a merge can be run again, but the state before it cannot be seen again
+            await lead.record(Merging(tree, await changes.snapshot(workspace, [edit.path for edit in edits])))
+        # Shielded, so that a stop finds the merge whole or not begun.
+        if conflicts := await asyncio.shield(asyncio.to_thread(worktrees.merge, workspace, tree, edits)):
+            return await lead.record(_unmerged(lead, step, tree, ended, "these were changed here meanwhile", conflicts))
+        news = ended.news + (await _commit(lead, step, edits) if lead.state.task.commits else "")
+        ended = structs.replace(ended, news=news, edits=await changes.since(workspace, crew.merging[tree]))
+    await lead.record(ended, TreeClosed(tree))
+    return await asyncio.to_thread(worktrees.remove, workspace, tree)
+
+
+def _unmerged(lead: Session, step: Step, tree: str, ended: StepEnded, why: str, paths: list[str]) -> StepEnded:
+    """The work stays where it is, and merging it becomes a step of the lead's."""
+    text = f"Merge the worktree {tree} of step {step.id}"
+    sequel = Step(f"merge-{tree}", text, files=step.files, checks=step.checks, added=True)
+    news = (
+        f"{ended.news}\nNothing was merged, because {why}: {', '.join(paths[:20])}. Its work is in "
+        f"{lead.workspace.trees / tree}. Load the skill `team`, settle it with the worktree tools (ask the user if the "
+        f"choice is theirs), and then write step {sequel.id} as completed."
+    )
+    return structs.replace(ended, standing="completed", news=news, sequel=sequel, urgent=True)
+
+
+async def _commit(lead: Session, step: Step, edits: list[Edit]) -> str:
+    """One commit of just these files, in the sandbox, since the repository's hooks run with it."""
+    paths, message = shlex.join(edit.path for edit in edits), shlex.quote(step.text.partition("\n")[0][:72])
+    git = "git --literal-pathspecs"
+    commit = f"{git} diff --cached --quiet -- {paths} || {git} commit -qm {message} -- {paths}"
+    command = f"{git} add -A -- {paths} && {{ {commit}; }}"
+    try:
+        leave = await approvals.clear_command(lead, f"commit {step.id}", command, outside=False)
+        ran = await processes.run(lead.workspace, command, 120, outside=leave.outside)
+    except (ToolError, OSError) as error:
+        return f"\nIt was merged, but not committed: {error}"
+    return "" if ran.status == 0 else f"\nIt was merged, but not committed. Tell the user: {ran.output[-500:]}"

@@ -1,0 +1,69 @@
+"""An outside agent's CLI, standing in for a session's model. So it gets the journal, the sandbox and the gate."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from athlete.models.base import Call, Draft, ModelError, Reply, Request, Result, Said
+from athlete.plans.workers import Worker
+from athlete.settings import secrets
+from athlete.workspace.paths import save
+
+HOURS = 2
+FAILED = re.compile(r"\[(exit status -?\d+|killed: [^]]*)\]\s*$")
+
+
+class OutsideAgent:
+    def __init__(self, worker: Worker, home: Path) -> None:
+        """`home` is a folder of its own inside the sandbox, which gets only its logins and variables."""
+        self.worker, self.home = worker, home
+
+    async def complete(self, request: Request, draft: Draft) -> Reply:
+        if isinstance(last := request.messages[-1], Result):
+            self._take_logins_back()
+            if last.error or FAILED.search(last.text):
+                raise ModelError(last.text[-1500:])
+            return Reply(last.text)
+        # It remembers nothing between runs, so each one gets the step and all that was said since.
+        prompt = "\n\n".join(message.text for message in request.messages if isinstance(message, Said))
+        words = shlex.join(word.replace("{prompt}", prompt) for word in self.worker.command)
+        arguments = {"command": f". {shlex.quote(str(self._furnish()))} && {words}", "timeout_ms": HOURS * 3_600_000}
+        return Reply(calls=(Call("", "run_shell", msgspec.json.encode(arguments).decode()),))
+
+    async def aclose(self) -> None:
+        shutil.rmtree(self.home, ignore_errors=True)
+
+    def _furnish(self) -> Path:
+        """The variables go in a file, because the command goes in the journal."""
+        shutil.rmtree(self.home, ignore_errors=True)  # an earlier run may have left links in it
+        self.home.mkdir(parents=True)
+        for login in self.worker.logins:
+            with contextlib.suppress(FileNotFoundError):
+                save(self.home / login, (Path.home() / login).read_bytes())
+        given = {name: os.environ[name] for name in self.worker.env if name in os.environ}
+        secrets.guard(*(value for name, value in given.items() if re.search("KEY|TOKEN|SECRET", name)))
+        lines = [f"export {name}={shlex.quote(value)}\n" for name, value in (given | {"HOME": str(self.home)}).items()]
+        save(self.home / "variables", "".join(lines).encode())
+        return self.home / "variables"
+
+    def _take_logins_back(self) -> None:
+        """A login that was renewed voids the old one, and the user would be signed out."""
+        for login in self.worker.logins:
+            copy, original = self.home / login, Path.home() / login
+            with contextlib.suppress(OSError, ValueError):
+                renewed = copy.resolve() == copy and copy.is_file() and copy.stat().st_mtime > original.stat().st_mtime
+                if renewed and (data := copy.read_bytes()) != original.read_bytes() and msgspec.json.decode(data):
+                    save(original, data)
+
+
+def readiness(worker: Worker) -> tuple[bool, bool]:
+    """Whether it is installed, and whether it has a login or a key."""
+    program = next(word for word in worker.command if word != "env" and "=" not in word)
+    keyed = any(os.environ.get(name) for name in worker.env if re.search("KEY|TOKEN", name))
+    needs_none = not worker.env and not worker.logins
+    return bool(shutil.which(program)), needs_none or keyed or any((Path.home() / f).exists() for f in worker.logins)

@@ -1,0 +1,92 @@
+"""The workers that can be configured, and which of them gets a step."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+import msgspec
+from msgspec import Struct, structs
+
+from athlete.agent.events import ANYONE, LEAD, Step
+from athlete.agent.plan import Plan
+from athlete.errors import SettingsError
+from athlete.settings.language import say
+from athlete.settings.sources import user_file
+
+
+class Worker(Struct, frozen=True, forbid_unknown_fields=True):
+    """A teammate with a model of its own, or, with a command, an outside agent."""
+
+    preset: str = ""
+    model: str = ""
+    command: tuple[str, ...] = ()
+    """`{prompt}` stands for the step."""
+    env: tuple[str, ...] = ()
+    """The variables that it gets."""
+    logins: tuple[str, ...] = ()
+    """Files under the home folder that it gets."""
+    role: str = ""
+    fits: tuple[str, ...] = ()
+    """Patterns of the files that it is good at."""
+    priority: int = 0
+    pooled: bool = True
+    """It can get steps that name no worker in particular."""
+
+
+# Each asks nobody, since Athlete's sandbox is around it.
+PRESETS = {
+    "claude": Worker(
+        command=("env", "IS_SANDBOX=1", "claude", "--dangerously-skip-permissions", "-p", "{prompt}"),
+        env=("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
+        logins=(".claude/.credentials.json",),
+    ),
+    "codex": Worker(
+        command=("codex", "exec", "--dangerously-bypass-approvals-and-sandbox", "{prompt}"),
+        env=("CODEX_API_KEY",),
+        logins=(".codex/auth.json",),
+    ),
+    "gemini": Worker(
+        command=("gemini", "--yolo", "-p", "{prompt}"),
+        env=("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_GCA", "GOOGLE_GEMINI_BASE_URL"),
+        logins=(".gemini/oauth_creds.json",),
+    ),
+}
+
+
+def configured() -> dict[str, Worker]:
+    """From the user's own workers.toml. A project has none, since a worker gets credentials."""
+    file = user_file().with_name("workers.toml")
+    try:
+        given = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        merged = {
+            name: _preset(fields.get("preset", name if name in PRESETS else "")) | fields
+            for name, fields in given.items()
+        }
+        own = msgspec.convert(merged, dict[str, Worker])
+        if LEAD in own:
+            raise ValueError(f"`{LEAD}` cannot be configured")
+    except (ValueError, KeyError, AttributeError) as error:
+        raise SettingsError(say("bad_workers", file=file, cause=error)) from None
+    return {ANYONE: Worker()} | {name: structs.replace(each, pooled=False) for name, each in PRESETS.items()} | own
+
+
+def _preset(name: str) -> dict[str, object]:
+    return structs.asdict(PRESETS[name]) if name else {}
+
+
+def choose(step: Step, plan: Plan, workers: Mapping[str, Worker]) -> str | None:
+    """By load, then by fit, then by priority. After a failure, by priority alone. None if nobody is left."""
+    tried = plan.tried.get(step.id, [])
+    if not tried and step.worker != ANYONE:
+        return step.worker
+    pool = [] if step.named else [name for name, each in workers.items() if each.pooled and name not in tried]
+    load = Counter[str]()
+    for each, names in plan.tried.items():
+        load[names[-1]] += plan.steps[each].weight if names else 0
+
+    def rank(name: str) -> tuple[int, ...]:
+        fit = sum(fnmatchcase(file, pattern) for file in step.files for pattern in workers[name].fits)
+        return (-workers[name].priority,) if tried else (load[name], -fit, -workers[name].priority)
+
+    return min(pool, key=rank, default=None)

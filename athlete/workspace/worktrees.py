@@ -1,0 +1,113 @@
+"""Worktrees: copies of a workspace as it is now, each a git repository of its own, and merging them back."""
+
+import contextlib
+import dataclasses
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from athlete.errors import ToolError
+from athlete.workspace import snapshots
+from athlete.workspace.paths import Workspace, replacing, save
+from athlete.workspace.snapshots import Edit
+from athlete.workspace.versions import UNKEPT
+
+BORROWED = (".venv", "node_modules")
+GIT = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+FIRST_COMMIT = (
+    "git init -q -b main --template= && mkdir .git/info && printf '/%s\\n' \"$@\" > .git/info/exclude && git add -A"
+    " && git -c user.name=Athlete -c user.email=athlete@localhost commit -qm 'The workspace' --allow-empty"
+)
+
+
+def workspace_of(lead: Workspace, name: str, session: str = "") -> Workspace:
+    borrowed = tuple(lead.root / each for each in BORROWED if not (lead.root / each).is_symlink())
+    return dataclasses.replace(
+        lead, root=lead.trees / name, session=session or lead.session, shared=lead.shared + borrowed
+    )
+
+
+def create(lead: Workspace, name: str) -> str:
+    """Make the worktree afresh. Returns the snapshot that its changes count from."""
+    tree = workspace_of(lead, name)
+    shutil.rmtree(tree.root, ignore_errors=True)
+    tree.root.mkdir(parents=True)
+    for path, version in snapshots.of(lead).files().items():
+        secret = version.startswith(UNKEPT) and path.rpartition("/")[2].startswith(".env")
+        if not secret and ".git" not in path.split("/") and path not in BORROWED:
+            (tree.root / path).parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(FileNotFoundError, PermissionError, shutil.SpecialFileError):
+                shutil.copy2(lead.root / path, tree.root / path, follow_symlinks=False)
+    for folder in BORROWED:
+        if (lead.root / folder).is_dir():
+            (tree.root / folder).symlink_to(lead.root / folder)
+    made = subprocess.run(
+        ["sh", "-c", FIRST_COMMIT, "sh", *BORROWED], cwd=tree.root, env=GIT, capture_output=True, text=True
+    )
+    if made.returncode:
+        raise ToolError(f"The worktree could not be made: {made.stderr.strip()[-300:]}")
+    return snapshots.of(tree).take()
+
+
+def remove(lead: Workspace, name: str) -> None:
+    tree = workspace_of(lead, name)
+    for folder in (tree.root, tree.cache, tree.state / "snapshots" / tree.cache.name):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def edits(lead: Workspace, name: str, base: str) -> list[Edit]:
+    store = snapshots.of(workspace_of(lead, name))
+    if not store.root.is_dir() or store.root.is_symlink() or store.versions.get(base) is None:
+        raise ToolError(f"The worktree {name}, or the record of what it began with, is gone.")
+    return [edit for edit in store.edits_since(base) if not edit.of_git and edit.path not in BORROWED]
+
+
+def merge(lead: Workspace, name: str, changed: list[Edit], *, markers: bool = False) -> list[str]:
+    """Bring a worktree's changes over, and return the files in conflict. With any, nothing is changed, unless
+    `markers` allows conflict markers. Merging the same changes again does nothing."""
+    ours, theirs = snapshots.of(lead), snapshots.of(workspace_of(lead, name))
+    plain, joined, conflicts = list[Edit](), dict[Path, bytes](), list[str]()
+    for edit in changed:
+        target, now = lead.root / edit.path, ours.version(edit.path)
+        blocked = (
+            target.parent.resolve() != target.parent or target.is_dir() or any(p.is_file() for p in target.parents)
+        )
+        if now == edit.after:
+            continue
+        if now == edit.before and not blocked:
+            plain.append(edit)
+            continue
+        sides = [
+            ours.versions.get(now),
+            theirs.versions.get(edit.before) if edit.before else b"",
+            theirs.versions.get(edit.after),
+        ]
+        text, clean = (None, False) if blocked or target.is_symlink() else _three_way(sides, name)
+        conflicts += [] if clean else [edit.path]
+        joined |= {} if text is None else {target: text}
+    if conflicts and not markers:
+        return conflicts
+    for edit in plain:
+        if edit.after.startswith(UNKEPT):
+            (lead.root / edit.path).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(lead.root / edit.path) as draft:
+                shutil.copy2(theirs.root / edit.path, draft, follow_symlinks=False)
+        else:
+            theirs.versions.restore(edit.after, lead.root / edit.path)
+    for target, text in joined.items():
+        save(target, text)
+    return conflicts
+
+
+def _three_way(sides: list[bytes | None], name: str) -> tuple[bytes | None, bool]:
+    """Ours, the base and theirs, merged line by line, and whether that went without conflict."""
+    with tempfile.TemporaryDirectory() as folder:
+        for number, side in enumerate(sides):
+            if side is None:
+                return None, False
+            Path(folder, str(number)).write_bytes(side)
+        command = ["git", "merge-file", "-p", "-L", "workspace", "-L", "base", "-L", name, "0", "1", "2"]
+        merged = subprocess.run(command, cwd=folder, env=GIT, capture_output=True)
+    return merged.stdout if 0 <= merged.returncode < 128 else None, merged.returncode == 0
