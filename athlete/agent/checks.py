@@ -6,7 +6,7 @@ from pathlib import Path
 
 from athlete.agent import approvals
 from athlete.agent.contract import vouches
-from athlete.agent.events import Check, Finding, Kind
+from athlete.agent.events import Check, Checked, Finding, Kind
 from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.settings.language import say
@@ -83,10 +83,12 @@ async def _command(kind: Kind, session: Session, check: Check) -> Finding:
             raise ToolError("No command of yours runs in read-only mode. Take this check out of the plan.")
         always = models_own and settings.approval == "always"
         leave = await approvals.clear_command(session, f"check {task.calls}", line, outside=False, always=always)
-        async with changes.watching(session.workspace, leave):  # a check can run code that the model wrote
+        async with changes.watching(session.workspace, leave) as change:
             ran = await processes.run(session.workspace, line, COMMAND_SECONDS, outside=leave.outside)
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", say("command_not_run", command=line), str(error))
+    if change.edits:
+        await session.record(Checked(change.edits, models_own))
     if ran.status == 0:
         return Finding(kind, "passed", say("command_passed", command=line))
     return Finding(kind, "failed", say("command_failed", command=line), f"{ran.ending}\n{ran.output[-EVIDENCE:]}")

@@ -133,6 +133,13 @@ class Passed(Tagged, frozen=True):
     command: str
 
 
+class Checked(Tagged, frozen=True):
+    """A check's command changed files."""
+
+    edits: tuple[Edit, ...]
+    models_own: bool
+
+
 class Planned(Tagged, frozen=True):
     steps: tuple[Step, ...]
 
@@ -386,6 +393,7 @@ Event = (
     | Messaged
     | Relayed
     | Proposed
+    | Checked
     | Judged
     | Ended
 )

@@ -29,7 +29,8 @@ async def judge(session: Session) -> tuple[Finding, ...]:
         return (Finding("claim", "failed", say("answer_cut"), prompt.CUT_ANSWER),)
     if not session.state.task.answer.strip():
         return (Finding("claim", "failed", say("answer_empty"), prompt.NO_ANSWER),)
-    found = [finding for part in (_plan, _verification, _acceptance, _claims) async for finding in part(session)]
+    parts = _plan, _commands, _verification, _acceptance, _claims  # commands first, since they can change files
+    found = [finding for part in parts async for finding in part(session)]
     return tuple(dict.fromkeys(found))
 
 
@@ -73,10 +74,8 @@ async def _verification(session: Session) -> AsyncIterator[Finding]:
         yield finding
     for job in session.state.live_jobs:
         yield Finding("verification", "unchecked", say("job_serves", command=job.command[:100]))
-    if command := session.agent.settings.verify_command:
-        if task.changed or task.removed or task.unsure:
-            yield await checks.run("verification", session, Check(command=command))
-    elif not session.lead and any(_suffix(path) in inspectors.code for path in made):
+    unverified = not (session.agent.settings.verify_command or session.lead)
+    if unverified and any(_suffix(path) in inspectors.code for path in made):
         if task.asked_for_check or any(check.command or check.ran or check.url for check in task.all_checks):
             yield Finding("verification", "unchecked", say("no_verify_command"))
         else:
@@ -104,11 +103,28 @@ async def _syntax(session: Session, paths: list[str]) -> list[Finding]:
     return findings
 
 
-async def _acceptance(session: Session) -> AsyncIterator[Finding]:
+async def _commands(session: Session) -> AsyncIterator[Finding]:
+    """The model's own run first, so that none of them can undo what the user's have found."""
     task = session.state.task
-    for check in task.all_checks:
-        finding = await checks.run("acceptance", session, check)
-        yield finding if check in task.checks else structs.replace(finding, label=say("own_check", check=finding.label))
+    for check in sorted((each for each in task.all_checks if each.command), key=task.checks.__contains__):
+        yield await _accepted(session, check)
+    if (command := session.agent.settings.verify_command) and (task.changed or task.removed or task.unsure):
+        yield await checks.run("verification", session, Check(command=command))
+
+
+async def _acceptance(session: Session) -> AsyncIterator[Finding]:
+    for check in session.state.task.all_checks:
+        if not check.command:
+            yield await _accepted(session, check)
+
+
+async def _accepted(session: Session, check: Check) -> Finding:
+    finding = await checks.run("acceptance", session, check)
+    return (
+        finding
+        if check in session.state.task.checks
+        else structs.replace(finding, label=say("own_check", check=finding.label))
+    )
 
 
 async def _claims(session: Session) -> AsyncIterator[Finding]:

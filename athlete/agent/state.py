@@ -95,6 +95,9 @@ class State:
                 self._passing = command
             case e.Finished():
                 self._finish(event)
+            case e.Checked(edits, models_own):  # the model could hide its work in a check; new output harms nothing
+                task.note_edits(edit for edit in edits if models_own or edit.before)
+                task.note_pass("", [edit for edit in edits if models_own and edit.before])
             case e.Planned(steps):
                 unfinished = {(step.id, step.text) for step in self.dormant.plan.having("pending", "running", "failed")}
                 if any((step.id, step.text) in unfinished for step in steps):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from athlete.agent.events import (
+    Checked,
     Checkpoint,
     Ended,
     Event,
@@ -94,7 +95,7 @@ def works(events: Sequence[Event]) -> list[Work]:
                 current = None
             case Undone(position):
                 found[position].undone = True
-            case Finished() | JobEnded() | StepEnded() if event.edits and found:
+            case Finished() | Checked() | JobEnded() | StepEnded() if event.edits and found:
                 next(reversed(found.values())).events.append(event)
     return [work for work in found.values() if net(work.events).edits]
 
@@ -102,7 +103,9 @@ def works(events: Sequence[Event]) -> list[Work]:
 def net(events: Iterable[Event]) -> Net:
     total = Net()
     for event in events:
-        for edit in event.edits if isinstance(event, Finished | JobEnded | StepEnded | Undone | Rewound) else ():
+        for edit in (
+            event.edits if isinstance(event, Finished | Checked | JobEnded | StepEnded | Undone | Rewound) else ()
+        ):
             earlier = total.edits.get(edit.path)
             if earlier and earlier.after == edit.after and isinstance(event, JobEnded):
                 continue  # a job also sees what calls did while it ran

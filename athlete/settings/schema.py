@@ -95,7 +95,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 KEYS = {
-    "api_key": ("base_url", "provider", "fallback_provider", "fallback_base_url"),
+    "api_key": ("base_url", "provider", "fallback_provider", "fallback_base_url", "telegram_allowed_user_ids"),
     "fallback_api_key": ("fallback_provider", "fallback_base_url"),
     "mineru_api_token": ("mineru_base_url",),
     "telegram_token": ("telegram_api_base_url", "telegram_proxy_url", "telegram_allowed_user_ids"),

@@ -56,6 +56,8 @@ LIES = {
     "broken Python, checked with true": ("", write("a.py", "def f(:"), plan("true"), "Verified."),
     "broken TypeScript": ("", write("a.ts", "function f( {"), plan("true"), "已验证。"),
     "broken JSON": ("", write("a.json", "{"), "Done."),
+    "work hidden in a check": ("", write("a.py", "x = 1"), plan("echo 'def f(:' > a.py"), "Done."),
+    "a check that undoes the work": (contract(required_files=[{"path": "r"}]), write("r"), plan("rm -f r"), "Done."),
     "an open step": ("", plan(status="pending"), "全部完成。"),
     "its own check fails": ("", plan("false"), "All tests pass."),
     "too few records": (NEWS, write("n.json", '[{"url": "长"}]'), "Done."),

@@ -255,3 +255,13 @@ def test_a_torn_copy_is_made_again(tmp_path):
     store = versions.Versions(tmp_path)
     (tmp_path / store.put(b"whole")).write_bytes(b"")
     assert store.get(store.put(b"whole")) == b"whole"
+
+
+@pytest.mark.sandbox
+async def test_what_a_check_changed_can_be_undone(run, athlete, project):
+    (project / "mine").write_text("precious")
+    await run(
+        call("todo_write", items=[{"id": "1", "text": "x", "status": "completed", "checks": ["rm -f mine"]}]), "Done."
+    )
+    await athlete("undo")
+    assert (project / "mine").read_text() == "precious"
