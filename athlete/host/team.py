@@ -15,7 +15,7 @@ from athlete.host.chores import Chores
 from athlete.host.runner import Runner
 from athlete.models.base import Model
 from athlete.models.providers import connect
-from athlete.plans.outside import OutsideAgent
+from athlete.plans.outside import OutsideAgent, installation
 from athlete.plans.workers import Worker
 from athlete.store.store import TEAM, Intake, SessionRow
 from athlete.workspace import worktrees
@@ -81,12 +81,12 @@ class Team:
         # The project's verify command is for the merged whole.
         settings, model = structs.replace(agent.settings, model=name, verify_command=""), agent.model
         if worker.command:
+            workspace = dataclasses.replace(workspace, shared=workspace.shared + installation(worker))
             model = OutsideAgent(worker, workspace.temp / "home")
         elif name != agent.settings.model:
             model = self._models[name] = self._models.get(name) or connect(settings)
-        own = dataclasses.replace(
-            agent, settings=settings, model=model, registry=agent.registry.for_worker(lead.state.planning)
-        )
+        explores = lead.state.planning and bool(lead.state.task.plan.steps[run.step].call)
+        own = dataclasses.replace(agent, settings=settings, model=model, registry=agent.registry.for_worker(explores))
         row = SessionRow(run.session, lead.row.channel, f"{TEAM}{lead.row.id}", str(workspace.root), time.time())
 
         async def report(ended: e.JobEnded) -> None:

@@ -36,6 +36,7 @@ class OutsideAgent:
         return Reply(calls=(Call("", "run_shell", msgspec.json.encode(arguments).decode()),))
 
     async def aclose(self) -> None:
+        self._take_logins_back()  # it may have been stopped midway
         shutil.rmtree(self.home, ignore_errors=True)
 
     def _furnish(self) -> Path:
@@ -61,9 +62,22 @@ class OutsideAgent:
                     save(original, data)
 
 
+def installation(worker: Worker) -> tuple[Path, ...]:
+    """What the sandbox must show of its program. On PATH there is often just a link, and npm's need their libraries."""
+    if not (found := _program(worker)):
+        return ()
+    real = Path(found).resolve()
+    return (next((folder for folder in reversed(real.parents) if folder.name == "node_modules"), real),)
+
+
+def _program(worker: Worker) -> str | None:
+    """A relative path leads into the worktree, where a link could point anywhere."""
+    found = shutil.which(next((word for word in worker.command if word != "env" and "=" not in word), ""))
+    return found if found and os.path.isabs(found) else None
+
+
 def readiness(worker: Worker) -> tuple[bool, bool]:
     """Whether it is installed, and whether it has a login or a key."""
-    program = next(word for word in worker.command if word != "env" and "=" not in word)
     keyed = any(os.environ.get(name) for name in worker.env if re.search("KEY|TOKEN", name))
     needs_none = not worker.env and not worker.logins
-    return bool(shutil.which(program)), needs_none or keyed or any((Path.home() / f).exists() for f in worker.logins)
+    return bool(_program(worker)), needs_none or keyed or any((Path.home() / f).exists() for f in worker.logins)

@@ -34,21 +34,27 @@ class Worker(Struct, frozen=True, forbid_unknown_fields=True):
     """It can get steps that name no worker in particular."""
 
 
-# Each asks nobody, since Athlete's sandbox is around it.
+# Each asks nobody, since Athlete's sandbox is around it. A prompt that begins with a dash must not pass for a flag.
 PRESETS = {
     "claude": Worker(
-        command=("env", "IS_SANDBOX=1", "claude", "--dangerously-skip-permissions", "-p", "{prompt}"),
-        env=("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
+        command=("env", "IS_SANDBOX=1", "claude", "--dangerously-skip-permissions", "-p", "--", "{prompt}"),
+        env=(
+            *("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"),
+            *("ANTHROPIC_MODEL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"),
+        ),
         logins=(".claude/.credentials.json",),
     ),
     "codex": Worker(
-        command=("codex", "exec", "--dangerously-bypass-approvals-and-sandbox", "{prompt}"),
+        command=("codex", "exec", "--dangerously-bypass-approvals-and-sandbox", "--", "{prompt}"),
         env=("CODEX_API_KEY",),
         logins=(".codex/auth.json",),
     ),
     "gemini": Worker(
-        command=("gemini", "--yolo", "-p", "{prompt}"),
-        env=("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_GCA", "GOOGLE_GEMINI_BASE_URL"),
+        command=("gemini", "--yolo", "--skip-trust", "--prompt={prompt}"),
+        env=(
+            *("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_GCA", "GOOGLE_GENAI_USE_VERTEXAI"),
+            *("GOOGLE_GEMINI_BASE_URL", "GEMINI_MODEL"),
+        ),
         logins=(".gemini/oauth_creds.json",),
     ),
 }
