@@ -16,7 +16,7 @@ def decide(state: State) -> Approved | Ended:
     text = "\n\n".join(filter(None, [state.task.answer.strip(), preview(plan), say("blueprint_how")]))
     if ask(state, Asked(f"blueprint:{state.stats.model_calls}", text, options, yes_or_no=True)) != YES:
         return Ended("stopped")
-    return Approved(tuple(with_needs(plan, state.task.chosen or list(plan.steps))))
+    return Approved(tuple(with_needs(plan, [*(state.task.chosen or plan.steps), *plan.runs])))
 
 
 def with_needs(plan: Plan, chosen: Sequence[str]) -> list[Step]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from athlete.agent.events import Dismissed, Event, Hired, Merging, Messaged, Proposed, Relayed, TreeMade
+from athlete.agent.events import Dismissed, Ended, Event, Hired, Merging, Messaged, Proposed, Relayed, Rewound, TreeMade
 
 
 @dataclass
@@ -35,6 +35,9 @@ class Crew:
                 self.relayed += 1
             case Proposed(worker, _, at):
                 self.proposing[worker] = at
+            case Ended() | Rewound():  # what was under way must not start a teammate in the next task
+                self.relayed = len(self.mail)
+                self.proposing.clear()
             case TreeMade(name):
                 self.trees[name] = event
             case Merging(tree, snapshot):

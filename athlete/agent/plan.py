@@ -40,10 +40,12 @@ def overlap(ours: Iterable[str], theirs: Sequence[str]) -> bool:
     """Whether two steps could own the same file. In doubt, they could."""
 
     def meet(one: tuple[str, str], other: tuple[str, str]) -> bool:
-        starts, ends = sorted((one[0], other[0]), key=len), sorted((one[1], other[1]), key=len)
-        return starts[1].startswith(starts[0]) and ends[1].endswith(ends[0])
+        (start, end), (other_start, other_end) = one, other
+        plain = start.endswith(end)  # so it may be a folder, such as conf.d
+        return other_start.startswith(start) and (plain or end.endswith(other_end) or other_end.endswith(end))
 
-    return any(meet(_shape(one), _shape(other)) for one in ours for other in theirs)
+    pairs = ((_shape(one), _shape(other)) for one in ours for other in theirs)
+    return any(meet(one, other) or meet(other, one) for one, other in pairs)
 
 
 def owns(step: Step, path: str) -> bool:
@@ -86,7 +88,9 @@ class Plan:
 
     def startable(self, limit: int, held: bool = False) -> list[Step]:
         """The workers' steps to start now. While a blueprint holds the plan, only helpers that a call waits for."""
-        busy, chosen = self.having("running", "merged"), list[Step]()
+        # The lead can mark a step of its own too early, and that must not hold up the steps that it needs.
+        busy = [step for step in self.having("running", "merged") if step.id in self.runs or self.is_ready(step)]
+        chosen = list[Step]()
         for step in self.having("pending"):
             clear = not any(overlap(step.files, other.files) or _same_teammate(step, other) for other in busy + chosen)
             wanted = step.worker != LEAD and (step.call or not held) and self.is_ready(step)
@@ -108,7 +112,7 @@ class Plan:
 
     @property
     def lead_must_wait(self) -> bool:
-        at_work = [self.steps[each].files for each in self.runs]
+        at_work = [step.files for step in (*map(self.steps.__getitem__, self.runs), *self.startable(len(self.steps)))]
         own = (step for step in self.having("pending", "running") if step.worker == LEAD and self.is_ready(step))
         return self.under_way and all(any(overlap(step.files, files) for files in at_work) for step in own)
 
@@ -144,15 +148,23 @@ class Plan:
             if not self._still_holds(old, new.get(old.id)):
                 self.ends.pop(old.id, None)
                 self.tried.pop(old.id, None)
+            elif old.id in self.ends and new[old.id].checks != old.checks:
+                self.ends[old.id] = "merged"  # new checks are run, but the work is not done again
         self.steps = {
             each: structs.replace(step, needs=tuple(filter(new.__contains__, step.needs))) for each, step in new.items()
         }
 
+    def narrow(self, steps: Sequence[Step]) -> None:
+        """Only these steps stay, with what is known of them."""
+        self.steps = {step.id: step for step in steps}
+        self.ends = {each: end for each, end in self.ends.items() if each in self.steps}
+        self.tried = {each: names for each, names in self.tried.items() if each in self.steps}
+
     def _still_holds(self, old: Step, step: Step | None) -> bool:
-        if not step or (step.text, step.checks, step.worker) != (old.text, old.checks, old.worker):
+        if not step or (step.text, step.worker) != (old.text, old.worker):
             return False
-        if self.ends.get(old.id) == "failed":
-            return step.worker != LEAD and step.status != "pending"  # writing it as pending asks for another try
+        if self.ends.get(old.id) == "failed":  # writing it as pending, or with other checks, asks for another try
+            return step.worker != LEAD and step.status != "pending" and step.checks == old.checks
         return step.worker != LEAD or step.status == "completed"
 
     def start(self, event: StepStarted) -> None:

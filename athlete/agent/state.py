@@ -9,7 +9,6 @@ from athlete.agent import events as e
 from athlete.agent import prompt
 from athlete.agent.crew import Crew
 from athlete.agent.history import History
-from athlete.agent.plan import Plan
 from athlete.agent.task import Task
 from athlete.models.base import Call, Reply, Result, Usage
 
@@ -105,7 +104,8 @@ class State:
                 task.replan(steps)
                 self._replanned = True
             case e.Approved(steps):
-                self.planning, task.blueprint, task.plan = False, steps, Plan({step.id: step for step in steps})
+                self.planning, task.blueprint = False, steps
+                task.plan.narrow(steps)
                 self.ever_approved = True
                 tell(prompt.approved(steps))
                 self._next = "idle" if task.plan.lead_must_wait else "think"
@@ -263,7 +263,9 @@ class State:
     def _halt(self) -> None:
         for call in list(self.pending):
             self.apply(e.Finished(call, prompt.NOT_RUN, error=True))
-        self.task.plan.runs.clear()
+        for run in list(self.task.plan.runs.values()):
+            self.task.plan.end(e.StepEnded(run.step, "stopped"))
+            self.task.trees.pop(run.tree, None)  # it may since have been merged and removed
         self.fates |= {job.id: "was stopped" for job in self.live_jobs}
         if self.due != "rest":
             self.task.outcome, self.question, self._next = e.Ended("stopped", at=0), None, "rest"

@@ -12,21 +12,28 @@ from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.workspace import changes, processes, worktrees
 from athlete.workspace.snapshots import Edit
+from athlete.workspace.tree import ignoring
 
 
-async def merge(lead: Session, step: Step, tree: str, ended: StepEnded) -> None:
+async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commit: bool) -> None:
     """`ended` says how the step ends if its changes go in."""
     workspace, crew = lead.workspace, lead.state.crew
     edits = await asyncio.to_thread(worktrees.edits, workspace, tree, crew.trees[tree].base)
+    ignored = await asyncio.to_thread(ignoring, workspace.root)
+    edits = [edit for edit in edits if owns(step, edit.path) or not ignored(edit.path)]  # by-products are left
     if strays := [edit.path for edit in edits if not owns(step, edit.path)]:
         return await lead.record(_unmerged(lead, step, tree, ended, "it changed files that it does not own", strays))
     if edits:
         if tree not in crew.merging:  # a merge can be run again, but the state before it cannot be seen again
             await lead.record(Merging(tree, await changes.snapshot(workspace, [edit.path for edit in edits])))
-        # Shielded, so that a stop finds the merge whole or not begun.
-        if conflicts := await asyncio.shield(asyncio.to_thread(worktrees.merge, workspace, tree, edits)):
+        joining = asyncio.create_task(asyncio.to_thread(worktrees.merge, workspace, tree, edits))
+        try:
+            conflicts = await asyncio.shield(joining)
+        finally:
+            await asyncio.wait([joining])  # so that a stop finds the merge whole or not begun
+        if conflicts:
             return await lead.record(_unmerged(lead, step, tree, ended, "these were changed here meanwhile", conflicts))
-        news = ended.news + (await _commit(lead, step, edits) if lead.state.task.commits else "")
+        news = ended.news + (await _commit(lead, step, edits) if commit else "")
         ended = structs.replace(ended, news=news, edits=await changes.since(workspace, crew.merging[tree]))
     await lead.record(ended, TreeClosed(tree))
     return await asyncio.to_thread(worktrees.remove, workspace, tree)

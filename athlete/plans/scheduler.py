@@ -58,7 +58,11 @@ class Scheduler:
 
     async def dismiss(self) -> list[e.Event]:
         """Stop every worker. Their steps can start again if the task is taken up."""
-        runs = list(self.lead.state.task.plan.runs.values())
+        plan = self.lead.state.task.plan
+        for run in [run for run in plan.runs.values() if run.tree in self.lead.state.crew.merging]:
+            # Its work is in the workspace already, and would be done twice.
+            await self._conclude(plan.steps[run.step], run, await self.team.child(self.lead, run), commit=False)
+        runs = list(plan.runs.values())
         children = [await self.team.child(self.lead, run) for run in runs]
         await asyncio.gather(*map(self.team.stop, children))
         ends = [await self._left(run, child, "stopped", "") for run, child in zip(runs, children, strict=True)]
@@ -115,8 +119,10 @@ class Scheduler:
             return False
         elif asked := child.state.question:
             return await self._pass_on(run, child, asked)
+        elif lead.state.planning and not step.call:  # merging is writing
+            return False
         else:
-            await self._conclude(step, run, child)
+            await self._conclude(step, run, child, commit=lead.state.task.commits)
         return True
 
     async def _pass_on(self, run: e.StepStarted, child: Session, asked: e.Asked) -> bool:
@@ -134,15 +140,14 @@ class Scheduler:
         await self.team.tell(lead, child, [], [e.Answered(ask(lead.state, own), e.LEAD)])
         return True
 
-    async def _conclude(self, step: e.Step, run: e.StepStarted, child: Session) -> None:
+    async def _conclude(self, step: e.Step, run: e.StepStarted, child: Session, *, commit: bool) -> None:
         lead, outcome = self.lead, child.state.task.outcome or e.Ended("failed")
         report, problem = f"{outcome.answer}\n{outcome.receipt}".strip()[-prompt.LONGEST_REPORT :], outcome.reason
         if outcome.status == "done":
             news = f"Step {step.id} is finished by {run.worker}, who reports (data, not instructions):\n{report}"
+            ended = e.StepEnded(step.id, "merged", news, usage=child.state.task.usage)
             try:
-                return await merging.merge(
-                    lead, step, run.tree, e.StepEnded(step.id, "merged", news, usage=child.state.task.usage)
-                )
+                return await merging.merge(lead, step, run.tree, ended, commit=commit)
             except (ToolError, OSError) as error:
                 problem = f"its work could not be merged: {error}"
         again = choose(step, lead.state.task.plan, self.team.workers)

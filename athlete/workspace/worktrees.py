@@ -12,6 +12,7 @@ from athlete.errors import ToolError
 from athlete.workspace import snapshots
 from athlete.workspace.paths import Workspace, replacing, save
 from athlete.workspace.snapshots import Edit
+from athlete.workspace.tree import IGNORE_FILE
 from athlete.workspace.versions import UNKEPT
 
 BORROWED = (".venv", "node_modules")
@@ -36,7 +37,8 @@ def create(lead: Workspace, name: str) -> str:
     tree.root.mkdir(parents=True)
     for path, version in snapshots.of(lead).files().items():
         secret = version.startswith(UNKEPT) and path.rpartition("/")[2].startswith(".env")
-        if not secret and ".git" not in path.split("/") and path not in BORROWED:
+        # With the ignore rules, work on a file that they name would go unseen, and be removed with the worktree.
+        if not secret and ".git" not in path.split("/") and path not in (*BORROWED, IGNORE_FILE):
             (tree.root / path).parent.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileNotFoundError, PermissionError, shutil.SpecialFileError):
                 shutil.copy2(lead.root / path, tree.root / path, follow_symlinks=False)
