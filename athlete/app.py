@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import logging
 import signal
 from collections.abc import AsyncIterator, Sequence
@@ -36,7 +35,7 @@ async def open_host(
         stack.push_async_callback(athlete_tools.builtin.close)
         registry = Registry([*athlete_tools.builtin.TOOLS, send_file], read_only=settings.mode == "read-only")
         workers = configured()
-        found = skills.discover(map(Path, importlib.import_module("athlete_skills").__path__))
+        found = skills.installed(project)
         host = Host(Agent(settings, store, model, registry, found, Inspectors(), workers), project, channels, workers)
         stack.push_async_callback(host.close)
         yield host

@@ -84,7 +84,7 @@ async def _run(session: Session, call: Call) -> list[Event]:
         context.events.clear()
     if not failed and tool.delegates:
         return context.events
-    if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
+    if session.has_model and len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
         text = await asyncio.to_thread(_shorten, workspace, text, longest)
     text = printable(text + prompt.refused(change.refused)) or "(no output)"
     seconds = round(time.monotonic() - begun, 3)
@@ -95,6 +95,8 @@ async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Con
     """Get the approval that a call needs, take a snapshot of what it may change, and record that it starts."""
     if context.session.state.planning:
         raise ToolError(prompt.PLAN_FIRST)
+    if (task := context.session.state.task).rigor != "simple" and not task.plan.steps:
+        raise ToolError(prompt.PLAN_NEEDED)
     workspace, files, snapshot = context.workspace, None, ""
     if tool.effect is Effect.WRITE and arguments.get("path"):
         files = [workspace.writable(arguments["path"])]

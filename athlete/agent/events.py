@@ -1,12 +1,13 @@
 """Everything that can happen in a session. These types are the stored format: add fields only with defaults."""
 
 import time
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from athlete.models.base import Reply, Usage
+from athlete.agent.flow import Flow
+from athlete.models.base import Json, Reply, Usage
 from athlete.workspace.snapshots import Edit
 
 
@@ -38,6 +39,33 @@ class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 LEAD, ANYONE = "lead", "teammate"
 
 
+class FlowStarted(Tagged, frozen=True):
+    flow: Flow
+    inputs: Json
+
+
+class Action(Struct, frozen=True, omit_defaults=True):
+    """How a step is done that the program made, for a workflow or a review."""
+
+    kind: Literal["agent", "prompt", "call", "script", "function", "ask", "flow"]
+    tool: str = ""
+    arguments: Json = {}
+    schema: Json = {}
+    model: str = ""
+    writes: tuple[str, ...] | None = None
+    flow: FlowStarted | None = None
+    reviews: bool = False
+
+    @property
+    def calls_model(self) -> bool:
+        return self.kind in ("agent", "prompt")
+
+    @property
+    def in_place(self) -> bool:
+        """Only an agent that may write gets a worktree."""
+        return self.kind != "agent" or self.writes == ()
+
+
 class Item(Struct, frozen=True, omit_defaults=True):
     """A step as the model writes it."""
 
@@ -58,6 +86,7 @@ class Step(Item, frozen=True):
     """A tool or the scheduler added it, so the model need not repeat it."""
     call: str = ""
     """The call whose result is this step's report."""
+    action: Action | None = None
 
     @property
     def all_checks(self) -> list[Check]:
@@ -66,7 +95,7 @@ class Step(Item, frozen=True):
     @property
     def lead_checks(self) -> list[Check]:
         """What a worker ran cannot be seen from the lead's session."""
-        return [check for check in self.all_checks if self.worker == LEAD or not check.ran]
+        return [check for check in self.all_checks if self.worker == LEAD or not (check.ran or self.action)]
 
 
 Kind = Literal["plan", "verification", "acceptance", "claim"]
@@ -81,6 +110,9 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """For the receipt, in the user's language."""
     evidence: str = ""
     """For the model: what was seen, and what to do about it."""
+
+
+Rigor = Literal["simple", "standard", "complex"]
 
 
 class Received(Tagged, frozen=True):
@@ -101,6 +133,9 @@ class Received(Tagged, frozen=True):
     """Nothing may be written until a plan is approved."""
     commits: bool = False
     """Each merged step becomes a commit in the user's repository."""
+    rigor: Rigor = "simple"
+    patience: int = 3
+    """Rounds that the model gets, after a failed verdict, to fail less."""
     quiet: bool = False
     """It only brings files, and starts no task."""
 
@@ -172,8 +207,43 @@ class StepEnded(Tagged, frozen=True):
     usage: Usage = Usage()
     urgent: bool = False
     """The lead has something to decide."""
+    output: Any = None
+    problem: str = ""
     sequel: Step | None = None
     """A new step, which those that needed this one now need too."""
+
+
+class Passing(Tagged, frozen=True):
+    """A workflow passes over a step: its condition is false, or there is a problem with it."""
+
+    step: str
+    problem: str = ""
+
+
+class Looped(Tagged, frozen=True):
+    step: str
+    loop: int | None
+    """Which of its loops goes round again, if any."""
+    edits: tuple[Edit, ...] = ()
+
+
+class FlowChanged(Tagged, frozen=True):
+    flow: Flow
+
+
+class FlowEnded(Tagged, frozen=True):
+    outputs: Json
+    answer: str
+
+
+class Reviewed(Tagged, frozen=True):
+    findings: tuple[str, ...]
+
+
+class Confirmed(Tagged, frozen=True):
+    by: str
+    snapshot: str
+    at: float
 
 
 class TreeMade(Tagged, frozen=True):
@@ -394,6 +464,13 @@ Event = (
     | Relayed
     | Proposed
     | Checked
+    | FlowStarted
+    | Passing
+    | Looped
+    | FlowChanged
+    | FlowEnded
+    | Reviewed
+    | Confirmed
     | Judged
     | Ended
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from athlete.agent import checks, prompt
+from athlete.agent import answers, checks, prompt
 from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
 from athlete.agent.events import LEAD, Check, Finding
 from athlete.agent.receipt import some
@@ -27,9 +27,16 @@ async def judge(session: Session) -> tuple[Finding, ...]:
     """Every check is run afresh, so a pass is never older than the task's last change."""
     if session.state.last.cut:
         return (Finding("claim", "failed", say("answer_cut"), prompt.CUT_ANSWER),)
-    if not session.state.task.answer.strip():
+    action, flow = session.action, session.state.task.flow
+    if not session.state.task.answer.strip() and session.has_model:
         return (Finding("claim", "failed", say("answer_empty"), prompt.NO_ANSWER),)
-    parts = _plan, _commands, _verification, _acceptance, _claims  # commands first, since they can change files
+    parts = [_plan, _commands, _verification, _acceptance]  # commands first, since they can change files
+    if action and action.kind not in ("agent", "flow"):
+        parts = [_acceptance]
+    elif not flow:  # a workflow's output is data, such as a translation, and claims nothing
+        parts.append(_claims)
+    if action and action.schema and (fault := answers.fault(session.state.task.answer, action.schema)):
+        return (Finding("acceptance", "failed", say("schema_unmet", fault=fault), answers.demand(action.schema)),)
     found = [finding for part in parts async for finding in part(session)]
     return tuple(dict.fromkeys(found))
 
@@ -74,7 +81,7 @@ async def _verification(session: Session) -> AsyncIterator[Finding]:
         yield finding
     for job in session.state.live_jobs:
         yield Finding("verification", "unchecked", say("job_serves", command=job.command[:100]))
-    unverified = not (session.agent.settings.verify_command or session.lead)
+    unverified = not (session.agent.settings.verify_command or session.lead or task.flow)
     if unverified and any(_suffix(path) in inspectors.code for path in made):
         if task.asked_for_check or any(check.command or check.ran or check.url for check in task.all_checks):
             yield Finding("verification", "unchecked", say("no_verify_command"))

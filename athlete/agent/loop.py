@@ -5,7 +5,7 @@ import time
 
 from msgspec import structs
 
-from athlete.agent import blueprints, budget, calls, compaction, gate, prompt, receipt
+from athlete.agent import blueprints, budget, calls, compaction, gate, prompt, receipt, rigor
 from athlete.agent.events import Ended, Event, Judged, Replied
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
@@ -29,8 +29,10 @@ async def _do(session: Session) -> None:
             await calls.act(session)
         case "judge" if state.planning:
             await session.record(blueprints.decide(state))
-        case "judge" if session.awaited_jobs() or any(
-            run.worker not in state.crew.proposing for run in task.plan.runs.values()
+        case "judge" if (
+            task.flowing
+            or session.awaited_jobs()
+            or any(run.worker not in state.crew.proposing for run in task.plan.runs.values())
         ):
             await session.record(receipt.pause(task, session.awaited_jobs()))
         case "idle" if state.history.awaits_reply and not state.pending:  # what it waited for will not come
@@ -38,9 +40,9 @@ async def _do(session: Session) -> None:
         case "judge" | "idle":
             assert not state.pending, "a helper has neither started nor ended"
             findings = await gate.judge(session)
-            await session.record(Judged(findings) if findings else receipt.ending(task, ()))
+            await session.record(Judged(findings) if findings or task.rigor != "simple" else receipt.ending(task, ()))
         case "conclude":
-            await session.record(receipt.ending(task, task.findings))
+            await session.record(*await rigor.conclude(session))
 
 
 async def abandon(session: Session) -> list[Event]:
@@ -53,7 +55,7 @@ async def abandon(session: Session) -> list[Event]:
 
 async def think(session: Session) -> None:
     try:
-        if not (ending := await budget.refusal(session)):
+        if not (ending := await budget.refusal(session) if session.has_model else None):
             await _ask_model(session)
     except ModelError as error:
         ending = Ended("failed", reason=str(error), misconfigured=isinstance(error, Misconfigured))
@@ -68,7 +70,7 @@ async def _ask_model(session: Session) -> None:
     flags = {"in_chat": session.audience.in_chat, "read_only": agent.registry.read_only}
     system = prompt.system(session.workspace.root, agent.skills.values(), **flags)
     request = Request(system, agent.registry.shown(state.skills), state.history.messages)
-    if await compaction.make_room(session, request):
+    if session.has_model and await compaction.make_room(session, request):
         return
     try:
         reply = await agent.model.complete(request, session.draft)

@@ -92,7 +92,9 @@ class Plan:
         busy = [step for step in self.having("running", "merged") if step.id in self.runs or self.is_ready(step)]
         chosen = list[Step]()
         for step in self.having("pending"):
-            clear = not any(overlap(step.files, other.files) or _same_teammate(step, other) for other in busy + chosen)
+            clear = not any(
+                overlap(step.files, other.files) or _must_take_turns(step, other) for other in busy + chosen
+            )
             wanted = step.worker != LEAD and (step.call or not held) and self.is_ready(step)
             # Helpers have a limit of their own: the lead waits for them, and teammates may be waiting for the lead.
             alike = [
@@ -183,10 +185,11 @@ class Plan:
         )
         if event.standing in ("pending", "stopped"):
             del self.ends[step.id]
-        if event.standing == "stopped" or (step.call and event.standing != "pending"):
+        if event.standing == "stopped" or ((step.call or step.action) and event.standing != "pending"):
             self.tried.pop(step.id, None)
-        if step.call and event.standing != "pending":
+        if (step.call and event.standing != "pending") or (step.action and event.standing != "stopped"):
             del self.steps[step.id]
+            self.ends.pop(step.id, None)
         if step.worker == LEAD and event.standing == "failed":
             del self.ends[step.id]
             self.steps[step.id] = structs.replace(step, status="in_progress")
@@ -196,5 +199,7 @@ class Plan:
             self.steps[sequel.id] = sequel
 
 
-def _same_teammate(step: Step, other: Step) -> bool:
-    return step.named and step.worker == other.worker
+def _must_take_turns(step: Step, other: Step) -> bool:
+    """A step that is held to some files in the workspace itself would have the other's changes put back."""
+    held = any(each.action and each.action.kind != "agent" and each.action.writes is not None for each in (step, other))
+    return held or (step.named and step.worker == other.worker)

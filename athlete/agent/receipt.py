@@ -27,6 +27,7 @@ def receipt(task: Task, findings: Sequence[Finding]) -> str:
     """Empty for a plain question."""
     lines = [f"{mark} {each.label}" for status, mark in MARKS.items() for each in findings if each.status == status]
     facts = [say("withdrawn", name=name, reason=" ".join(why.split())) for name, why in task.withdrawn.items()]
+    facts += [say("reviewed", count=len(review.findings)) for review in task.reviews]
     if task.plan.dropped:
         facts.append(say("dropped", steps=some(task.plan.dropped, MOST_FILES, "; ")))
     if task.dropped_checks:

@@ -12,6 +12,7 @@ import msgspec
 
 from athlete.agent import events, timeline
 from athlete.agent.events import (
+    Action,
     Answered,
     Asked,
     Check,
@@ -109,6 +110,8 @@ class Session:
         self.draft: list[str] = []
         """The model's reply, as far as it has streamed in."""
         self.jobs = Jobs(workspace, audience.report)
+        self.action: Action | None = None
+        """For a worker, how its step is done, if the program made that step."""
         self.lead, self.children = lead, dict[str, Session]()
         self.dismiss: Callable[[], Awaitable[list[Event]]] = _nobody
         """Stops its workers. The runner provides it."""
@@ -116,18 +119,27 @@ class Session:
         """Set when there may be something new to do."""
         self._turn = asyncio.Lock()
 
+    @property
+    def has_model(self) -> bool:
+        return not self.action or self.action.calls_model
+
+    def leads(self) -> list["Session"]:
+        """Its lead, and that one's, up to the session that has the user."""
+        return [self.lead, *self.lead.leads()] if self.lead else []
+
     def spent(self) -> int:
         """The uncached tokens of the whole task: the lead's, and those of its workers."""
-        lead = self.lead or self
-        working = (lead.children.get(run.session) for run in lead.state.task.plan.runs.values())
-        return sum(each.state.task.usage.uncached for each in (lead, *working) if each)
+        family = [self, *self.leads()][-1:]
+        for each in family:
+            family += filter(None, (each.children.get(run.session) for run in each.state.task.plan.runs.values()))
+        return sum(each.state.task.usage.uncached for each in family)
 
     def awaited_jobs(self) -> list[JobStarted]:
         return [job for job in self.state.live_jobs if not job.server and job.id not in self.jobs.servers]
 
     def daily_account(self) -> str:
         """The mark that adds up what this session's user has spent today."""
-        lead = self.lead or self
+        lead = [self, *self.leads()][-1]
         user = lead.row.chat if lead.audience.in_chat else ""
         return f"{PASSING}tokens:{user}:{date.today()}"
 

@@ -1,5 +1,6 @@
 """Skills: folders with a SKILL.md, whose instructions and tools the model gets when it needs them."""
 
+import importlib
 import logging
 import re
 from collections.abc import Iterable
@@ -10,9 +11,11 @@ import yaml
 from msgspec import Struct
 
 from athlete.settings.language import say
+from athlete.settings.sources import user_file
 
 log = logging.getLogger(__name__)
 
+IN_PROJECT = ("skills", ".skills", ".agents/skills")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.DOTALL)
 
 
@@ -30,6 +33,20 @@ class Skill(Struct, frozen=True):
     def suits(self, file: str) -> bool:
         """Whether an attachment of this name brings the skill in."""
         return Path(file).suffix.lower() in str(self.metadata.get("attachments", "")).split()
+
+
+def built_in() -> Path:
+    return Path(next(iter(importlib.import_module("athlete_skills").__path__)))
+
+
+def installed(project: Path) -> dict[str, Skill]:
+    """The project's skills, the user's and the built-in ones. The sandbox can read them, so none may lead elsewhere."""
+    own = {
+        name: skill
+        for name, skill in discover(project / each for each in IN_PROJECT).items()
+        if Path(skill.folder).resolve().is_relative_to(project)
+    }
+    return discover([user_file().with_name("skills"), built_in()]) | own
 
 
 def discover(folders: Iterable[Path]) -> dict[str, Skill]:

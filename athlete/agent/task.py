@@ -4,9 +4,25 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from athlete.agent.events import Check, Ended, Finding, Step, TreeClosed
+from athlete.agent.events import (
+    Check,
+    Ended,
+    Event,
+    Finding,
+    FlowChanged,
+    FlowEnded,
+    Looped,
+    Passing,
+    Reviewed,
+    Rigor,
+    Step,
+    StepAdded,
+    StepEnded,
+    TreeClosed,
+)
+from athlete.agent.flow import Progress
 from athlete.agent.plan import Plan
-from athlete.models.base import Usage
+from athlete.models.base import Json, Usage
 from athlete.workspace.snapshots import Edit
 from athlete.workspace.versions import UNKEPT
 
@@ -14,7 +30,6 @@ NAME_A_CHECK = (
     "You changed code, and no command checks it. Add one that would fail if it were broken, such as the project's "
     "tests, to a step's `checks` with todo_write. If there is none, answer again and say so."
 )
-PATIENCE = 3  # rounds that the model gets, after a failed verdict, to fail less
 REMEMBERED = 100  # calls among which a repeat is noticed
 
 
@@ -29,6 +44,12 @@ class Task:
     decisions: list[tuple[str, str]] = field(default_factory=list)
     """Each question that was answered after the blueprint was approved."""
     commits: bool = False
+    flow: Progress | None = None
+    outputs: Json = field(default_factory=dict)
+    rigor: Rigor = "simple"
+    reviews: list[Reviewed] = field(default_factory=list)
+    changed_since_review: bool = False
+    patience: int = 0
     trees: dict[str, TreeClosed | None] = field(default_factory=dict)
     """The worktrees of this task, and how each was closed."""
     dropped_checks: list[Check] = field(default_factory=list)
@@ -67,10 +88,34 @@ class Task:
     def all_checks(self) -> list[Check]:
         return list(dict.fromkeys([*self.checks, *(check for step in self.plan for check in step.lead_checks)]))
 
+    @property
+    def flowing(self) -> bool:
+        return bool(self.flow and not self.flow.finished)
+
+    def follow(self, event: Event) -> None:
+        """Keep a workflow's progress. Its steps leave the plan as they end, so the plan stays small."""
+        if not (flow := self.flow):
+            return
+        match event:
+            case StepAdded(step) if step.id in flow.steps and step.action:
+                flow.begin(step.id)
+            case StepEnded(step, "merged" | "completed" | "failed" as standing) if step in flow.begun:
+                flow.end(step, "failed" if standing == "failed" else "completed", event.output, event.problem)
+            case Passing(step, problem):
+                flow.fail(step, problem) if problem else flow.end(step, "skipped", None)
+            case Looped(step, loop, edits):
+                flow.settle(step, loop)
+                self.note_edits(edits)
+            case FlowChanged(changed):
+                flow.adopt(changed)
+            case FlowEnded(outputs, answer):
+                flow.finished, self.outputs, self.answer = True, outputs, answer
+
     def note_edits(self, edits: Iterable[Edit]) -> None:
         for edit in edits:
             if edit.of_git:
                 continue
+            self.changed_since_review = True
             if edit.after:
                 self.changed[edit.path] = None
                 self.removed.discard(edit.path)
@@ -108,7 +153,7 @@ class Task:
             self.fewest_failures, self.stalls = failures or None, 0
         else:
             self.stalls += 1
-        return bool(failures) and self.stalls < PATIENCE
+        return bool(failures) and self.stalls < self.patience
 
     def take_up(self, dormant: "Task") -> None:
         self.words = dormant.words + self.words
@@ -118,4 +163,5 @@ class Task:
         self.removed |= dormant.removed
         self.unsure |= dormant.unsure
         self.plan, self.blueprint, self.commits = dormant.plan, dormant.blueprint, dormant.commits or self.commits
+        self.flow, self.rigor = dormant.flow, dormant.rigor
         self.trees = dormant.trees | self.trees

@@ -10,7 +10,9 @@ from athlete.agent.events import (
     Ended,
     Event,
     Finished,
+    FlowStarted,
     JobEnded,
+    Looped,
     Received,
     Replied,
     Rewound,
@@ -56,10 +58,15 @@ def steps(events: Sequence[Event]) -> list[int]:
 
 
 def place_of(events: Sequence[Event], target: str) -> int | None:
-    """The position just after a checkpoint of this name, or after the step of this number. Step 0 is the request."""
+    """The position just after a checkpoint of this name, or after the step of this id or number."""
     for at in reversed(range(len(events))):
         if isinstance(event := events[at], Checkpoint) and event.name == target:
             return at + 1
+    live = standing(events)
+    flows = [event.flow for at in live if isinstance(event := events[at], FlowStarted)]
+    named = {target} | {step.id for flow in flows for step in flow.steps if step.checkpoint == target}
+    if ended := [at for at in live if isinstance(event := events[at], StepEnded) and event.step in named]:
+        return ended[-1] + 1
     starts = [*steps(events), len(events)]
     if not target.isdecimal() or int(target) >= len(starts):
         return None
@@ -95,7 +102,7 @@ def works(events: Sequence[Event]) -> list[Work]:
                 current = None
             case Undone(position):
                 found[position].undone = True
-            case Finished() | Checked() | JobEnded() | StepEnded() if event.edits and found:
+            case Finished() | Checked() | JobEnded() | StepEnded() | Looped() if event.edits and found:
                 next(reversed(found.values())).events.append(event)
     return [work for work in found.values() if net(work.events).edits]
 
@@ -104,11 +111,13 @@ def net(events: Iterable[Event]) -> Net:
     total = Net()
     for event in events:
         for edit in (
-            event.edits if isinstance(event, Finished | Checked | JobEnded | StepEnded | Undone | Rewound) else ()
+            event.edits
+            if isinstance(event, Finished | Checked | JobEnded | StepEnded | Looped | Undone | Rewound)
+            else ()
         ):
             earlier = total.edits.get(edit.path)
-            if earlier and earlier.after == edit.after and isinstance(event, JobEnded):
-                continue  # a job also sees what calls did while it ran
+            if earlier and earlier.after == edit.after and isinstance(event, JobEnded | StepEnded):
+                continue  # a job or a step also sees what others did while it ran
             if (earlier and earlier.after != edit.before) or isinstance(event, JobEnded):
                 total.mixed.add(edit.path)
             total.edits[edit.path] = Edit(edit.path, (earlier or edit).before, edit.after)

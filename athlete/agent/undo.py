@@ -27,7 +27,7 @@ async def undo(session: Session, force: bool, taken: Sequence[int] = ()) -> None
         return await _go_back(session, events, last, force, taken, reverses=True)
     if not (works := [work for work in timeline.works(events) if not work.undone]):
         raise Declined(say("nothing_to_undo"))
-    edits, report = await asyncio.to_thread(_revert, session.workspace, timeline.net(works[-1].events), force)
+    edits, report = await asyncio.to_thread(revert, session.workspace, timeline.net(works[-1].events), force)
     return await session.record(Undone(works[-1].position, edits, report), taken=taken)
 
 
@@ -49,13 +49,13 @@ async def _go_back(
     taken: Sequence[int] = (),
     reverses: bool = False,
 ) -> None:
-    edits, report = await asyncio.to_thread(_revert, session.workspace, timeline.net(events[place:]), force)
+    edits, report = await asyncio.to_thread(revert, session.workspace, timeline.net(events[place:]), force)
     await session.record(
         Rewound(place, timeline.status_at(events[:place]), edits, f"{say('rewound')} {report}", reverses), taken=taken
     )
 
 
-def _revert(workspace: Workspace, net: timeline.Net, force: bool) -> tuple[tuple[Edit, ...], str]:
+def revert(workspace: Workspace, net: timeline.Net, force: bool) -> tuple[tuple[Edit, ...], str]:
     """All or nothing, but for files of which there is no copy. Returns what was done, and a report of it."""
     store = snapshots.of(workspace)
     now = {path: store.version(path) for path in net.edits}

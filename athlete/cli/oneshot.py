@@ -6,10 +6,11 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from athlete import app
 from athlete.agent.contract import checks_in
-from athlete.agent.events import Check
+from athlete.agent.events import Check, FlowStarted
 from athlete.agent.session import Session
 from athlete.cli import invocation, lookup, report
 from athlete.errors import SettingsError
@@ -17,7 +18,10 @@ from athlete.host.audience import outcome, question
 from athlete.host.channel import Inbound
 from athlete.host.commands import new_session
 from athlete.host.host import Host
-from athlete.models.base import Model
+from athlete.host.inbox import Told, addressed
+from athlete.models.base import Model, NoModel
+from athlete.models.providers import connect
+from athlete.plans.flows.feeding import refit
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.store.store import TEAM, SessionRow
@@ -29,10 +33,15 @@ class OneShot:
         self.settings, self.project, self.as_json, self.model = settings, project, as_json, model
         self.terminal = Terminal(prints_answers=not as_json)
 
-    async def start(self, text: str, files: Sequence[Path], checks: Sequence[Check], **options: bool) -> int:
-        async with self._host() as host:
+    async def start(self, text: str, files: Sequence[Path], checks: Sequence[Check], **options: Any) -> int:
+        async with self._host(needs_model=True) as host:
             row = new_session(self.terminal.name, "", self.project)
             return await self._see_through(host, row, self.terminal.message(text, files, checks, **options))
+
+    async def start_flow(self, started: FlowStarted) -> int:
+        async with self._host() as host:
+            row = new_session(self.terminal.name, "", self.project)
+            return await self._see_through(host, row, self.terminal.message(started.flow.name, flow=started))
 
     async def resume(self, session: str | None, text: str, files: Sequence[Path]) -> int:
         async with self._host() as host:
@@ -40,6 +49,9 @@ class OneShot:
             message = self.terminal.message(text, files) if text or files else None
             if not message and row.status in ("not_done", "stopped", "failed"):
                 message = self.terminal.message("", revives=True)
+            flow = (await lookup.session(host, row.id)).state.task.flow
+            if flow and row.status != "done" and not text and (changed := refit(flow)):
+                await host.store.put(*addressed(row, Told(changed)))
             return await self._see_through(host, row, message)
 
     async def answer(self, session: str | None, text: str) -> int:
@@ -50,9 +62,15 @@ class OneShot:
             return await self._see_through(host, row, self.terminal.message(text))
 
     @contextlib.asynccontextmanager
-    async def _host(self) -> AsyncIterator[Host]:
+    async def _host(self, *, needs_model: bool = False) -> AsyncIterator[Host]:
         invocation.start_log(service=False)
-        async with app.open_host(self.settings, self.project, [self.terminal], self.model) as host:
+        try:
+            model = self.model or connect(self.settings)
+        except SettingsError as error:
+            if needs_model:
+                raise
+            model = NoModel(str(error))  # a workflow of commands needs none
+        async with app.open_host(self.settings, self.project, [self.terminal], model) as host:
             host.listeners.append(self.terminal.follow)
             yield host
 

@@ -26,6 +26,8 @@ def summary(row: SessionRow, state: State) -> Json:
         "receipt": ended.receipt if ended else "",
         "question": state.question and {"text": state.question.text, "options": state.question.options},
         "plan": [structs.asdict(step) | {"status": task.plan.standing(step)} for step in task.plan],
+        "outputs": task.outputs,
+        "steps": task.flow.ended if task.flow else {},
         "blueprint": task.blueprint,
         "decisions": [{"question": question, "answer": answer} for question, answer in task.decisions],
         "files": list(task.changed | task.queued),

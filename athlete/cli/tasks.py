@@ -19,6 +19,7 @@ file_option = click.option("-f", "--file", "files", multiple=True, type=Path, me
 @click.option("--expect", multiple=True, metavar="FILE", help="Not done until this file exists and opens.")
 @click.option("--check", multiple=True, metavar="COMMAND", help="Not done until this command passes.")
 @click.option("--plan", "plans", is_flag=True, help="Propose a plan, and write nothing until it is approved.")
+@click.option("--rigor", type=click.Choice(["simple", "standard", "complex"]), help="Add a review, and your word.")
 @click.option("--commit", "commits", is_flag=True, help="Make each merged step a commit in this repository.")
 @json_option
 @global_options
@@ -28,7 +29,7 @@ def run(
     expect: tuple[str, ...],
     check: tuple[str, ...],
     as_json: bool,
-    **options: bool,
+    **options: object,
 ) -> None:
     """Do one task. With - as TASK, read it from standard input."""
     settings = invocation.settings()

@@ -27,6 +27,7 @@ async def _opened(
 ) -> AsyncIterator["Session"]:
     from athlete.cli import lookup
     from athlete.host import locks
+    from athlete.plans.scheduler import Scheduler
     from athlete_channels.terminal import Terminal
 
     async with lookup.looking(invocation.settings(), invocation.project(), Terminal()) as host:
@@ -44,6 +45,7 @@ async def _opened(
             if not lock:
                 raise Declined(say("session_busy", session=session.row.id))
             await session.catch_up()
+            session.dismiss = Scheduler(session, host.team).dismiss
             if session.audience.in_chat:  # the report goes to the chat, and so is not printed by itself
                 host.listeners.append(lambda _, event: click.echo(getattr(event, "report", ""), err=True))
             yield session

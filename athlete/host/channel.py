@@ -9,7 +9,7 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from athlete.agent.events import Check, Tagged
+from athlete.agent.events import Check, FlowStarted, Rigor, Tagged
 from athlete.errors import AthleteError
 
 
@@ -39,6 +39,8 @@ class Inbound(Tagged, frozen=True):
     """For the model: what the message quotes, forwards or replaces."""
     plans: bool = False
     commits: bool = False
+    rigor: Rigor | None = None
+    flow: FlowStarted | None = None
     steps: tuple[str, ...] = ()
     """Of a blueprint, those that are chosen."""
     aside: bool = False

@@ -1,7 +1,9 @@
 """Chat commands. Each is decided at intake, so none waits behind a task."""
 
+import asyncio
 import re
 import secrets
+import shlex
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -11,10 +13,12 @@ from msgspec import Struct, structs
 
 from athlete.agent.events import NO, YES
 from athlete.agent.session import Session
+from athlete.errors import BadRequest
 from athlete.host import views
 from athlete.host.audience import name_of
 from athlete.host.channel import Text, button
 from athlete.host.inbox import Letter, Stop, Undo, addressed
+from athlete.plans.flows import files
 from athlete.settings.language import catalogue, say
 from athlete.store.store import Intake, SessionRow
 
@@ -53,6 +57,10 @@ def reply(row: SessionRow, text: str) -> Intake:
     return Intake(row, replies=[msgspec.json.encode(Text(text))])
 
 
+def plainly(row: SessionRow, text: str) -> Intake:
+    return Intake(row, replies=[msgspec.json.encode(Text("", text))])
+
+
 def _rest(row: SessionRow, letter: Letter) -> list[tuple[str, bytes]]:
     """Whatever came with a command is the next request."""
     return [addressed(row, letter)] if letter.message.text or letter.message.attachments else []
@@ -73,6 +81,20 @@ async def plan(session: Session, letter: Letter) -> Intake:
     planning = addressed(session.row, structs.replace(letter, message=structs.replace(letter.message, plans=True)))
     return structs.replace(
         Intake(session.row) if _rest(session.row, letter) else reply(session.row, say("planning")), inbox=[planning]
+    )
+
+
+async def flow(session: Session, letter: Letter) -> Intake:
+    skills = session.agent.skills.values()
+    try:
+        if not (words := shlex.split(letter.message.text.replace("“", '"').replace("”", '"'))):
+            listed = await asyncio.to_thread(files.catalogue, skills)
+            return plainly(session.row, "\n".join([say("flow_how"), *map(": ".join, listed.items())]))
+        started = await asyncio.to_thread(files.started, files.find(words[0], skills), files.assignments(words[1:]))
+    except (BadRequest, OSError, ValueError) as error:
+        return plainly(session.row, str(error))
+    return Intake(
+        session.row, _rest(session.row, structs.replace(letter, message=structs.replace(letter.message, flow=started)))
     )
 
 
@@ -120,7 +142,7 @@ def decide(word: str) -> Handler:
 
 def view(show: Callable[[Session], Awaitable[list[str]]]) -> Handler:
     async def handler(session: Session, letter: Letter) -> Intake:
-        return Intake(session.row, replies=[msgspec.json.encode(Text("", "\n".join(await show(session))))])
+        return plainly(session.row, "\n".join(await show(session)))
 
     return handler
 
@@ -142,6 +164,7 @@ COMMANDS = (
     Command(("reject", "拒绝"), decide(NO)),
     Command(("plan", "计划"), plan),
     Command(("execute", "执行"), execute),
+    Command(("flow", "流程"), flow),
     Command(("tasks", "任务"), view(views.tasks)),
     Command(("team", "队友"), view(views.team)),
     Command(("worktrees", "工作区"), view(views.worktrees)),

@@ -11,10 +11,11 @@ from athlete.agent.contract import checks_in
 from athlete.agent.events import Answered, Event, JobEnded, Received, SkillOpened, Tagged
 from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
+from athlete.errors import Declined
 from athlete.host import attachments
 from athlete.host.audience import name_of
 from athlete.host.channel import Channel, Inbound, button
-from athlete.settings.language import language, language_of
+from athlete.settings.language import language, language_of, say
 from athlete.store.store import SessionRow
 from athlete.text import printable
 
@@ -81,6 +82,7 @@ def received(session: Session, letter: Letter) -> Received:
         prompt.now(letter.at),
         plans=message.plans,
         commits=message.commits,
+        rigor=message.rigor or session.agent.settings.rigor,
         quiet=message.plans and not (message.text or message.attachments),
         checks=message.checks,
         language=language.get(),
@@ -92,11 +94,14 @@ def received(session: Session, letter: Letter) -> Received:
 async def receive(session: Session, letter: Letter, channel: Channel | None) -> list[Event]:
     """What a letter means to the session. Nothing, if it answers a question that is no longer open."""
     state, message = session.state, letter.message
+    sender = f"{letter.channel.partition(':')[0]}:{message.user}"
     asked = state.question if state.question and state.question.at <= letter.at else None
     if message.button:
         pressed = [n for n in range(len(asked.options)) if button(name_of(asked), n) == message.button] if asked else []
-        return [Answered(picked(asked, index), message.user, message.steps) for index in pressed if asked]
+        return [Answered(picked(asked, index), sender, message.steps) for index in pressed if asked]
     event = received(session, letter)
+    if message.flow and state.due != "rest":
+        raise Declined(say("stop_first"))
     event = structs.replace(event, checks=event.checks + checks_in(message.text))
     collected = await asyncio.gather(
         *(attachments.collect(session, channel, a) for a in message.attachments if channel)
@@ -105,10 +110,12 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     event = structs.replace(event, files=files, problems=tuple(printable(why) for _, why in collected if why))
     suited = [skill for skill in session.agent.skills.values() if any(map(skill.suits, files))]
     opened = [SkillOpened(skill.name, skill.instructions) for skill in suited if skill.name not in state.skills]
+    if message.flow and letter.at > state.stopped_at:
+        return [structs.replace(event, rigor="simple"), message.flow]
     if letter.at <= state.stopped_at:  # its words were stopped; only its files are left
         event = structs.replace(event, text="", quiet=True)
     elif asked and not (message.revives or message.aside or message.plans):
-        answer = Answered(chosen(asked, message.text) or ("" if asked.yes_or_no else prompt.SEE_FILES), message.user)
+        answer = Answered(chosen(asked, message.text) or ("" if asked.yes_or_no else prompt.SEE_FILES), sender)
         if not answer.text:
             return [answer, event, *opened]
         return [answer, structs.replace(event, text=""), *opened] if collected or message.context else [answer]

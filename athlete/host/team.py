@@ -15,6 +15,7 @@ from athlete.host.chores import Chores
 from athlete.host.runner import Runner
 from athlete.models.base import Model
 from athlete.models.providers import connect
+from athlete.plans.flows.actors import actor
 from athlete.plans.outside import OutsideAgent, installation
 from athlete.plans.workers import Worker
 from athlete.store.store import TEAM, Intake, SessionRow
@@ -31,7 +32,7 @@ class Team:
 
     async def child(self, lead: Session, run: e.StepStarted) -> Session:
         known = lead.children.get(run.session)
-        if not known or known.workspace.root.name != run.tree:
+        if not known or (run.tree and known.workspace.root.name != run.tree):
             known = lead.children[run.session] = self._open(lead, run)
             await known.catch_up()
         return known
@@ -75,9 +76,12 @@ class Team:
         self._runners.wake(child.row.id, lambda: Runner(child, {}, self), lead.stirred.set if lead else None)
 
     def _open(self, lead: Session, run: e.StepStarted) -> Session:
-        agent, workspace = lead.agent, worktrees.workspace_of(lead.workspace, run.tree, run.session)
+        agent, action = lead.agent, lead.state.task.plan.steps[run.step].action
+        workspace = worktrees.workspace_of(lead.workspace, run.tree) if run.tree else lead.workspace
+        writes = action.writes if action and action.writes is not None else workspace.writes
+        workspace = dataclasses.replace(workspace, session=run.session, writes=writes)
         worker, member = self.workers.get(run.worker, Worker()), lead.state.crew.members.get(run.worker)
-        name = (member and member.model) or worker.model or agent.settings.model
+        name = (action and action.model) or (member and member.model) or worker.model or agent.settings.model
         # The project's verify command is for the merged whole.
         settings, model = structs.replace(agent.settings, model=name, verify_command=""), agent.model
         if worker.command:
@@ -85,8 +89,11 @@ class Team:
             model = OutsideAgent(worker, workspace.temp / "home")
         elif name != agent.settings.model:
             model = self._models[name] = self._models.get(name) or connect(settings)
+        reads = bool(action and action.kind == "agent" and action.in_place)
         explores = lead.state.planning and bool(lead.state.task.plan.steps[run.step].call)
-        own = dataclasses.replace(agent, settings=settings, model=model, registry=agent.registry.for_worker(explores))
+        own = dataclasses.replace(
+            agent, settings=settings, model=actor(action, model), registry=agent.registry.for_worker(explores or reads)
+        )
         row = SessionRow(run.session, lead.row.channel, f"{TEAM}{lead.row.id}", str(workspace.root), time.time())
 
         async def report(ended: e.JobEnded) -> None:
@@ -99,4 +106,5 @@ class Team:
             self._notice(child, event)
 
         child = Session(row, own, workspace, Audience(BACKSTAGE, lambda: None, report, notice, silent=True), lead)
+        child.action = action
         return child

@@ -17,6 +17,8 @@ async def todos(session: Session) -> list[str]:
 async def tasks(session: Session) -> list[str]:
     """The plan with its edges, and what was decided since a blueprint was approved."""
     task, lines = session.state.task, []
+    if task.flow:
+        return plan_lines(session)
     for step, shown in zip(task.plan, plan_lines(session), strict=True):
         lines.append(
             f"[{step.id}] {shown}"
@@ -119,7 +121,13 @@ def line(event: e.Event) -> str:
         case e.StepStarted(step, worker, child):
             text = f"▶ {step}: {worker} ({child})"
         case e.StepEnded(step, standing):
-            text = f"■ {step}: {standing}"
+            text = f"■ {step}: {standing} {event.problem}"
+        case e.Passing(step, problem):
+            text = f"■ {step}: {problem or 'skipped'}"
+        case e.Looped(step, int()):
+            text = f"↻ {step}"
+        case e.Reviewed(found):
+            text = f"{say('reviewed', count=len(found))} {'; '.join(found)}"
         case e.Judged(findings):
             text = " ".join(f"{MARKS[finding.status]} {finding.label}" for finding in findings)
         case e.Asked(text=text) | e.Answered(text=text):

@@ -87,10 +87,13 @@ class Model(Protocol):
 
 
 class NoModel:
-    """For work that only looks at sessions."""
+    """For work that may well need no model."""
+
+    def __init__(self, why: str = "This command does not call a model.") -> None:
+        self.why = why
 
     async def complete(self, request: Request, draft: Draft) -> Reply:
-        raise ModelError("This command does not call a model.")
+        raise Misconfigured(self.why)
 
     async def aclose(self) -> None:
         pass

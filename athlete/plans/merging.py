@@ -41,6 +41,9 @@ async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commi
 
 def _unmerged(lead: Session, step: Step, tree: str, ended: StepEnded, why: str, paths: list[str]) -> StepEnded:
     """The work stays where it is, and merging it becomes a step of the lead's."""
+    if step.action:  # there is no lead to settle it
+        problem = f"{why}: {', '.join(paths[:20])}. Its work is in {lead.workspace.trees / tree}"
+        return structs.replace(ended, standing="failed", problem=problem)
     text = f"Merge the worktree {tree} of step {step.id}"
     sequel = Step(f"merge-{tree}", text, files=step.files, checks=step.checks, added=True)
     news = (

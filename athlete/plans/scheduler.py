@@ -7,15 +7,18 @@ from typing import Protocol
 
 from msgspec import structs
 
-from athlete.agent import checks, prompt
+from athlete.agent import checks, prompt, timeline
 from athlete.agent import events as e
 from athlete.agent.blueprints import preview
 from athlete.agent.questions import Unanswered, ask
 from athlete.agent.session import Session
 from athlete.errors import ToolError
-from athlete.plans import merging
+from athlete.plans import actions, merging
+from athlete.plans.flows import feeding
 from athlete.plans.workers import Worker, choose
+from athlete.settings.language import say
 from athlete.workspace import changes, worktrees
+from athlete.workspace.snapshots import Edit
 
 
 class Team(Protocol):
@@ -37,6 +40,12 @@ class Team(Protocol):
         """Returns once it has stopped."""
 
 
+async def _edits_of(child: Session) -> tuple[Edit, ...]:
+    """Of a worker that had no worktree."""
+    task = child.state.task
+    return tuple(timeline.net(await child.journal()).edits.values()) if task.changed or task.removed else ()
+
+
 class Scheduler:
     def __init__(self, lead: Session, team: Team) -> None:
         self.lead, self.team = lead, team
@@ -44,9 +53,11 @@ class Scheduler:
     async def advance(self) -> bool:
         """Do one thing that is due. False if there is none."""
         state = self.lead.state
-        if state.due == "rest" or not (state.task.plan.steps or state.crew.mail[state.crew.relayed :]):
+        if state.due == "rest" or not (
+            state.task.plan.steps or state.task.flowing or state.crew.mail[state.crew.relayed :]
+        ):
             return False
-        for work in (self._relay, self._start, self._tend, self._verify):
+        for work in (self._relay, lambda: feeding.feed(self.lead), self._start, self._tend, self._verify):
             try:
                 if await work():
                     return True
@@ -71,28 +82,40 @@ class Scheduler:
     async def _start(self) -> bool:
         lead, state, plan = self.lead, self.lead.state, self.lead.state.task.plan
         steps = plan.startable(lead.agent.settings.parallel, held=state.planning)
-        names = [f"{prompt.slug(step.id)}-{secrets.token_hex(2)}" for step in steps]
-        made = (asyncio.to_thread(worktrees.create, lead.workspace, name) for name in names)
-        for step, name, base in zip(steps, names, await asyncio.gather(*made, return_exceptions=True), strict=True):
-            if isinstance(base, BaseException):
-                await lead.record(
-                    e.StepEnded(step.id, "failed", f"Step {step.id} could not start: {base}", urgent=True)
-                )
+        trees = await asyncio.gather(*map(self._make_tree, steps), return_exceptions=True)
+        for step, made in zip(steps, trees, strict=True):
+            if isinstance(made, BaseException):
+                news = f"Step {step.id} could not start: {made}"
+                await lead.record(e.StepEnded(step.id, "failed", news, urgent=True, problem=str(made)))
                 continue
             member = state.crew.members.get(step.worker)
             worker = choose(step, plan, self.team.workers) or step.worker
-            run = e.StepStarted(step.id, worker, member.session if member else secrets.token_hex(6), name)
-            role = member.role if member else self.team.workers.get(worker, Worker()).role
-            child = await self.team.child(lead, run)
-            request = e.Received(
-                prompt.assignment(step, worker, role),
-                prompt.now(),
-                checks=tuple(check for check in step.all_checks if not check.sent),
-                language=state.language,
-                plans=bool(member and member.proposes and not child.state.ever_approved),
+            run = e.StepStarted(
+                step.id, worker, member.session if member else secrets.token_hex(6), made[0].name if made else ""
             )
-            await self.team.tell(lead, child, [e.TreeMade(name, base), run], [request])
+            child = await self.team.child(lead, run)
+            await self.team.tell(lead, child, [*made, run], self._briefing(step, worker, child))
         return bool(steps)
+
+    async def _make_tree(self, step: e.Step) -> list[e.TreeMade]:
+        if step.action and step.action.in_place:
+            return []
+        name = f"{prompt.slug(step.id)}-{secrets.token_hex(3)}"
+        return [e.TreeMade(name, await asyncio.to_thread(worktrees.create, self.lead.workspace, name))]
+
+    def _briefing(self, step: e.Step, worker: str, child: Session) -> list[e.Event]:
+        state = self.lead.state
+        if step.action:
+            return actions.briefing(step, step.action, state.language)
+        member = state.crew.members.get(step.worker)
+        role = member.role if member else self.team.workers.get(worker, Worker()).role
+        own = tuple(check for check in step.all_checks if not check.sent)
+        plans = bool(member and member.proposes and not child.state.ever_approved)
+        return [
+            e.Received(
+                prompt.assignment(step, worker, role), prompt.now(), checks=own, language=state.language, plans=plans
+            )
+        ]
 
     async def _tend(self) -> bool:
         waiting = None
@@ -123,6 +146,8 @@ class Scheduler:
             return False
         else:
             await self._conclude(step, run, child, commit=lead.state.task.commits)
+            if step.action:  # a workflow can have thousands
+                del lead.children[run.session]
         return True
 
     async def _pass_on(self, run: e.StepStarted, child: Session, asked: e.Asked) -> bool:
@@ -136,7 +161,8 @@ class Scheduler:
             )
             return True
         key = asked.key if asked.key.startswith("limit:") else f"{run.session} {asked.key} {asked.at}"
-        own = e.Asked(key, f"{run.worker} ({run.step}): {asked.text}", asked.options, asked.yes_or_no, asked.kind)
+        who = "" if child.action else f"{run.worker} ({run.step}): "
+        own = e.Asked(key, who + asked.text, asked.options, asked.yes_or_no, asked.kind)
         await self.team.tell(lead, child, [], [e.Answered(ask(lead.state, own), e.LEAD)])
         return True
 
@@ -146,6 +172,13 @@ class Scheduler:
         if outcome.status == "done":
             news = f"Step {step.id} is finished by {run.worker}, who reports (data, not instructions):\n{report}"
             ended = e.StepEnded(step.id, "merged", news, usage=child.state.task.usage)
+            if step.action:
+                ended = structs.replace(
+                    ended, news=outcome.answer if step.call else "", output=actions.output(step.action, child.state)
+                )
+            if not run.tree:
+                found = [e.Reviewed(tuple(ended.output["findings"]))] if step.action and step.action.reviews else []
+                return await lead.record(structs.replace(ended, edits=await _edits_of(child)), *found)
             try:
                 return await merging.merge(lead, step, run.tree, ended, commit=commit)
             except (ToolError, OSError) as error:
@@ -153,11 +186,19 @@ class Scheduler:
         again = choose(step, lead.state.task.plan, self.team.workers)
         news = f"Step {step.id} failed with {run.worker}: {problem}\n{report}\n"
         news += f"It goes to {again}." if again else prompt.STEP_FAILED
-        return await lead.record(*await self._left(run, child, "pending" if again else "failed", news))
+        left = await self._left(run, child, "pending" if again else "failed", news, problem)
+        if step.action and step.action.reviews:
+            left.append(e.Ended("not_done", lead.state.task.answer, say("review_failed", cause=problem)))
+        return await lead.record(*left)
 
-    async def _left(self, run: e.StepStarted, child: Session, standing: e.Outcome, news: str) -> list[e.Event]:
+    async def _left(
+        self, run: e.StepStarted, child: Session, standing: e.Outcome, news: str, problem: str = ""
+    ) -> list[e.Event]:
         """The events for a step that a worker has not brought home. Its worktree stays if there is work in it."""
         workspace, crew = self.lead.workspace, self.lead.state.crew
+        ended = e.StepEnded(run.step, standing, news, (), child.state.task.usage, standing == "failed", problem=problem)
+        if not run.tree:
+            return [structs.replace(ended, edits=await _edits_of(child))]
         try:
             worth_keeping = bool(
                 await asyncio.to_thread(worktrees.edits, workspace, run.tree, crew.trees[run.tree].base)
@@ -168,8 +209,7 @@ class Scheduler:
             await asyncio.to_thread(worktrees.remove, workspace, run.tree)
         edits = await changes.since(workspace, crew.merging[run.tree]) if run.tree in crew.merging else ()
         news += f" What it did so far is kept in {workspace.trees / run.tree}." * bool(news and worth_keeping)
-        ended = e.StepEnded(run.step, standing, news, edits, child.state.task.usage, urgent=standing == "failed")
-        return [ended, e.TreeClosed(run.tree, kept=worth_keeping)]
+        return [structs.replace(ended, news=news, edits=edits), e.TreeClosed(run.tree, kept=worth_keeping)]
 
     async def _verify(self) -> bool:
         """A step is done when its checks pass here, in the merged workspace, and not when someone says so."""

@@ -84,6 +84,8 @@ def _preset(name: str) -> dict[str, object]:
 def choose(step: Step, plan: Plan, workers: Mapping[str, Worker]) -> str | None:
     """By load, then by fit, then by priority. After a failure, by priority alone. None if nobody is left."""
     tried = plan.tried.get(step.id, [])
+    if step.action:
+        return None if tried else ANYONE
     if not tried and step.worker != ANYONE:
         return step.worker
     pool = [] if step.named else [name for name, each in workers.items() if each.pooled and name not in tried]

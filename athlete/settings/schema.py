@@ -48,6 +48,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     approval: Literal["risky", "always"] = "risky"
     protect: tuple[str, ...] = ()
     """Patterns, as in .gitignore, of files that change only with approval."""
+    rigor: Literal["simple", "standard", "complex"] = "simple"
     verify_command: str = ""
     """Must pass before a task that changed files is done."""
     allow_hosts: tuple[str, ...] = ()
@@ -115,7 +116,7 @@ PERSONAL = (
 """Settings that a project, which may be a stranger's, makes only once the user trusts it."""
 
 
-GUARDS = ("mode", "approval", "protect", "task_tokens", "daily_tokens")
+GUARDS = ("mode", "rigor", "approval", "protect", "task_tokens", "daily_tokens")
 """Settings that a project can make, but not over the user's own."""
 
 

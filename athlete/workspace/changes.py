@@ -60,7 +60,11 @@ async def _settle(workspace: Workspace, edits: list[Edit], change: Change, leave
     }
     locked = tuple(f"{name}/" for name, granted in inside.items() if granted < Access.WRITE)
     barred = [
-        e for e in edits if f"{e.path}/".startswith(locked) or (not leave.approved and workspace.protects(e.path))
+        e
+        for e in edits
+        if f"{e.path}/".startswith(locked)
+        or (not leave.approved and workspace.protects(e.path))
+        or (not e.of_git and workspace.forbids(e.path))
     ]
     if barred and not leave.outside and (backend := await sandbox.backend(workspace)) and backend.masks:
         # The sandbox kept these from the command, so it is the user who changed them.

@@ -40,6 +40,12 @@ class Workspace:
     protect: tuple[str, ...] = ()
     """Patterns of files that change only with approval."""
 
+    writes: tuple[str, ...] | None = None
+    """Patterns of all that may be written, for a step that is held to some files."""
+
+    def forbids(self, name: str) -> bool:
+        return self.writes is not None and not _spec(self.writes).match_file(name)
+
     @property
     def protected(self) -> list[Path]:
         """Those that the sandbox keeps read-only. Finding the deeper ones would take a walk, so they are put back."""
@@ -89,7 +95,12 @@ class Workspace:
         return self._resolve(path, Access.READ)
 
     def writable(self, path: str) -> Path:
-        return self._resolve(path, Access.WRITE)
+        real = self._resolve(path, Access.WRITE)
+        if real.is_relative_to(self.root) and self.forbids(self.name(real)):
+            raise ToolError(
+                f"This step may not write {path}. It is held to: {' '.join(self.writes or ()) or 'nothing'}"
+            )
+        return real
 
     def file(self, path: str) -> Path:
         """An ordinary file that exists and may be read."""

@@ -23,11 +23,9 @@ FIRST_COMMIT = (
 )
 
 
-def workspace_of(lead: Workspace, name: str, session: str = "") -> Workspace:
+def workspace_of(lead: Workspace, name: str) -> Workspace:
     borrowed = tuple(lead.root / each for each in BORROWED if not (lead.root / each).is_symlink())
-    return dataclasses.replace(
-        lead, root=lead.trees / name, session=session or lead.session, shared=lead.shared + borrowed
-    )
+    return dataclasses.replace(lead, root=lead.trees / name, shared=lead.shared + borrowed)
 
 
 def create(lead: Workspace, name: str) -> str:

@@ -1,6 +1,6 @@
 """All that this package gives the agent."""
 
-from athlete_tools import documents, editing, planning, shell, team, worker
+from athlete_tools import documents, editing, flows, planning, shell, team, worker
 from athlete_tools.browser import pool
 from athlete_tools.browser import tools as browser
 from athlete_tools.files import tools as files
@@ -12,6 +12,7 @@ TOOLS = (
     *shell.TOOLS,
     *planning.TOOLS,
     *team.TOOLS,
+    *flows.TOOLS,
     *documents.TOOLS,
     *editing.TOOLS,
     *web.TOOLS,

@@ -7,6 +7,7 @@ from msgspec import structs
 from athlete.agent.blueprints import guard_scope
 from athlete.agent.events import LEAD, Asked, Item, Planned, SkillOpened, Step, Withdrawn
 from athlete.agent.plan import validate
+from athlete.agent.prompt import USER_ANSWERED
 from athlete.agent.questions import ask
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
@@ -55,7 +56,7 @@ async def ask_user(ctx: Context, question: str, options: list[str] | None = None
     if not question.strip() or len(options or ()) > MOST_OPTIONS or not all(map(str.strip, options or ())):
         raise ToolError(f"Give a question, and at most {MOST_OPTIONS} options, none of them empty.")
     choices = tuple(" ".join(option.split()) for option in options or ())
-    return f"The user answered: {ask(ctx.session.state, Asked(ctx.call, question, choices))}"
+    return USER_ANSWERED + ask(ctx.session.state, Asked(ctx.call, question, choices))
 
 
 TOOLS = (todo_write, load_skill, ask_user, withdraw_claim)

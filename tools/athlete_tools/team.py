@@ -24,7 +24,7 @@ async def task(ctx: Context, description: str, prompt: str) -> str:
     return ""
 
 
-@tool(Effect.READ, skill=SKILL, lead_only=True)
+@tool(Effect.OUTSIDE, skill=SKILL, lead_only=True)
 async def spawn_teammate(
     ctx: Context, name: str, role: str, prompt: str, model: str = "", plan_first: bool = False
 ) -> str:

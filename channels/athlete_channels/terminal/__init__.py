@@ -1,13 +1,14 @@
 """The terminal: answers go to standard output, and all else to standard error."""
 
 import asyncio
+import os
 import re
 import secrets
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from athlete.agent.events import Asked, Check, Event, Finished, Judged, Replied, StepEnded, StepStarted
 from athlete.agent.prompt import describe
@@ -30,27 +31,10 @@ class Terminal(Channel):
         self.prints_answers = prints_answers
         self.last_word: Text | None = None
 
-    def message(
-        self,
-        text: str,
-        files: Sequence[Path] = (),
-        checks: Sequence[Check] = (),
-        *,
-        revives: bool = False,
-        plans: bool = False,
-        commits: bool = False,
-    ) -> Inbound:
+    def message(self, text: str, files: Sequence[Path] = (), checks: Sequence[Check] = (), **options: Any) -> Inbound:
         attached = tuple(Attachment(file.name, str(file.absolute())) for file in files)
-        return Inbound(
-            secrets.token_hex(8),
-            self.name,
-            text,
-            attached,
-            checks=tuple(checks),
-            revives=revives,
-            plans=plans,
-            commits=commits,
-        )
+        user = os.environ.get("USER") or str(os.getuid())
+        return Inbound(secrets.token_hex(8), user, text, attached, checks=tuple(checks), **options)
 
     async def send(self, chat: str, message: Outbound, key: str = "") -> None:
         if isinstance(message, File):
@@ -78,6 +62,8 @@ class Terminal(Channel):
     def follow(self, session: Session, event: Event) -> None:
         """Show what the task is doing, a line for each call and each setback."""
         match event:
+            case _ if not session.has_model:
+                lines = []
             case Replied(reply):
                 lines = [f"· {describe(call)}" for call in reply.calls]
             case Finished(text=text, error=True):
@@ -92,8 +78,13 @@ class Terminal(Channel):
                 lines = [f"  ✗ {finding.label}" for finding in findings if finding.status == "failed"]
             case _:
                 lines = []
-        who = f"[{session.workspace.root.name}] " if session.lead else ""
+        who = f"[{_step_of(session)}] " if session.lead else ""
         show("\n".join(who + line for line in lines), sys.stderr)
+
+
+def _step_of(child: Session) -> str:
+    runs = child.lead.state.task.plan.runs.values() if child.lead else ()
+    return next((run.step for run in runs if run.session == child.row.id), child.row.id)
 
 
 def show(text: str, stream: TextIO) -> None:

@@ -1,0 +1,31 @@
+"""An answer that is data: it has to be JSON, and to meet a schema."""
+
+import re
+
+import msgspec
+
+from athlete.models.base import Json
+
+
+def parse(answer: str) -> object:
+    """Models put JSON in a code block, even when told not to."""
+    block = re.search(r"```(?:json)?\n(.*)```\s*$", answer, re.DOTALL)
+    return msgspec.json.decode(block[1] if block and not answer.lstrip().startswith(("{", "[", '"')) else answer)
+
+
+def fault(answer: str, schema: Json) -> str:
+    """Empty if the answer meets the schema."""
+    import jsonschema
+    import referencing.exceptions
+
+    try:
+        # With a registry of its own, a `$ref` to an address is not fetched.
+        validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
+        error = jsonschema.exceptions.best_match(validator.iter_errors(parse(answer)))
+    except (ValueError, referencing.exceptions.Unresolvable) as unreadable:
+        return str(unreadable)
+    return f"{error.json_path}: {error.message[:500]}" if error else ""
+
+
+def demand(schema: Json) -> str:
+    return f"Answer with JSON alone, to this schema: {msgspec.json.encode(schema).decode()}"

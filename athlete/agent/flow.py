@@ -1,0 +1,164 @@
+"""A workflow, and how far a run of it has come. It hands the plan its steps one by one, as they fall due. All pure."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from athlete.models.base import Json
+
+Type = Literal["string", "integer", "number", "boolean", "list", "object", "file"]
+KINDS = ("agent", "prompt", "run", "python", "flow", "ask", "align")
+
+
+class Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Read from a file that a person wrote, so a mistyped field is an error."""
+
+
+class Input(Strict, frozen=True):
+    type: Type = "string"
+    description: str = ""
+    default: Any = None
+
+
+class Output(Strict, frozen=True):
+    value: str
+    type: Type = "string"
+
+
+class Repeat(Strict, frozen=True):
+    condition: str = field(name="while")
+    start: str = field(default="", name="from")
+    max: int = 0
+    rollback: bool = False
+
+
+class FlowStep(Strict, frozen=True):
+    id: str
+    agent: str = ""
+    prompt: str = ""
+    run: str = ""
+    python: str = ""
+    flow: str = ""
+    ask: str = ""
+    align: str = ""
+    needs: tuple[str, ...] | None = None
+    """Without any, it follows the step before it."""
+    join: Literal["all", "any"] = "all"
+    condition: str = field(default="", name="if")
+    given: Json = field(default={}, name="with")
+    modes: dict[str, str] = {}
+    mode: str = ""
+    model: str = ""
+    schema: Json = {}
+    options: tuple[str, ...] = ()
+    writes: tuple[str, ...] | None = None
+    expect: tuple[str, ...] = ()
+    may_fail: bool = False
+    repeat: tuple[Repeat, ...] = ()
+    checkpoint: str = ""
+
+    @property
+    def kinds(self) -> list[str]:
+        return [kind for kind in KINDS if getattr(self, kind)]
+
+
+class Flow(Strict, frozen=True):
+    steps: tuple[FlowStep, ...]
+    name: str = ""
+    description: str = ""
+    inputs: dict[str, Input] = {}
+    outputs: dict[str, Output] = {}
+    file: str = ""
+
+    def needs(self) -> dict[str, tuple[str, ...]]:
+        before = [(), *((step.id,) for step in self.steps)]
+        return {step.id: before[n] if step.needs is None else step.needs for n, step in enumerate(self.steps)}
+
+
+def reach(edges: dict[str, tuple[str, ...]] | dict[str, list[str]], start: str) -> set[str]:
+    """`start`, and all that the edges lead to from it."""
+    found, queue = {start}, [start]
+    for each in queue:
+        queue += (fresh := [other for other in edges.get(each, ()) if other not in found])
+        found.update(fresh)
+    return found
+
+
+class Progress:
+    def __init__(self, flow: Flow, inputs: Json) -> None:
+        self.inputs = inputs
+        self.results: dict[str, Json] = {}
+        """What later steps can read. In a loop, a result stays until the next one replaces it."""
+        self.ended: dict[str, Literal["completed", "skipped", "failed"]] = {}
+        self.begun: set[str] = set()
+        self.unsettled: dict[str, None] = {}
+        """Steps that have ended, while it is not yet decided whether they loop."""
+        self.loops: Counter[tuple[str, int]] = Counter()
+        self.finished = False
+        self.adopt(flow)
+
+    def adopt(self, flow: Flow) -> None:
+        self.flow, self.steps, self.needs = flow, {step.id: step for step in flow.steps}, flow.needs()
+        self.followers: dict[str, list[str]] = {each: [] for each in self.steps}
+        for each, needs in self.needs.items():
+            for need in needs:
+                self.followers[need].append(each)
+        self.due: dict[str, None] = {}
+        self._offer(self.steps)
+
+    def begin(self, step: str) -> None:
+        self.begun.add(step)
+        self.due.pop(step, None)
+
+    def end(self, step: str, how: Literal["completed", "skipped", "failed"], output: Any, error: str = "") -> None:
+        self.begin(step)
+        self.results.pop(step, None)  # so that the latest result is the last
+        self.results[step] = {"output": output, "ok": how == "completed", "ran": how != "skipped", "error": error}
+        self.ended[step] = "completed" if how == "failed" and self.steps[step].may_fail else how
+        if self.ended[step] == "completed" and self.steps[step].repeat:
+            self.unsettled[step] = None
+        else:
+            self._offer(self.followers[step])
+
+    def fail(self, step: str, error: str) -> None:
+        """For good, even if it may fail: its template or its loop is at fault."""
+        self.begin(step)
+        self.unsettled.pop(step, None)
+        self.ended[step], self.results[step] = "failed", {"output": None, "ok": False, "ran": True, "error": error}
+
+    def settle(self, step: str, loop: int | None) -> None:
+        del self.unsettled[step]
+        if loop is None:
+            return self._offer(self.followers[step])
+        self.loops[step, loop] += 1
+        return self._again(self.body(step, loop))
+
+    def body(self, step: str, loop: int) -> set[str]:
+        """The steps on the way from a loop's start to its end."""
+        return reach(self.followers, self.steps[step].repeat[loop].start or step) & reach(self.needs, step)
+
+    def retry(self, running: Iterable[str]) -> None:
+        """Take up a run that has ended: whatever failed, or began and is not in the plan, is due again."""
+        self.finished = False
+        self.loops.clear()
+        self._again({each for each in self.begun if self.ended.get(each, "failed") == "failed"}.difference(running))
+
+    def is_cut_off(self, step: str) -> bool:
+        """Whether every step that it names as a need was skipped."""
+        needs = self.steps[step].needs
+        return bool(needs) and all(self.ended.get(need) == "skipped" for need in needs or ())
+
+    def _again(self, steps: set[str]) -> None:
+        for each in steps:
+            self.ended.pop(each, None)
+            self.begun.discard(each)
+        self._offer(sorted(steps))
+
+    def _offer(self, candidates: Iterable[str]) -> None:
+        for each in candidates:
+            states = [None if need in self.unsettled else self.ended.get(need) for need in self.needs[each]]
+            met = all(state in ("completed", "skipped") for state in states)
+            if each not in self.begun and (met or (self.steps[each].join == "any" and "completed" in states)):
+                self.due[each] = None

@@ -1,0 +1,1 @@
+"""Workflows: plans in YAML files, run by the same scheduler."""

@@ -1,0 +1,218 @@
+"""Finds workflow files, and says by line what is wrong with one."""
+
+import contextlib
+import graphlib
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from athlete.agent.events import FlowStarted
+from athlete.agent.flow import KINDS, Flow, FlowStep, Type, reach
+from athlete.agent.skills import Skill
+from athlete.errors import BadRequest
+from athlete.models.base import Json
+from athlete.settings.language import say
+from athlete.text import encoding_of
+
+SUFFIX = ".flow.yaml"
+TYPES: dict[Type, Any] = {
+    "string": str,
+    "file": str,
+    "integer": int,
+    "number": float,
+    "boolean": bool,
+    "list": list,
+    "object": dict,
+}
+
+Place = tuple[str | int, ...]
+"""The way to a value in the file, such as `("steps", 2, "needs")`."""
+
+
+def available(skills: Iterable[Skill]) -> dict[str, Path]:
+    files = [file for skill in skills for file in sorted(Path(skill.folder).glob(f"*{SUFFIX}"))]
+    return {file.name.removesuffix(SUFFIX): file for file in reversed(files)}
+
+
+def find(name: str, skills: Iterable[Skill], beside: str = "") -> Flow:
+    known = available(skills) | (
+        {f.name.removesuffix(SUFFIX): f for f in Path(beside).parent.glob(f"*{SUFFIX}")} if beside else {}
+    )
+    if name not in known:
+        raise BadRequest(say("no_such_flow", name=name, known=", ".join(sorted(known))))
+    return load(known[name])
+
+
+def load(file: Path) -> Flow:
+    data = file.read_bytes()
+    flow = parse(data.decode(encoding_of(data) or "utf-8", "replace"), str(file))
+    return msgspec.structs.replace(flow, name=file.name.removesuffix(SUFFIX), file=str(file.resolve()))
+
+
+def parse(text: str, source: str) -> Flow:
+    """Raises BadRequest with a line for each fault."""
+    try:
+        root = yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        flow = msgspec.yaml.decode(text, type=Flow)
+        faults = list(_faults(flow))
+    except yaml.MarkedYAMLError as error:
+        raise BadRequest(
+            f"{source}:{error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}"
+        ) from None
+    except (ValueError, yaml.YAMLError) as error:
+        what, _, where = str(error).partition(" - at `$")
+        place = [int(index) if index else name for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", where)]
+        root = root if isinstance(error, ValueError) else None
+        faults = [((*place, *re.findall(r"unknown field `(\w+)`", what)), what)]
+    if faults:
+        raise BadRequest("\n".join(f"{source}:{_line(root, place)}: {fault}" for place, fault in faults))
+    return flow
+
+
+def _line(node: yaml.Node | None, place: Place) -> int:
+    line = 0
+    for key in place:
+        if isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+            node = node.value[key]
+            line = node.start_mark.line
+        elif isinstance(node, yaml.MappingNode) and (pair := next((p for p in node.value if p[0].value == key), None)):
+            line, node = pair[0].start_mark.line, pair[1]
+    return line + 1
+
+
+def _faults(flow: Flow) -> Iterator[tuple[Place, str]]:
+    needs, seen = flow.needs(), set[str]()
+    reachable = _reachable(needs)
+    for number, step in enumerate(flow.steps):
+        for key, fault in _step_faults(step, needs, flow):
+            yield ("steps", number, key), f"{step.id}: {fault}"
+        if step.id in seen or not re.fullmatch(r"[^\W\d]\w*", step.id):
+            yield ("steps", number), say("flow_bad_id", step=step.id)
+        elif step.id not in reachable and set(needs[step.id]) <= needs.keys():
+            yield ("steps", number), say("flow_unreachable", step=step.id)
+        seen.add(step.id)
+    for name, output in flow.outputs.items():
+        yield from ((("outputs", name), fault) for fault in _dangling(output.value, flow, lambda: needs.keys()))
+    for name, declared in flow.inputs.items():
+        try:
+            msgspec.convert(declared.default, TYPES[declared.type] | None)
+        except ValueError as error:
+            yield ("inputs", name), f"{name}: {error}"
+    if not flow.steps:
+        yield ("steps",), say("flow_empty")
+
+
+def _reachable(needs: Mapping[str, tuple[str, ...]]) -> set[str]:
+    sorter, found = graphlib.TopologicalSorter(needs), set[str]()
+    with contextlib.suppress(graphlib.CycleError):  # it then gives all that does not hang on the cycle
+        sorter.prepare()
+    while ready := sorter.get_ready():
+        found.update(ready)
+        sorter.done(*ready)
+    return found
+
+
+def _step_faults(step: FlowStep, needs: dict[str, tuple[str, ...]], flow: Flow) -> Iterator[tuple[str, str]]:
+    if len(step.kinds) != 1:
+        yield "id", say("flow_one_kind", kinds=", ".join(KINDS))
+    yield from (("needs", say("flow_unknown_step", step=need)) for need in needs[step.id] if need not in needs)
+    for loop in step.repeat:
+        if loop.max < 1:
+            yield "repeat", say("flow_unbounded")
+        if loop.start and loop.start not in reach(needs, step.id):
+            yield "repeat", say("flow_bad_loop" if loop.start in needs else "flow_unknown_step", step=loop.start)
+    if step.modes and "{" not in step.mode and step.mode not in step.modes:
+        yield "modes", say("flow_bad_mode", mode=step.mode, modes=", ".join(step.modes))
+    if step.align and "spec" not in step.given:
+        yield "align", say("flow_no_spec")
+    if step.schema:
+        import jsonschema
+
+        if fault := next(
+            jsonschema.Draft202012Validator(jsonschema.Draft202012Validator.META_SCHEMA).iter_errors(step.schema), None
+        ):
+            yield "schema", fault.message
+
+    def readable() -> set[str]:  # what has ended before it, or may have in an earlier round of a loop
+        before = reach(needs, step.id)
+        looping = [other.id for other in flow.steps for loop in other.repeat if (loop.start or other.id) in before]
+        return (before - {step.id}).union(*(reach(needs, each) for each in looping if step.id in reach(needs, each)))
+
+    conditions = [("if", step.condition), *(("repeat", loop.condition) for loop in step.repeat)]
+    templates = [(key, each if "{{" in each else f"{{{{ {each} }}}}") for key, each in conditions if each]
+    templates += [(key, getattr(step, key)) for key in (*KINDS, "mode", "model")]
+    templates += [(key, each) for key, given in (("with", step.given), ("modes", step.modes)) for each in _texts(given)]
+    for key, template in templates:
+        yield from ((key, fault) for fault in _dangling(template, flow, readable, needs[step.id]))
+
+
+def _dangling(
+    template: str, flow: Flow, readable: Callable[[], Container[str]], near: Container[str] = ()
+) -> Iterator[str]:
+    if "{" not in template:
+        return
+    from jinja2 import TemplateError
+
+    from athlete.plans.flows.templates import references
+
+    try:
+        for scope, name in references(template):
+            if not scope or (
+                name not in flow.inputs if scope == "inputs" else name not in near and name not in readable()
+            ):
+                yield say("flow_dangling", reference=f"{scope}.{name}".lstrip("."))
+    except TemplateError as error:
+        yield str(error)
+
+
+def _texts(given: object) -> Iterator[str]:
+    if isinstance(given, str):
+        yield given
+    for each in given.values() if isinstance(given, dict) else given if isinstance(given, list) else ():
+        yield from _texts(each)
+
+
+def typed(name: str, given: object, kind: Type) -> object:
+    """A value as its declared type. Typed at a command line, a list or an object is JSON."""
+    try:
+        given = msgspec.json.decode(given) if isinstance(given, str) and kind in ("list", "object") else given
+        return msgspec.convert(
+            str(given) if kind == "string" and type(given) is int else given, TYPES[kind], strict=False
+        )
+    except ValueError:
+        raise BadRequest(say("flow_bad_value", name=name, kind=kind)) from None
+
+
+def started(flow: Flow, given: Json) -> FlowStarted:
+    if unknown := given.keys() - flow.inputs.keys():
+        raise BadRequest(say("flow_unknown_input", names=", ".join(sorted(unknown)), known=", ".join(flow.inputs)))
+    values = {name: given.get(name, declared.default) for name, declared in flow.inputs.items()}
+    if missing := [name for name, each in values.items() if each is None]:
+        raise BadRequest(say("flow_missing_input", names=", ".join(missing)))
+    return FlowStarted(flow, {name: typed(name, each, flow.inputs[name].type) for name, each in values.items()})
+
+
+def assignments(words: Iterable[str]) -> Json:
+    """Inputs typed as NAME=VALUE."""
+    pairs = [word.partition("=") for word in words]
+    if stray := next((name for name, equals, _ in pairs if not equals), None):
+        raise BadRequest(say("flow_not_assignment", word=stray))
+    return {name: text for name, _, text in pairs}
+
+
+def catalogue(skills: Iterable[Skill]) -> dict[str, str]:
+    """Each workflow in a line: what it does and takes, or what is wrong with it."""
+
+    def line(file: Path) -> str:
+        try:
+            flow = load(file)
+        except (BadRequest, OSError) as error:
+            return str(error).partition("\n")[0]
+        inputs = (f"{name}: {each.type}" + "?" * (each.default is not None) for name, each in flow.inputs.items())
+        return f"{flow.description.strip()} ({', '.join(inputs)})"
+
+    return {name: line(file) for name, file in sorted(available(skills).items())}

@@ -1,0 +1,91 @@
+"""The Jinja templates of a workflow. They can come from a stranger, so they run in Jinja's sandbox."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateError, Undefined, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from athlete.errors import ToolError
+from athlete.models.base import Json
+
+EXPRESSION = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, str | Undefined):
+        return str(value)
+    return "" if value is None else json.dumps(value, ensure_ascii=False, default=list)
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """`output.items` means the field of that name, and not the dictionary's method."""
+        return obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
+
+
+JINJA = _Environment(undefined=StrictUndefined, finalize=as_text)
+
+
+def evaluate(expression: str, scope: Json) -> Any:
+    whole = EXPRESSION.fullmatch(expression.strip())
+    try:
+        value = JINJA.compile_expression(whole[1] if whole else expression, undefined_to_none=False)(**scope)
+        return json.loads(json.dumps(value, default=list))
+    except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+        raise ToolError(f"{expression.strip()[:80]}: {error}") from None
+
+
+def text(template: str, scope: Json) -> str:
+    try:
+        return JINJA.from_string(template).render(scope) if "{" in template else template
+    except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+        raise ToolError(f"{template.strip()[:60]}…: {error}") from None
+
+
+def value(template: Any, scope: Json) -> Any:
+    """A template that is one expression keeps that expression's type."""
+    if isinstance(template, dict):
+        return {name: value(each, scope) for name, each in template.items()}
+    if isinstance(template, list):
+        return [value(each, scope) for each in template]
+    if not isinstance(template, str):
+        return template
+    return (
+        evaluate(template, scope)
+        if template.count("{{") == 1 and EXPRESSION.fullmatch(template.strip())
+        else text(template, scope)
+    )
+
+
+def command(template: str, scope: Json) -> str:
+    """Each value goes into a shell variable, and only its name into the command. So it stays one argument."""
+    assignments, line, quote = [], "", ""
+    for number, piece in enumerate(EXPRESSION.split(template)):
+        if number % 2:
+            assignments.append(f"_{number}={shlex.quote(as_text(evaluate(piece, scope)))}\n")
+            line += {"": '"${_%d}"', '"': "${_%d}", "'": "'\"${_%d}\"'"}[quote] % number
+            continue
+        line += piece
+        for mark in re.finditer(r"""\\(.)|["']|(?<!\S)#.*""", piece):
+            if mark[0].startswith("#") and not quote:
+                continue
+            for character in mark[0] if mark[0][0] == "#" or quote == "'" else mark[0][:1]:
+                quote = "" if character == quote else quote or (character if character in "\"'" else "")
+    return "".join(assignments) + line
+
+
+def references(template: str) -> Iterator[tuple[str, str]]:
+    """Each `inputs.NAME` and `steps.NAME` in a template, and each other name that it takes from outside."""
+    from jinja2 import meta
+
+    tree = JINJA.parse(template)
+    for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
+        if isinstance(node, nodes.Getattr | nodes.Getitem) and isinstance(node.node, nodes.Name):
+            name = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
+            if node.node.name in ("inputs", "steps") and isinstance(name, str):
+                yield node.node.name, name
+    yield from (("", name) for name in sorted(meta.find_undeclared_variables(tree) - {"inputs", "steps", "mode"}))

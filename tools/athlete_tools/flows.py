@@ -1,0 +1,26 @@
+"""Lets the lead start a workflow."""
+
+import secrets
+from typing import Any
+
+from athlete.agent.events import ANYONE, Step, StepAdded
+from athlete.agent.registry import Context, Effect, tool
+from athlete.errors import BadRequest, ToolError
+from athlete.plans.flows import feeding, files
+
+
+@tool(Effect.READ, skill="workflows", lead_only=True, delegates=True)
+def run_flow(ctx: Context, name: str, inputs: dict[str, Any] | None = None) -> str:
+    """Run a workflow to its end, and get its outputs."""
+    skills = ctx.session.agent.skills.values()
+    try:
+        action = feeding.of_flow(ctx.session, files.find(name, skills), inputs or {})
+    except BadRequest as error:
+        raise ToolError("\n".join([str(error), *map(": ".join, files.catalogue(skills).items())])) from None
+    ctx.events.append(
+        StepAdded(Step(f"{name}-{secrets.token_hex(2)}", name, worker=ANYONE, added=True, call=ctx.call, action=action))
+    )
+    return ""
+
+
+TOOLS = (run_flow,)
