@@ -26,12 +26,17 @@ from athlete_tools.inspecting.inspectors import Inspectors
 
 @contextlib.asynccontextmanager
 async def open_host(
-    settings: Settings, project: Path, channels: Sequence[Channel], model: Model | None = None
+    settings: Settings,
+    project: Path,
+    channels: Sequence[Channel],
+    model: Model | None = None,
+    *,
+    in_memory: bool = False,
 ) -> AsyncIterator[Host]:
     secrets.guard(*settings.secrets)
     async with contextlib.AsyncExitStack() as stack:
         model = await stack.enter_async_context(contextlib.aclosing(model or connect(settings)))
-        store = stack.enter_context(open_store(settings))
+        store = stack.enter_context(open_store(settings, in_memory))
         stack.push_async_callback(athlete_tools.builtin.close)
         registry = Registry([*athlete_tools.builtin.TOOLS, send_file], read_only=settings.mode == "read-only")
         workers = configured()

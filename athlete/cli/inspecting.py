@@ -13,23 +13,24 @@ from athlete.settings.language import say
 @click.command()
 @click.option("-n", "most", default=20, show_default=True, type=click.IntRange(1, 1 << 31), help="How many.")
 @click.option("--all", "everywhere", is_flag=True, help="Those of other folders and other users too.")
+@click.option("--archived", is_flag=True, help="The archived ones instead.")
 @json_option
 @global_options
-def sessions(most: int, everywhere: bool, as_json: bool) -> None:
+def sessions(most: int, everywhere: bool, archived: bool, as_json: bool) -> None:
     """List this project's sessions, the latest first."""
     import asyncio
 
     from athlete.store.store import open_store
 
     with open_store(invocation.settings()) as store:
-        rows = asyncio.run(store.latest_sessions(None if everywhere else str(invocation.project()), most))
+        rows = asyncio.run(store.latest_sessions(None if everywhere else str(invocation.project()), most, archived))
     if as_json:
         return invocation.print_json(rows)
     for row in rows:
         when, channel = datetime.fromtimestamp(row.updated), row.channel.partition(":")[0]
         title = "".join(filter(str.isprintable, row.title))
         click.echo(f"{row.id}  {when:%Y-%m-%d %H:%M}  {channel:8}  {row.status:8}  {title}")
-    return None if rows else click.echo(say("no_sessions"), err=True)
+    return None if rows else click.echo(say("none_archived" if archived else "no_sessions"), err=True)
 
 
 @click.command()

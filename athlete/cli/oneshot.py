@@ -78,6 +78,8 @@ class OneShot:
         checks_in(message.text if message else "")  # a contract that does not parse is a usage error
         if row.chat.startswith(TEAM):
             raise SettingsError(say("worker_session", session=row.id, lead=row.chat.removeprefix(TEAM)))
+        if row.archived:
+            await host.store.set_archived(row.id, False)
         loop, interrupted = asyncio.get_running_loop(), asyncio.Event()
         stops: list[asyncio.Task[None]] = []
 

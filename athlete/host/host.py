@@ -154,7 +154,9 @@ class Host:
         shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values())
         root, settings = Path(row.workspace), self.agent.settings
         hidden = () if root == self.project else (self.project,)
-        workspace = Workspace(root, self.state, row.id, shared, settings.sandbox, hidden, settings.protect)
+        workspace = Workspace(
+            root, self.state, row.id, shared, settings.sandbox, hidden, settings.protect, temporary=not self.store.file
+        )
         workspace.root.mkdir(parents=True, exist_ok=True)
         limits = channel.limits if (channel := self.channels.get(row.channel)) else ELSEWHERE
 

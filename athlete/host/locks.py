@@ -19,3 +19,7 @@ def claim(state: Path, name: str) -> Iterator[BinaryIO | None]:
         except BlockingIOError:
             free = False
         yield file if free else None
+
+
+def discard(state: Path, name: str) -> None:
+    (state / "locks" / name).unlink(missing_ok=True)

@@ -1,11 +1,12 @@
 """Opens the database, brings it up to date, and runs transactions off the event loop."""
 
 import asyncio
+import contextlib
 import fcntl
 import functools
 import logging
 import sqlite3
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -34,18 +35,15 @@ class StoreError(AthleteError):
 class Database:
     """One connection on one thread, so transactions run in the order they were asked for."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path | None) -> None:
         self.file = file
+        """Without one, the database is in memory."""
         self.patient = False
         """A service waits out a full disk or a lock, since it may hold a result that it cannot get again."""
         self._thread = ThreadPoolExecutor(1, "store")
         self._engine = sqlalchemy.create_engine("sqlite://", creator=self._connect, poolclass=sqlalchemy.StaticPool)
         try:
-            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not file.exists():
-                file.touch(mode=0o600)
-            with file.with_suffix(".lock").open("w") as lock:  # two first starts must not both create the tables
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with _alone_with(file) if file else contextlib.nullcontext():
                 self._db = self._engine.connect()
                 self._transact(self._migrate)
         except (OSError, DBAPIError) as error:
@@ -70,7 +68,9 @@ class Database:
         self._engine.dispose()
 
     def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.file, LOCK_PATIENCE, isolation_level="IMMEDIATE", check_same_thread=False)
+        connection = sqlite3.connect(
+            self.file or ":memory:", LOCK_PATIENCE, isolation_level="IMMEDIATE", check_same_thread=False
+        )
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
         return connection
 
@@ -98,6 +98,17 @@ class Database:
         scripts = config.Config(attributes={"connection": db})
         scripts.set_main_option("script_location", "athlete.store:migrations")
         command.upgrade(scripts, REVISION)
+
+
+@contextlib.contextmanager
+def _alone_with(file: Path) -> Iterator[None]:
+    """Two first starts must not both create the tables."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not file.exists():
+        file.touch(mode=0o600)
+    with file.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def transaction(

@@ -1,6 +1,6 @@
 """The tables. A change here needs a migration, and a new REVISION."""
 
-from sqlalchemy import Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
 REVISION = "0001"
 
@@ -18,6 +18,7 @@ sessions = Table(
     Column("title", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("updated", Float, nullable=False),
+    Column("archived", Boolean, nullable=False),
     Index("sessions_by_chat", "channel", "chat", "created"),
     Index("sessions_by_workspace", "workspace", "updated"),
     Index("sessions_by_status", "status"),

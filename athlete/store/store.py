@@ -38,6 +38,7 @@ class SessionRow(Struct, frozen=True):
     title: str = ""
     status: str = "new"
     updated: float = 0
+    archived: bool = False
 
 
 class OutboxRow(Struct, frozen=True):
@@ -100,14 +101,32 @@ class Store(Database):
     @transaction
     def current_session(self, db: Connection, channel: str, chat: str) -> SessionRow | None:
         row = db.execute(_CURRENT, {"channel": channel, "chat": chat}).first()
-        return SessionRow(*row) if row else None
+        return SessionRow(*row) if row and not row.archived else None
 
     @transaction
-    def latest_sessions(self, db: Connection, workspace: str | None, most: int) -> list[SessionRow]:
-        query = (
-            select(sessions).where(~sessions.c.chat.startswith(TEAM)).order_by(sessions.c.updated.desc()).limit(most)
-        )
+    def latest_sessions(
+        self, db: Connection, workspace: str | None, most: int | None, archived: bool = False
+    ) -> list[SessionRow]:
+        leads = select(sessions).where(~sessions.c.chat.startswith(TEAM), sessions.c.archived == archived)
+        query = leads.order_by(sessions.c.updated.desc()).limit(most)
         return [SessionRow(*row) for row in db.execute(query.filter_by(workspace=workspace) if workspace else query)]
+
+    @transaction
+    def family(self, db: Connection, session: str) -> list[str]:
+        """A session, its workers' sessions, and theirs."""
+        found = [session]
+        for lead in found:
+            found += db.scalars(select(sessions.c.id).filter_by(chat=TEAM + lead))
+        return found
+
+    @transaction
+    def set_archived(self, db: Connection, session: str, archived: bool) -> None:
+        db.execute(_TOUCH, {"session": session, "archived": archived})
+
+    @transaction
+    def delete(self, db: Connection, family: Sequence[str]) -> None:
+        for column in (journal.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
+            db.execute(column.table.delete().where(column.in_(family)))
 
     @transaction
     def sessions_with_work(self, db: Connection, channel: str) -> list[SessionRow]:
@@ -215,8 +234,8 @@ class Store(Database):
         db.execute(seen.delete().where(seen.c.at < before))
 
 
-def open_store(settings: Settings) -> contextlib.closing[Store]:
-    return contextlib.closing(Store(state_folder(settings) / "athlete.db"))
+def open_store(settings: Settings, in_memory: bool = False) -> contextlib.closing[Store]:
+    return contextlib.closing(Store(None if in_memory else state_folder(settings) / "athlete.db"))
 
 
 def _take_in(db: Connection, intake: Intake) -> None:

@@ -39,6 +39,8 @@ class Workspace:
     """Such as the owner's project, which may lie in a folder that is otherwise readable."""
     protect: tuple[str, ...] = ()
     """Patterns of files that change only with approval."""
+    temporary: bool = False
+    """The state folder is removed afterwards, and the worktrees with it."""
 
     writes: tuple[str, ...] | None = None
     """Patterns of all that may be written, for a step that is held to some files."""
@@ -76,6 +78,8 @@ class Workspace:
     @functools.cached_property
     def trees(self) -> Path:
         """Its worktrees. They lie outside the state folder, since a user may have to fetch work from one."""
+        if self.temporary:
+            return self.state / "worktrees" / self.session
         return platformdirs.user_data_path("athlete-worktrees").resolve() / self.session
 
     @functools.cached_property

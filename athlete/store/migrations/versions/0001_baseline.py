@@ -1,7 +1,7 @@
 """Sessions, with their journal, inbox and outbox."""
 
 from alembic import op
-from sqlalchemy import Column, Float, Integer, LargeBinary, Text, text
+from sqlalchemy import Boolean, Column, Float, Integer, LargeBinary, Text, text
 
 revision = "0001"
 down_revision = None
@@ -13,6 +13,7 @@ def upgrade() -> None:
         Column("id", Text, primary_key=True),
         *(Column(name, Text, nullable=False) for name in ("channel", "chat", "workspace", "title", "status")),
         *(Column(name, Float, nullable=False) for name in ("created", "updated")),
+        Column("archived", Boolean, nullable=False),
     )
     op.create_index("sessions_by_chat", "sessions", ["channel", "chat", "created"])
     op.create_index("sessions_by_workspace", "sessions", ["workspace", "updated"])

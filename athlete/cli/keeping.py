@@ -1,0 +1,107 @@
+"""Commands that put sessions away: export, archive and delete."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from athlete.cli import invocation
+from athlete.cli.invocation import global_options
+from athlete.cli.undoing import id_argument
+from athlete.errors import SettingsError
+from athlete.settings.language import say
+
+if TYPE_CHECKING:
+    from athlete.agent.session import Session
+    from athlete.host.host import Host
+
+
+async def _lead(host: "Host", session_id: str | None) -> "Session":
+    from athlete.cli import lookup
+    from athlete.store.store import TEAM
+
+    row = await lookup.find(host.store, host.project, session_id)
+    if row.chat.startswith(TEAM):
+        raise SettingsError(say("goes_with_lead", session=row.id, lead=row.chat.removeprefix(TEAM)))
+    return await lookup.session(host, row.id)
+
+
+@click.command()
+@id_argument
+@click.option("--all", "everything", is_flag=True, help="Every session of this project, and one ledger of them all.")
+@click.option("--out", required=True, type=Path, metavar="DIR", help="Where to write. Nothing is overwritten.")
+@global_options
+def export(session_id: str | None, everything: bool, out: Path) -> None:
+    """Write a session's deliverables, and a ledger of its tasks."""
+    from athlete.cli import lookup
+    from athlete.host import keeping
+    from athlete_channels.terminal import show
+
+    async def work() -> None:
+        if session_id and everything:
+            raise SettingsError(say("id_or_all"))
+        async with lookup.looking(invocation.settings(), invocation.project()) as host:
+            ids = [session_id]
+            if everything:
+                rows = await host.store.latest_sessions(str(host.project), None)
+                rows += await host.store.latest_sessions(str(host.project), None, archived=True)
+                if not (ids := [row.id for row in sorted(rows, key=lambda row: (row.created, row.id))]):
+                    raise SettingsError(say("no_sessions"))
+            folder = Path(invocation.flags().get("cwd", ".")) / out.expanduser()
+            sessions = [await _lead(host, each) for each in ids]
+            written, lost = await keeping.export(sessions, folder, host.project if everything else None)
+        show("\n".join(map(str, written)), sys.stdout)
+        show(say("not_exported", files=", ".join(lost)) if lost else "", sys.stderr)
+
+    invocation.finish(work())
+
+
+@click.command()
+@id_argument
+@click.option("--reopen", is_flag=True, help="Bring it back; by default, the latest of the archived ones.")
+@global_options
+def archive(session_id: str | None, reopen: bool) -> None:
+    """Put a session out of sight."""
+    from athlete.cli import lookup
+    from athlete.host import keeping
+
+    async def work(session_id: str | None) -> None:
+        async with lookup.looking(invocation.settings(), invocation.project()) as host:
+            if reopen and not session_id:
+                if not (latest := await host.store.latest_sessions(str(host.project), 1, archived=True)):
+                    raise SettingsError(say("none_archived"))
+                session_id = latest[0].id
+            session = await _lead(host, session_id)
+            with keeping.at_rest(session):
+                await host.store.set_archived(session.row.id, not reopen)
+        click.echo(say("reopened" if reopen else "archived", session=session.row.id))
+
+    invocation.finish(work(session_id))
+
+
+@click.command()
+@click.argument("session_id", metavar="ID")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@global_options
+def delete(session_id: str, yes: bool) -> None:
+    """Remove a session for good. The workspace's files stay."""
+    from athlete.cli import lookup
+    from athlete.host import keeping
+
+    async def work() -> None:
+        if not session_id:  # a script's unset variable must not stand for the latest session
+            raise SettingsError(say("no_such_session", session='""'))
+        async with lookup.looking(invocation.settings(), invocation.project()) as host:
+            session = await _lead(host, session_id)
+            if not yes and sys.stdin.isatty():
+                title = "".join(filter(str.isprintable, session.row.title))
+                click.confirm(say("delete_question", session=session_id, title=title), abort=True, err=True)
+            for tree in await keeping.delete(session):
+                click.echo(say("tree_spared", path=tree), err=True)
+        click.echo(say("deleted", session=session_id))
+
+    invocation.finish(work())
+
+
+COMMANDS = (export, archive, delete)

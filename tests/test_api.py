@@ -1,0 +1,116 @@
+"""The Python API, and the examples of its page."""
+
+import asyncio
+import re
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import athlete as package
+from athlete import Athlete, AthleteError
+from tests.plans.script import cast, plan, step, write
+from tests.standins.model import call
+from tests.standins.server import until
+
+EXAMPLES = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.S)
+PLAYS = [
+    ([write("summary.md"), "Summed up."], "Summed up.\n"),
+    (
+        [
+            call("price", item="tea", count=4),
+            lambda asked: call("save_quote", path="quote.txt", total=float(asked.last)),
+            "Quoted.",
+        ],
+        "done ('quote.txt',)\n",
+    ),
+    (
+        [call("ask_user", question="Which colour?"), lambda asked: "Banana." if "yellow" in asked.last else "?"],
+        "asked: Which colour?\nended: done\nBanana.\n",
+    ),
+]
+
+
+async def python(code, folder):
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", code, cwd=folder, stdout=-1, stderr=-1)
+    return tuple(each.decode() for each in await process.communicate())
+
+
+@pytest.mark.parametrize(("code", "play"), list(zip(EXAMPLES, PLAYS, strict=True)), ids=range(len(PLAYS)))
+async def test_each_example_runs_and_prints_only_its_own_words(code, play, model, project):
+    (project / "notes.txt").write_text("Notes.")
+    model.script(*play[0])
+    assert await python(code, project) == (play[1], "")
+
+
+async def test_importing_the_package_loads_nothing_else(project):
+    code = "import sys, athlete; print([name for name in sys.modules if name.startswith('athlete')])"
+    assert await python(code, project) == ("['athlete']\n", "")
+    assert all(hasattr(package, name) for name in package.__all__)
+
+
+async def test_in_memory_a_team_leaves_only_its_work(model, project, home, tmp_path, monkeypatch):
+    (temp := tmp_path / "temp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temp))
+    model.script(cast([plan(step("a"), step("b")), "Done."]))
+    handler = signal.getsignal(signal.SIGINT)
+    async with Athlete(project, in_memory=True) as agent:
+        assert (await agent.run("Split it.", expect="a")).done
+        assert signal.getsignal(signal.SIGINT) is handler
+    assert {*home.rglob("*"), *temp.iterdir()} == {project, project / "a", project / "b"}
+
+
+async def test_settings_are_keywords_and_the_command_line_can_go_on(model, project, athlete):
+    async def send(to: str) -> str:
+        """Send it."""
+
+    model.script(call("send", to="Ann"), "Not sent.")
+    async with Athlete(project, model="other", protect=["a b", "c"], mineru_enable_table=False) as agent:
+        agent.add_tool(send, effect="outside", risky=True)
+        result = await agent.run("Send it.")
+        assert (result.status, model.asked[0].body["model"]) == ("waiting", "other")
+        assert (await athlete("reject")).out == "Not sent.\n"
+        assert (await agent.status(result.session)).done
+
+
+async def test_cancelling_stops_the_task(model, project):
+    model.script(lambda asked: asyncio.Event().wait())
+    seen = []
+    async with Athlete(project, on_event=lambda session, event: seen.append(session)) as agent:
+        running = asyncio.create_task(agent.run("Wait."))
+        await until(lambda: model.asked)
+        running.cancel()
+        await asyncio.wait([running])
+        assert (await agent.status(seen[0])).status == "stopped"
+
+
+async def test_mistakes_are_refused_before_any_model_call(model, project):
+    def untyped(a):
+        """Has no types."""
+
+    def read_file(path: str):
+        """Is taken."""
+
+    def opaque(lock: asyncio.Lock):
+        """Is no JSON."""
+
+    tools = ({"tools": [each]} for each in (untyped, read_file, opaque, lambda: 1))
+    for options in ({"modle": "x"}, {"parallel": 0}, *tools):
+        with pytest.raises(AthleteError):
+            Athlete(project, **options)
+    async with Athlete(project, in_memory=True) as agent:
+        for options in ({"files": ["gone"]}, {"checks": [" "]}, {"session": "0"}):
+            with pytest.raises(AthleteError):
+                await agent.run("Go.", **options)
+    with pytest.raises(AthleteError, match="async with"):
+        await agent.run("Go.")
+    assert not model.asked
+
+
+@pytest.mark.sandbox
+async def test_in_memory_a_worker_can_run_commands_in_its_worktree(model, project):
+    model.script(cast([plan(step("a")), "Done."], a=[call("run_shell", command="echo hi > a"), "Made a."]))
+    async with Athlete(project, in_memory=True) as agent:
+        assert (await agent.run("Split it.", checks=["grep hi a"])).done
