@@ -24,6 +24,7 @@ from athlete.host.channel import Inbound, Outbound
 from athlete.host.commands import new_session
 from athlete.host.host import Host
 from athlete.models.base import Usage
+from athlete.plans.flows import files as flow_files
 from athlete.settings import sources
 from athlete.settings.language import say
 from athlete.store.store import TEAM, SessionRow
@@ -47,6 +48,7 @@ class Result(Struct, frozen=True):
     reason: str
     receipt: str
     files: tuple[str, ...]
+    outputs: dict[str, Any]
     findings: tuple[events.Finding, ...]
     question: events.Asked | None
     usage: Usage
@@ -137,6 +139,11 @@ class Athlete:
             raise SettingsError(say("empty_check")) from None
         return await self._submit(self._caller.message(_words(task), attached, wanted, plans=plan), session)
 
+    async def run_flow(self, flow: str | Path, /, **inputs: object) -> Result:
+        """Run a workflow, given by name or as a file, until it ends or waits for an answer."""
+        found = flow_files.named(str(flow), self.project, self._host.agent.skills.values())
+        return await self._submit(self._caller.message(found.name, flow=flow_files.started(found, inputs)))
+
     async def answer(self, session: str, text: str) -> Result:
         """Answer the question that a session waits for, and go on with it."""
         if (await self._row(session)).status != "waiting":
@@ -207,8 +214,8 @@ def run(
 def _result(session: Session) -> Result:
     row, task, ended = session.row, session.state.task, session.state.task.outcome
     answer, reason, receipt = (ended.answer, ended.reason, ended.receipt) if ended else ("", "", "")
-    files = tuple(task.changed | task.queued)
-    return Result(row.id, row.status, answer, reason, receipt, files, task.findings, session.state.question, task.usage)
+    files, question = tuple(task.changed | task.queued), session.state.question
+    return Result(row.id, row.status, answer, reason, receipt, files, task.outputs, task.findings, question, task.usage)
 
 
 def _flags(settings: Mapping[str, object]) -> dict[str, str]:

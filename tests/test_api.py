@@ -30,6 +30,7 @@ PLAYS = [
         [call("ask_user", question="Which colour?"), lambda asked: "Banana." if "yellow" in asked.last else "?"],
         "asked: Which colour?\nended: done\nBanana.\n",
     ),
+    ([], "{'words': 3}\n"),
 ]
 
 
@@ -114,3 +115,18 @@ async def test_in_memory_a_worker_can_run_commands_in_its_worktree(model, projec
     model.script(cast([plan(step("a")), "Done."], a=[call("run_shell", command="echo hi > a"), "Made a."]))
     async with Athlete(project, in_memory=True) as agent:
         assert (await agent.run("Split it.", checks=["grep hi a"])).done
+
+
+@pytest.mark.parametrize("value", ["42", " null ", "", None, 7, True, ["a", {"中": None}], "x" * 100_000], ids=range(8))
+async def test_a_function_step_gives_exactly_what_it_returns(value, model, project):
+    def give() -> object:
+        """Give it."""
+        return value
+
+    (project / "f.yaml").write_text(
+        "steps: [{id: a, python: give}]\noutputs: {all: {type: list, value: '{{ [steps.a.output] }}'}}"
+    )
+    async with Athlete(project, tools=[give], in_memory=True) as agent:
+        assert (await agent.run_flow("f.yaml")).outputs == {"all": [value]}
+        with pytest.raises(AthleteError, match="nope"):
+            await agent.run_flow("nope")

@@ -246,6 +246,10 @@ class Confirmed(Tagged, frozen=True):
     at: float
 
 
+class Learned(Tagged, frozen=True):
+    lesson: str
+
+
 class TreeMade(Tagged, frozen=True):
     name: str
     base: str
@@ -471,6 +475,7 @@ Event = (
     | FlowEnded
     | Reviewed
     | Confirmed
+    | Learned
     | Judged
     | Ended
 )

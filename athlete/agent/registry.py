@@ -96,8 +96,13 @@ class Tool:
 
     async def run(self, context: Context, arguments: dict[str, Any]) -> str:
         if inspect.iscoroutinefunction(self.function):
-            return str(await self.function(context, **arguments))
-        return str(await asyncio.to_thread(self.function, context, **arguments))
+            value = await self.function(context, **arguments)
+        else:
+            value = await asyncio.to_thread(self.function, context, **arguments)
+        action = context.session.action
+        if isinstance(value, str) and not (action and action.kind == "function"):  # whose "42" must stay text
+            return value
+        return msgspec.json.encode(value, enc_hook=str).decode()
 
 
 def tool(effect: Effect, skill: str = "", **traits: Any) -> Callable[[Callable[..., Any]], Tool]:

@@ -32,9 +32,7 @@ def _named(name: str) -> "Flow":
     from athlete.agent import skills
     from athlete.plans.flows import files
 
-    if name.endswith((".yaml", ".yml")):
-        return files.load(Path(invocation.flags().get("cwd", "."), name))
-    return files.find(name, skills.installed(invocation.project()).values())
+    return files.named(name, Path(invocation.flags().get("cwd", ".")), skills.installed(invocation.project()).values())
 
 
 @click.group()

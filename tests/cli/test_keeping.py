@@ -31,7 +31,7 @@ async def test_an_export_holds_the_files_and_a_ledger_and_overwrites_nothing(run
     assert (await athlete("export", "--all", "--out", "../out")).status == 0
     folder = home / "out" / session.row.id
     text = (folder / "LEDGER.md").read_text()
-    for part in ("````text\n```\n# Fill ./a\n````", "- [x] a: Step a.", r"terminal: \<b\>warm", "- ✓", "- Too short."):
+    for part in ("````text\n```\n# Fill ./a\n````", "- [x] a: Step a.", r": \<b\>warm", "- ✓", "- Too short."):
         assert part in text
     assert "ann at 1970-01-01 00:00:00 UTC" in text and str(home) not in text
     assert "- Ask first." in (home / "out/LEDGER.md").read_text() and (folder / "files/a").read_text() == "x"

@@ -47,6 +47,11 @@ def find(name: str, skills: Iterable[Skill], beside: str = "") -> Flow:
     return load(known[name])
 
 
+def named(name: str, folder: Path, skills: Iterable[Skill]) -> Flow:
+    """As the owner names one: a file may be anywhere."""
+    return load(folder / name) if name.endswith((".yaml", ".yml")) else find(name, skills)
+
+
 def load(file: Path) -> Flow:
     data = file.read_bytes()
     flow = parse(data.decode(encoding_of(data) or "utf-8", "replace"), str(file))
