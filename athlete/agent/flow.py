@@ -96,6 +96,8 @@ class Progress:
         self.unsettled: dict[str, None] = {}
         """Steps that have ended, while it is not yet decided whether they loop."""
         self.loops: Counter[tuple[str, int]] = Counter()
+        self.stopped: dict[str, str] = {}
+        """The session of each nested workflow that was stopped, so that it can go on where it was."""
         self.finished = False
         self.adopt(flow)
 
@@ -105,6 +107,11 @@ class Progress:
         for each, needs in self.needs.items():
             for need in needs:
                 self.followers[need].append(each)
+        for gone in self.begun - self.steps.keys():  # a failed step can be taken out of the file
+            self.begun.remove(gone)
+            self.ended.pop(gone, None)
+        for gone in self.results.keys() - self.steps.keys():
+            del self.results[gone]
         self.due: dict[str, None] = {}
         self._offer(self.steps)
 
@@ -114,6 +121,7 @@ class Progress:
 
     def end(self, step: str, how: Literal["completed", "skipped", "failed"], output: Any, error: str = "") -> None:
         self.begin(step)
+        self.stopped.pop(step, None)
         self.results.pop(step, None)  # so that the latest result is the last
         self.results[step] = {"output": output, "ok": how == "completed", "ran": how != "skipped", "error": error}
         self.ended[step] = "completed" if how == "failed" and self.steps[step].may_fail else how
@@ -133,7 +141,10 @@ class Progress:
         if loop is None:
             return self._offer(self.followers[step])
         self.loops[step, loop] += 1
-        return self._again(self.body(step, loop))
+        body = self.body(step, loop)
+        for inner in [key for key in self.loops if key[0] in body and key[0] != step]:
+            del self.loops[inner]
+        return self._again(body)
 
     def body(self, step: str, loop: int) -> set[str]:
         """The steps on the way from a loop's start to its end."""
@@ -153,12 +164,15 @@ class Progress:
     def _again(self, steps: set[str]) -> None:
         for each in steps:
             self.ended.pop(each, None)
+            self.unsettled.pop(each, None)
+            self.due.pop(each, None)
             self.begun.discard(each)
         self._offer(sorted(steps))
 
     def _offer(self, candidates: Iterable[str]) -> None:
         for each in candidates:
-            states = [None if need in self.unsettled else self.ended.get(need) for need in self.needs[each]]
-            met = all(state in ("completed", "skipped") for state in states)
-            if each not in self.begun and (met or (self.steps[each].join == "any" and "completed" in states)):
+            needs = self.needs[each]
+            past = [need for need in needs if need not in self.unsettled and self.ended.get(need, "failed") != "failed"]
+            first = self.steps[each].join == "any" and any(self.results[need]["ok"] for need in past)
+            if each not in self.begun and (first or len(past) == len(needs)):
                 self.due[each] = None

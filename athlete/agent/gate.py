@@ -55,10 +55,10 @@ async def _plan(session: Session) -> AsyncIterator[Finding]:
                 cure if step.worker == LEAD else prompt.STEP_FAILED,
             )
     for name, closed in task.trees.items():
-        if not closed:
+        if not (closed or task.flow):  # in a workflow it is a failed step's, which has since been done again
             cure = "Load the skill `team`, and merge, keep or remove it."
             yield Finding("plan", "failed", say("tree_open", path=workspace.trees / name), cure)
-        elif closed.kept and not closed.conflicts:
+        elif not closed or (closed.kept and not closed.conflicts):
             yield Finding("plan", "unchecked", say("tree_open", path=workspace.trees / name))
         for path in closed.conflicts if closed else ():
             if _exists(workspace, path) and b"<<<<<<< workspace" in await asyncio.to_thread(

@@ -23,7 +23,7 @@ FINDINGS: Json = {
 async def conclude(session: Session) -> list[Event]:
     """The gate has spoken. Returns the task's end, or the review that comes before it."""
     task = session.state.task
-    if task.failures or task.rigor == "simple" or not (task.calls or task.changed):
+    if task.failures or task.rigor == "simple" or not (task.calls or task.changed or task.removed):
         return [receipt.ending(task, task.findings)]
     if not task.reviews or (task.changed_since_review and len(task.reviews) < MOST_REVIEWS):
         text = prompt.template("review").format(

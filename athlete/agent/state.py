@@ -194,7 +194,7 @@ class State:
             self._revive()
         self.task.words.append(words)
         self.task.commits |= event.commits
-        self.task.rigor = event.rigor if self.task.rigor == "simple" else self.task.rigor
+        self.task.raise_rigor(event.rigor)
         self.task.patience = 0 if self.task.flow else event.patience
         self.task.checks |= dict.fromkeys(event.checks)
         self.task.attached.update(event.files)

@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from athlete.agent.events import (
     Check,
@@ -14,6 +15,7 @@ from athlete.agent.events import (
     Looped,
     Passing,
     Reviewed,
+    Rewound,
     Rigor,
     Step,
     StepAdded,
@@ -101,6 +103,10 @@ class Task:
                 flow.begin(step.id)
             case StepEnded(step, "merged" | "completed" | "failed" as standing) if step in flow.begun:
                 flow.end(step, "failed" if standing == "failed" else "completed", event.output, event.problem)
+            case StepEnded(step, "stopped") if step in self.plan.runs and step in flow.steps and flow.steps[step].flow:
+                flow.stopped[step] = self.plan.runs[step].session
+            case Rewound():
+                flow.stopped.clear()
             case Passing(step, problem):
                 flow.fail(step, problem) if problem else flow.end(step, "skipped", None)
             case Looped(step, loop, edits):
@@ -155,6 +161,10 @@ class Task:
             self.stalls += 1
         return bool(failures) and self.stalls < self.patience
 
+    def raise_rigor(self, rigor: Rigor) -> None:
+        """It never falls. A workflow has its own reviews, and no lead to settle the findings of another."""
+        self.rigor = self.rigor if self.flow else max(self.rigor, rigor, key=get_args(Rigor).index)
+
     def take_up(self, dormant: "Task") -> None:
         self.words = dormant.words + self.words
         self.checks = dormant.checks | self.checks
@@ -163,5 +173,6 @@ class Task:
         self.removed |= dormant.removed
         self.unsure |= dormant.unsure
         self.plan, self.blueprint, self.commits = dormant.plan, dormant.blueprint, dormant.commits or self.commits
-        self.flow, self.rigor = dormant.flow, dormant.rigor
+        self.flow = dormant.flow
+        self.raise_rigor(dormant.rigor)
         self.trees = dormant.trees | self.trees

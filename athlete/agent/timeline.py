@@ -17,6 +17,7 @@ from athlete.agent.events import (
     Replied,
     Rewound,
     StepEnded,
+    TreeClosed,
     Undone,
 )
 from athlete.workspace.snapshots import Edit
@@ -66,7 +67,8 @@ def place_of(events: Sequence[Event], target: str) -> int | None:
     flows = [event.flow for at in live if isinstance(event := events[at], FlowStarted)]
     named = {target} | {step.id for flow in flows for step in flow.steps if step.checkpoint == target}
     if ended := [at for at in live if isinstance(event := events[at], StepEnded) and event.step in named]:
-        return ended[-1] + 1
+        after = ended[-1] + 1
+        return after + any(isinstance(each, TreeClosed) for each in events[after : after + 1])  # its worktree's end
     starts = [*steps(events), len(events)]
     if not target.isdecimal() or int(target) >= len(starts):
         return None

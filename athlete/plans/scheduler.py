@@ -43,7 +43,9 @@ class Team(Protocol):
 async def _edits_of(child: Session) -> tuple[Edit, ...]:
     """Of a worker that had no worktree."""
     task = child.state.task
-    return tuple(timeline.net(await child.journal()).edits.values()) if task.changed or task.removed else ()
+    events = await child.journal() if task.changed or task.removed else []
+    start = max((at for at, each in enumerate(events) if isinstance(each, e.Received) and each.revives), default=0)
+    return tuple(timeline.net(events[start:]).edits.values())  # the earlier ones were reported when it stopped
 
 
 class Scheduler:
@@ -73,10 +75,12 @@ class Scheduler:
         for run in [run for run in plan.runs.values() if run.tree in self.lead.state.crew.merging]:
             # Its work is in the workspace already, and would be done twice.
             await self._conclude(plan.steps[run.step], run, await self.team.child(self.lead, run), commit=False)
-        runs = list(plan.runs.values())
-        children = [await self.team.child(self.lead, run) for run in runs]
-        await asyncio.gather(*map(self.team.stop, children))
-        ends = [await self._left(run, child, "stopped", "") for run, child in zip(runs, children, strict=True)]
+        workers = [(run, await self.team.child(self.lead, run)) for run in plan.runs.values()]
+        await asyncio.gather(*(self.team.stop(child) for _, child in workers))
+        for run, child in workers if self.lead.state.task.flow else ():
+            if not run.tree and (outcome := child.state.task.outcome) and outcome.status == "done":  # likewise
+                await self._conclude(plan.steps[run.step], run, child, commit=False)
+        ends = [await self._left(run, child, "stopped", "") for run, child in workers if run.step in plan.runs]
         return [event for each in ends for event in each]
 
     async def _start(self) -> bool:
@@ -90,9 +94,8 @@ class Scheduler:
                 continue
             member = state.crew.members.get(step.worker)
             worker = choose(step, plan, self.team.workers) or step.worker
-            run = e.StepStarted(
-                step.id, worker, member.session if member else secrets.token_hex(6), made[0].name if made else ""
-            )
+            session = member.session if member else state.task.flow.stopped.get(step.id) if state.task.flow else None
+            run = e.StepStarted(step.id, worker, session or secrets.token_hex(6), made[0].name if made else "")
             child = await self.team.child(lead, run)
             await self.team.tell(lead, child, [*made, run], self._briefing(step, worker, child))
         return bool(steps)
@@ -105,6 +108,8 @@ class Scheduler:
 
     def _briefing(self, step: e.Step, worker: str, child: Session) -> list[e.Event]:
         state = self.lead.state
+        if step.action and child.state.task.flow:
+            return [e.Received("", prompt.now(), language=state.language, revives=True)]
         if step.action:
             return actions.briefing(step, step.action, state.language)
         member = state.crew.members.get(step.worker)

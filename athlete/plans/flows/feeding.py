@@ -22,7 +22,8 @@ from athlete.workspace.snapshots import Edit
 DEEPEST = 5
 COMMAND_MS = 3_600_000
 CALLER = (
-    "import contextlib, json, runpy, sys\n"
+    "import contextlib, json, os, runpy, sys\n"
+    "sys.path.insert(0, os.path.dirname(sys.argv[1]))\n"
     "with contextlib.redirect_stdout(sys.stderr):\n"
     "    result = runpy.run_path(sys.argv[1])[sys.argv[2]](**json.loads(sys.argv[3]))\n"
     "print('\\n' + json.dumps(result, ensure_ascii=False), end='')"
@@ -38,11 +39,13 @@ async def feed(session: Session) -> bool:
     """Do the one thing that the workflow has due. False if it waits for its steps."""
     if not (progress := session.state.task.flow) or progress.finished:
         return False
-    if step := next(iter(progress.unsettled), None):
-        await session.record(*await _loop_or_go_on(session, progress, progress.steps[step]))
-    elif step := next(iter(progress.due), None):
+    for each in progress.unsettled:
+        if event := await _loop_or_go_on(session, progress, progress.steps[each]):
+            await session.record(event)
+            return True
+    if step := next(iter(progress.due), None):
         await session.record(_next(session, progress, progress.steps[step]))
-    elif not session.state.task.plan.steps:
+    elif not any(each.action for each in session.state.task.plan):
         await session.record(*await _finish(session, progress))
     else:
         return False
@@ -108,22 +111,21 @@ def of_flow(session: Session, flow: Flow, given: Json) -> e.Action:
     return e.Action("flow", flow=files.started(flow, given))
 
 
-async def _loop_or_go_on(session: Session, progress: Progress, step: FlowStep) -> list[e.Event]:
+async def _loop_or_go_on(session: Session, progress: Progress, step: FlowStep) -> e.Event | None:
+    """None while a repeat waits for a step of the last round, which a join on `any` has left running."""
     from athlete.plans.flows import templates
 
     try:
         wanted = (n for n, loop in enumerate(step.repeat) if templates.evaluate(loop.condition, _scope(progress)))
         if (number := next(wanted, None)) is None:
-            return [e.Looped(step.id, None)]
+            return e.Looped(step.id, None)
         if progress.loops[step.id, number] >= (loop := step.repeat[number]).max:
             raise ToolError(say("flow_loop_spent", count=loop.max, condition=loop.condition))
-        return [
-            e.Looped(
-                step.id, number, await _roll_back(session, progress.body(step.id, number)) if loop.rollback else ()
-            )
-        ]
+        if (body := progress.body(step.id, number)) & session.state.task.plan.steps.keys():
+            return None
+        return e.Looped(step.id, number, await _roll_back(session, body) if loop.rollback else ())
     except AthleteError as error:
-        return [e.Passing(step.id, problem=str(error))]
+        return e.Passing(step.id, problem=str(error))
 
 
 async def _roll_back(session: Session, body: set[str]) -> tuple[Edit, ...]:
@@ -142,7 +144,8 @@ async def _finish(session: Session, progress: Progress) -> list[e.Event]:
     context, outputs = Context(session, ""), dict[str, object]()
     try:
         for name, output in {} if failed else progress.flow.outputs.items():
-            outputs[name] = files.typed(name, templates.value(output.value, _scope(progress)), output.type)
+            fill = templates.text if output.type == "string" else templates.value
+            outputs[name] = files.typed(name, fill(output.value, _scope(progress)), output.type)
             if output.type == "file" and session.workspace.file(str(outputs[name])) and session.audience.in_chat:
                 await session.agent.registry.get("send_file").run(context, {"path": outputs[name]})
     except (AthleteError, OSError) as error:

@@ -33,6 +33,27 @@ Place = tuple[str | int, ...]
 """The way to a value in the file, such as `("steps", 2, "needs")`."""
 
 
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """`yes`, `no` and dates stay text, as in YAML 1.2, and a repeated key does not silently replace the first."""
+
+    def resolve(self, kind: type[yaml.Node], value: str, implicit: object) -> str:
+        tag: str = super().resolve(kind, value, implicit)
+        plain = tag.endswith(":timestamp") or (tag.endswith(":bool") and value.lower() not in ("true", "false"))
+        return "tag:yaml.org,2002:str" if plain else tag
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> object:
+        seen = set[str]()
+        for key, _ in node.value:
+            if isinstance(key, yaml.MappingNode):
+                raise yaml.MarkedYAMLError(
+                    problem="a text that begins with {{ needs quotes", problem_mark=key.start_mark
+                )
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
 def available(skills: Iterable[Skill]) -> dict[str, Path]:
     files = [file for skill in skills for file in sorted(Path(skill.folder).glob(f"*{SUFFIX}"))]
     return {file.name.removesuffix(SUFFIX): file for file in reversed(files)}
@@ -49,7 +70,7 @@ def find(name: str, skills: Iterable[Skill], beside: str = "") -> Flow:
 
 def named(name: str, folder: Path, skills: Iterable[Skill]) -> Flow:
     """As the owner names one: a file may be anywhere."""
-    return load(folder / name) if name.endswith((".yaml", ".yml")) else find(name, skills)
+    return load(folder / name) if name.lower().endswith((".yaml", ".yml")) else find(name, skills)
 
 
 def load(file: Path) -> Flow:
@@ -60,9 +81,10 @@ def load(file: Path) -> Flow:
 
 def parse(text: str, source: str) -> Flow:
     """Raises BadRequest with a line for each fault."""
+    root = None
     try:
-        root = yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        flow = msgspec.yaml.decode(text, type=Flow)
+        root = yaml.compose(text, _Loader)
+        flow = msgspec.convert(yaml.load(text, _Loader), Flow)
         faults = list(_faults(flow))
     except yaml.MarkedYAMLError as error:
         raise BadRequest(
@@ -71,7 +93,6 @@ def parse(text: str, source: str) -> Flow:
     except (ValueError, yaml.YAMLError) as error:
         what, _, where = str(error).partition(" - at `$")
         place = [int(index) if index else name for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", where)]
-        root = root if isinstance(error, ValueError) else None
         faults = [((*place, *re.findall(r"unknown field `(\w+)`", what)), what)]
     if faults:
         raise BadRequest("\n".join(f"{source}:{_line(root, place)}: {fault}" for place, fault in faults))
@@ -104,9 +125,10 @@ def _faults(flow: Flow) -> Iterator[tuple[Place, str]]:
         yield from ((("outputs", name), fault) for fault in _dangling(output.value, flow, lambda: needs.keys()))
     for name, declared in flow.inputs.items():
         try:
-            msgspec.convert(declared.default, TYPES[declared.type] | None)
-        except ValueError as error:
-            yield ("inputs", name), f"{name}: {error}"
+            if declared.default is not None:
+                typed(name, declared.default, declared.type)
+        except BadRequest as error:
+            yield ("inputs", name), str(error)
     if not flow.steps:
         yield ("steps",), say("flow_empty")
 
@@ -122,6 +144,8 @@ def _reachable(needs: Mapping[str, tuple[str, ...]]) -> set[str]:
 
 
 def _step_faults(step: FlowStep, needs: dict[str, tuple[str, ...]], flow: Flow) -> Iterator[tuple[str, str]]:
+    from athlete.plans.flows.templates import EXPRESSION, bare
+
     if len(step.kinds) != 1:
         yield "id", say("flow_one_kind", kinds=", ".join(KINDS))
     yield from (("needs", say("flow_unknown_step", step=need)) for need in needs[step.id] if need not in needs)
@@ -148,8 +172,10 @@ def _step_faults(step: FlowStep, needs: dict[str, tuple[str, ...]], flow: Flow) 
         return (before - {step.id}).union(*(reach(needs, each) for each in looping if step.id in reach(needs, each)))
 
     conditions = [("if", step.condition), *(("repeat", loop.condition) for loop in step.repeat)]
-    templates = [(key, each if "{{" in each else f"{{{{ {each} }}}}") for key, each in conditions if each]
-    templates += [(key, getattr(step, key)) for key in (*KINDS, "mode", "model")]
+    templates = [(key, f"{{% if {bare(each)} %}}{{% endif %}}") for key, each in conditions if each]
+    templates += [(key, getattr(step, key)) for key in (*KINDS, "mode", "model") if key != "run"]
+    templates += [("run", each[0]) for each in EXPRESSION.finditer(step.run)]  # the rest is the shell's, as is ${#x}
+    templates += [("expect", each) for each in step.expect]
     templates += [(key, each) for key, given in (("with", step.given), ("modes", step.modes)) for each in _texts(given)]
     for key, template in templates:
         yield from ((key, fault) for fault in _dangling(template, flow, readable, needs[step.id]))

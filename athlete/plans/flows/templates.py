@@ -13,6 +13,12 @@ from athlete.errors import ToolError
 from athlete.models.base import Json
 
 EXPRESSION = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
+SHELL_MARK = re.compile(
+    r"""\\.|["'()]|\$\(|(?<!\S)\#[^\n]*|<<<
+    |<<-?[ ]*(?P<quoted>["'\\]?)(?P<end>[^\W\d][\w-]*)[^\n]*\n.*?(?:^\t*(?P=end)$|(?P<open>\Z))""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+FAULTS = (TemplateError, TypeError, ValueError, ArithmeticError, LookupError, AttributeError)
 
 
 def as_text(value: object) -> str:
@@ -30,19 +36,23 @@ class _Environment(ImmutableSandboxedEnvironment):
 JINJA = _Environment(undefined=StrictUndefined, finalize=as_text)
 
 
+def bare(expression: str) -> str:
+    """A condition can be written with braces around it or without."""
+    return whole[1] if (whole := EXPRESSION.fullmatch(expression.strip())) else expression
+
+
 def evaluate(expression: str, scope: Json) -> Any:
-    whole = EXPRESSION.fullmatch(expression.strip())
     try:
-        value = JINJA.compile_expression(whole[1] if whole else expression, undefined_to_none=False)(**scope)
+        value = JINJA.compile_expression(bare(expression), undefined_to_none=False)(**scope)
         return json.loads(json.dumps(value, default=list))
-    except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+    except FAULTS as error:
         raise ToolError(f"{expression.strip()[:80]}: {error}") from None
 
 
 def text(template: str, scope: Json) -> str:
     try:
         return JINJA.from_string(template).render(scope) if "{" in template else template
-    except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+    except FAULTS as error:
         raise ToolError(f"{template.strip()[:60]}…: {error}") from None
 
 
@@ -63,19 +73,33 @@ def value(template: Any, scope: Json) -> Any:
 
 def command(template: str, scope: Json) -> str:
     """Each value goes into a shell variable, and only its name into the command. So it stays one argument."""
-    assignments, line, quote = [], "", ""
+    assignments, line = [], ""
     for number, piece in enumerate(EXPRESSION.split(template)):
         if number % 2:
             assignments.append(f"_{number}={shlex.quote(as_text(evaluate(piece, scope)))}\n")
-            line += {"": '"${_%d}"', '"': "${_%d}", "'": "'\"${_%d}\"'"}[quote] % number
-            continue
-        line += piece
-        for mark in re.finditer(r"""\\(.)|["']|(?<!\S)#.*""", piece):
-            if mark[0].startswith("#") and not quote:
-                continue
-            for character in mark[0] if mark[0][0] == "#" or quote == "'" else mark[0][:1]:
-                quote = "" if character == quote else quote or (character if character in "\"'" else "")
+            word = (
+                f'${{_{number}+"$_{number}"}}'  # one word alike without quotes, in double ones and in a here-document
+            )
+            line += f"'{word}'" if _in_single_quotes(line) else word
+        else:
+            line += piece
     return "".join(assignments) + line
+
+
+def _in_single_quotes(line: str) -> bool:
+    """Of the end of an unfinished command."""
+    opened, at = [""], 0
+    while mark := SHELL_MARK.search(line, at):
+        at, sign, inside = mark.end(), mark[0], opened[-1]
+        if sign == inside:
+            opened.pop()
+        elif inside == "'" or (inside == '"' and sign != "$(" and sign[0] != "\\"):
+            at = mark.start() + 1  # it is only text here
+        elif sign in ("'", '"', "(", "$("):
+            opened.append(")" if "(" in sign else sign)
+        elif mark["quoted"] and mark["open"] is not None:
+            raise ToolError(f"No value can be put into a quoted here-document. Write <<{mark['end']} without quotes.")
+    return opened[-1] == "'"
 
 
 def references(template: str) -> Iterator[tuple[str, str]]:
