@@ -97,6 +97,8 @@ async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Con
         raise ToolError(prompt.PLAN_FIRST)
     if (task := context.session.state.task).rigor != "simple" and not task.plan.steps:
         raise ToolError(prompt.PLAN_NEEDED)
+    if task.flowing and tool.effect is Effect.WRITE:
+        raise ToolError(prompt.FLOW_RUNNING)
     workspace, files, snapshot = context.workspace, None, ""
     if tool.effect is Effect.WRITE and arguments.get("path"):
         files = [workspace.writable(arguments["path"])]

@@ -37,6 +37,7 @@ def note(text: str) -> str:
 
 USER_ANSWERED = "The user answered: "
 PLAN_NEEDED = "This task needs a plan before anything is changed. Write one with todo_write."
+FLOW_RUNNING = "A workflow is running, and only its steps may change files. The user can end it with /stop."
 LONGEST_REPORT = 8000
 STEP_FAILED = "Write it as pending for another try, take it over as the lead's, or tell the user."
 WRITE_A_PLAN = "\n" + note("This task is running long. Write down its plan with todo_write.")

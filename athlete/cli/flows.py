@@ -59,7 +59,12 @@ def list_(as_json: bool) -> None:
 @global_options
 def validate(name: str) -> None:
     """Check a workflow without running it."""
-    click.echo(say("flow_valid", count=len(_named(name).steps)))
+    from athlete.agent import skills
+    from athlete.plans.flows import files
+
+    if faults := list(files.missing(found := _named(name), skills.installed(invocation.project()).values())):
+        raise BadRequest("\n".join(faults))
+    click.echo(say("flow_valid", count=len(found.steps)))
 
 
 @flow.command()

@@ -121,7 +121,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
         return [answer, structs.replace(event, text=""), *opened] if collected or message.context else [answer]
     elif collected and not message.text and channel and not channel.limits.caption and state.due == "rest":
         # Here words cannot come with a file: it belongs to the task just before it, or to the request that follows.
-        ended = state.task.outcome
+        ended = None if state.task.flow else state.task.outcome  # a workflow takes no more files
         late = bool(ended and ended.status != "stopped" and letter.at - ended.at <= AFTERTHOUGHT)
         event = structs.replace(event, quiet=not late, revives=late)
     return [event, *opened]

@@ -78,7 +78,7 @@ class Team:
     def _open(self, lead: Session, run: e.StepStarted) -> Session:
         agent, action = lead.agent, lead.state.task.plan.steps[run.step].action
         workspace = worktrees.workspace_of(lead.workspace, run.tree) if run.tree else lead.workspace
-        writes = action.writes if action and action.writes is not None else workspace.writes
+        writes = (*workspace.writes, action.writes) if action and action.writes is not None else workspace.writes
         workspace = dataclasses.replace(workspace, session=run.session, writes=writes)
         worker, member = self.workers.get(run.worker, Worker()), lead.state.crew.members.get(run.worker)
         name = (action and action.model) or (member and member.model) or worker.model or agent.settings.model

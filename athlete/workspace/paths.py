@@ -42,11 +42,11 @@ class Workspace:
     temporary: bool = False
     """The state folder is removed afterwards, and the worktrees with it."""
 
-    writes: tuple[str, ...] | None = None
-    """Patterns of all that may be written, for a step that is held to some files."""
+    writes: tuple[tuple[str, ...], ...] = ()
+    """Patterns of all that may be written: those of the step, and of each step that it runs within."""
 
     def forbids(self, name: str) -> bool:
-        return self.writes is not None and not _spec(self.writes).match_file(name)
+        return not all(_spec(patterns).match_file(name) for patterns in self.writes)
 
     @property
     def protected(self) -> list[Path]:
@@ -101,9 +101,8 @@ class Workspace:
     def writable(self, path: str) -> Path:
         real = self._resolve(path, Access.WRITE)
         if real.is_relative_to(self.root) and self.forbids(self.name(real)):
-            raise ToolError(
-                f"This step may not write {path}. It is held to: {' '.join(self.writes or ()) or 'nothing'}"
-            )
+            held = ", and within that to: ".join(" ".join(patterns) or "nothing" for patterns in self.writes)
+            raise ToolError(f"This step may not write {path}. It is held to: {held}")
         return real
 
     def file(self, path: str) -> Path:

@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import os
+import shlex
 import shutil
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from athlete.workspace.sandbox.environment import environment
 KEPT_HEAD, KEPT_TAIL = 4 << 20, 1 << 20  # bytes of output; what lies between is counted and dropped
 # Standard input is a pipe that only Athlete holds. When that closes, however Athlete ends, the whole group is killed.
 LEASH = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$0" -c "$1" 3<&-'
+LONGEST_ARGUMENT = 100_000  # bytes; Linux takes 128 kB
 SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
 
 
@@ -102,6 +105,10 @@ def _prepare(workspace: Workspace, command: str, cwd: Path, outside: bool) -> tu
     backend = None if outside else sandbox.required(workspace)
     for folder in (workspace.temp, workspace.cache, workspace.results):
         folder.mkdir(parents=True, exist_ok=True)
+    if not outside and len(text := os.fsencode(command)) > LONGEST_ARGUMENT:
+        with tempfile.NamedTemporaryFile(dir=workspace.temp, delete=False) as script:
+            script.write(f"rm -f {shlex.quote(script.name)}; ".encode() + text)
+        command = f". {shlex.quote(script.name)}"
     argv = [SHELL, "-c", LEASH, SHELL, command]
     return backend.confine(workspace, argv, cwd) if backend else argv, environment(workspace, backend)
 

@@ -185,3 +185,42 @@ async def test_a_review_that_was_cut_short_is_made_up(start, athlete, model, sig
     await running.end(signal)
     assert (await athlete("resume")).status == 4
     assert (await athlete("approve")).out == "Done.\n"
+
+
+@pytest.mark.sandbox
+async def test_a_nested_workflow_cannot_write_more_than_its_step_may(athlete, define, project):
+    define("steps: [{id: a, flow: inner, writes: [a]}]")
+    define("steps: [{id: a, run: echo > a; echo > b, writes: [a, b], may_fail: true}]", "inner")
+    await athlete("flow", "run", "test")
+    assert files(project) == {"a": "\n"}
+
+
+@pytest.mark.sandbox
+async def test_long_values_reach_commands_and_functions(athlete, define):
+    folder = define("""
+        steps:
+          - {id: a, run: seq 100000}
+          - {id: b, run: "printf %s {{ steps.a.output }} | tail -1"}
+          - {id: c, python: "f.py:count", with: {text: "{{ steps.a.output }}"}}
+        outputs: {both: {value: "{{ steps.b.output }} {{ steps.c.output }}"}}
+    """)
+    (folder / "f.py").write_text("def count(text):\n    return len(text.split())")
+    assert (await athlete("flow", "run", "test")).out == "100000 100000\n"
+
+
+async def test_validate_names_a_missing_workflow_and_file(athlete, define):
+    define("steps: [{id: a, flow: gone}, {id: b, python: 'lost.py:f'}]")
+    ran = await athlete("flow", "validate", "test")
+    assert ran.status and "gone" in ran.err and "lost.py" in ran.err
+
+
+async def test_the_lead_cannot_write_while_a_workflow_runs(serve, chat, model, define, project):
+    define("steps: [{id: a, prompt: Wait.}]")
+    model.script(write("a"), lambda asked: asked.last)
+    model.setbacks = [lambda asked: until(lambda: False)]
+    await serve()
+    chat.say(1, "/flow test")
+    await until(lambda: model.asked)
+    chat.say(1, "Write a.")
+    await until(lambda: any("A workflow is running" in asked.last for asked in model.asked))
+    assert files(project) == {}

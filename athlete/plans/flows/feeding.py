@@ -25,7 +25,7 @@ CALLER = (
     "import contextlib, json, os, runpy, sys\n"
     "sys.path.insert(0, os.path.dirname(sys.argv[1]))\n"
     "with contextlib.redirect_stdout(sys.stderr):\n"
-    "    result = runpy.run_path(sys.argv[1])[sys.argv[2]](**json.loads(sys.argv[3]))\n"
+    "    result = runpy.run_path(sys.argv[1])[sys.argv[2]](**json.load(sys.stdin))\n"
     "print('\\n' + json.dumps(result, ensure_ascii=False), end='')"
 )
 ALIGNMENT: Json = {
@@ -88,18 +88,9 @@ def _action(session: Session, progress: Progress, step: FlowStep, text: str, giv
         return e.Action("function", text, given, schema=step.schema)
     if step.python:
         file, _, function = text.rpartition(":")
-        words = [
-            sys.executable,
-            "-B",
-            "-c",
-            CALLER,
-            str(Path(progress.flow.file).parent / file),
-            function,
-            json.dumps(given),
-        ]
-        return e.Action(
-            "script", "run_shell", {"command": shlex.join(words), "timeout_ms": COMMAND_MS}, schema=step.schema
-        )
+        caller = [sys.executable, "-B", "-c", CALLER, str(Path(progress.flow.file).parent / file), function]
+        command = f"printf %s {shlex.quote(json.dumps(given))} | {shlex.join(caller)}"
+        return e.Action("script", "run_shell", {"command": command, "timeout_ms": COMMAND_MS}, schema=step.schema)
     if step.flow:
         return of_flow(session, files.find(text, session.agent.skills.values(), progress.flow.file), given)
     return e.Action("agent" if step.agent else "prompt", schema=ALIGNMENT if step.align else step.schema)

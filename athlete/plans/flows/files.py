@@ -45,11 +45,9 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
         seen = set[str]()
         for key, _ in node.value:
             if isinstance(key, yaml.MappingNode):
-                raise yaml.MarkedYAMLError(
-                    problem="a text that begins with {{ needs quotes", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=say("flow_needs_quotes"), problem_mark=key.start_mark)
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(problem=say("flow_key_twice", name=key.value), problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
@@ -71,6 +69,19 @@ def find(name: str, skills: Iterable[Skill], beside: str = "") -> Flow:
 def named(name: str, folder: Path, skills: Iterable[Skill]) -> Flow:
     """As the owner names one: a file may be anywhere."""
     return load(folder / name) if name.lower().endswith((".yaml", ".yml")) else find(name, skills)
+
+
+def missing(flow: Flow, skills: Iterable[Skill]) -> Iterator[str]:
+    """What is wrong with the workflows and files that the steps call, as far as their names are fixed."""
+    for step in flow.steps:
+        script = step.python.rpartition(":")[0]
+        try:
+            if step.flow and "{" not in step.flow:
+                find(step.flow, skills, flow.file)
+            elif script and "{" not in script:
+                (Path(flow.file).parent / script).stat()
+        except (BadRequest, OSError) as error:
+            yield f"{flow.file}: {step.id}: {error}"
 
 
 def load(file: Path) -> Flow:

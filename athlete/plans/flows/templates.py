@@ -11,6 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from athlete.errors import ToolError
 from athlete.models.base import Json
+from athlete.settings.language import say
 
 EXPRESSION = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 SHELL_MARK = re.compile(
@@ -98,7 +99,7 @@ def _in_single_quotes(line: str) -> bool:
         elif sign in ("'", '"', "(", "$("):
             opened.append(")" if "(" in sign else sign)
         elif mark["quoted"] and mark["open"] is not None:
-            raise ToolError(f"No value can be put into a quoted here-document. Write <<{mark['end']} without quotes.")
+            raise ToolError(say("flow_quoted_document", end=mark["end"]))
     return opened[-1] == "'"
 
 
