@@ -82,7 +82,7 @@ def archive(session_id: str | None, reopen: bool) -> None:
 
 @click.command()
 @click.argument("session_id", metavar="ID")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask. A script must give this.")
 @global_options
 def delete(session_id: str, yes: bool) -> None:
     """Remove a session for good. The workspace's files stay."""
@@ -94,7 +94,9 @@ def delete(session_id: str, yes: bool) -> None:
             raise SettingsError(say("no_such_session", session='""'))
         async with lookup.looking(invocation.settings(), invocation.project()) as host:
             session = await _lead(host, session_id)
-            if not yes and sys.stdin.isatty():
+            if not yes:
+                if not sys.stdin.isatty():
+                    raise SettingsError(say("delete_needs_yes", session=session_id))
                 title = "".join(filter(str.isprintable, session.row.title))
                 click.confirm(say("delete_question", session=session_id, title=title), abort=True, err=True)
             for tree in await keeping.delete(session):

@@ -91,3 +91,10 @@ async def test_deleting_asks_at_a_terminal_and_refuses_a_running_session(model, 
     assert (await athlete("status", session)).status == 0
     os.close(ours)
     os.close(theirs)
+
+
+async def test_a_script_deletes_only_with_yes(run, athlete):
+    session = (await run("Hello.")).row.id
+    refused = await athlete("delete", session)
+    assert refused.status == 2 and "--yes" in refused.err
+    assert (await athlete("status", session)).status == 0
