@@ -1,5 +1,6 @@
 """Commands that put sessions away: export, archive and delete."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,8 @@ async def _lead(host: "Host", session_id: str | None) -> "Session":
     from athlete.cli import lookup
     from athlete.store.store import TEAM
 
+    if session_id == "":  # a script's unset variable must not stand for the latest session
+        raise SettingsError(say("no_such_session", session='""'))
     row = await lookup.find(host.store, host.project, session_id)
     if row.chat.startswith(TEAM):
         raise SettingsError(say("goes_with_lead", session=row.id, lead=row.chat.removeprefix(TEAM)))
@@ -48,7 +51,7 @@ def export(session_id: str | None, everything: bool, out: Path) -> None:
                 rows += await host.store.latest_sessions(str(host.project), None, archived=True)
                 if not (ids := [row.id for row in sorted(rows, key=lambda row: (row.created, row.id))]):
                     raise SettingsError(say("no_sessions"))
-            folder = Path(invocation.flags().get("cwd", ".")) / out.expanduser()
+            folder = Path(invocation.flags().get("cwd", ".")) / os.path.expanduser(out)
             sessions = [await _lead(host, each) for each in ids]
             written, lost = await keeping.export(sessions, folder, host.project if everything else None)
         show("\n".join(map(str, written)), sys.stdout)
@@ -68,7 +71,7 @@ def archive(session_id: str | None, reopen: bool) -> None:
 
     async def work(session_id: str | None) -> None:
         async with lookup.looking(invocation.settings(), invocation.project()) as host:
-            if reopen and not session_id:
+            if reopen and session_id is None:
                 if not (latest := await host.store.latest_sessions(str(host.project), 1, archived=True)):
                     raise SettingsError(say("none_archived"))
                 session_id = latest[0].id
@@ -90,8 +93,6 @@ def delete(session_id: str, yes: bool) -> None:
     from athlete.host import keeping
 
     async def work() -> None:
-        if not session_id:  # a script's unset variable must not stand for the latest session
-            raise SettingsError(say("no_such_session", session='""'))
         async with lookup.looking(invocation.settings(), invocation.project()) as host:
             session = await _lead(host, session_id)
             if not yes:

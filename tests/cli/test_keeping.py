@@ -98,3 +98,11 @@ async def test_a_script_deletes_only_with_yes(run, athlete):
     refused = await athlete("delete", session)
     assert refused.status == 2 and "--yes" in refused.err
     assert (await athlete("status", session)).status == 0
+
+
+async def test_an_empty_id_is_not_the_latest_session_and_a_tilde_may_start_a_folders_name(run, athlete, project):
+    session = (await run("Hello.")).row.id
+    for command in (["archive"], ["export", "--out", "out"], ["delete", "--yes"]):
+        assert (await athlete(*command, "")).status == 2
+    await athlete("export", "--out", "~no such user")
+    assert (project / "~no such user" / session / "LEDGER.md").exists()
