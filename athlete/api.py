@@ -165,7 +165,7 @@ class Athlete:
             await host.store.set_archived(row.id, False)
         host.agent.registry.tools |= self._tools
         try:
-            await host.hand(row, caller, message)
+            await host.hand(row, caller, message, as_text=True)
             return _result(await host.settle(row))
         except asyncio.CancelledError:
             if self._opened:

@@ -130,3 +130,11 @@ async def test_a_function_step_gives_exactly_what_it_returns(value, model, proje
         assert (await agent.run_flow("f.yaml")).outputs == {"all": [value]}
         with pytest.raises(AthleteError, match="nope"):
             await agent.run_flow("nope")
+
+
+async def test_a_task_or_an_answer_that_looks_like_a_command_stays_text(model, project):
+    model.script(call("ask_user", question="Which folder?"), lambda asked: asked.last)
+    async with Athlete(project, in_memory=True) as agent:
+        asked = await agent.run("/new is the route to document")
+        assert asked.question
+        assert "/srv" in (await agent.answer(asked.session, "/srv")).answer

@@ -69,15 +69,21 @@ class Host:
         await self.store.set_marks(channel.name, marks)
 
     async def hand(
-        self, row: SessionRow, channel: Channel, message: Inbound, marks: Mapping[str, str] | None = None
+        self,
+        row: SessionRow,
+        channel: Channel,
+        message: Inbound,
+        marks: Mapping[str, str] | None = None,
+        *,
+        as_text: bool = False,
     ) -> None:
-        """Give a message to this very session."""
+        """Give a message to this very session. With `as_text`, it is never a command."""
         session = self.session(row)
         message = msgspec.structs.replace(
             message, text=redact(printable(message.text)), context=redact(printable(message.context))
         )
         letter = inbox.Letter(channel.name, message, time.time())
-        if command := commands.find(letter):
+        if not as_text and (command := commands.find(letter)):
             await session.catch_up()
             spoken = language.set(inbox.language_for(session, message))
             intake = await command(session)
