@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import logging
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -77,7 +78,9 @@ class Athlete:
         in_memory: bool = False,
         **settings: object,
     ) -> None:
-        if not (folder := Path(project).expanduser()).is_dir():
+        if inspect.iscoroutinefunction(on_event):
+            raise SettingsError(say("async_listener"))
+        if not (folder := Path(os.path.expanduser(project))).is_dir():
             raise SettingsError(say("no_such_project", path=folder))
         self.project = sources.project_folder(folder)
         self._settings = sources.load(self.project, _flags(settings))
@@ -129,7 +132,7 @@ class Athlete:
         session: str | None = None,
     ) -> Result:
         """Do a task, in a new session or the one given, until it ends or waits for an answer."""
-        attached = [self.project / Path(file).expanduser() for file in _several(files)]
+        attached = [self.project / os.path.expanduser(file) for file in _several(files)]
         if missing := next((file for file in attached if not file.is_file()), None):
             raise SettingsError(say("no_such_attachment", path=missing))
         try:
@@ -144,11 +147,11 @@ class Athlete:
         found = flow_files.named(str(flow), self.project, self._host.agent.skills.values())
         return await self._submit(self._caller.message(found.name, flow=flow_files.started(found, inputs)))
 
-    async def answer(self, session: str, text: str) -> Result:
+    async def answer(self, session: str, text: str | int) -> Result:
         """Answer the question that a session waits for, and go on with it."""
         if (await self._row(session)).status != "waiting":
             raise SettingsError(say("nothing_asked", session=session))
-        return await self._submit(self._caller.message(_words(text)), session)
+        return await self._submit(self._caller.message(_words(str(text) if isinstance(text, int) else text)), session)
 
     async def status(self, session: str) -> Result:
         """How a session stands now, whichever process runs it."""
@@ -160,7 +163,7 @@ class Athlete:
         """Hand the host a message, and see its session through. Cancelling this stops the task."""
         host, caller = self._host, self._caller
         checks_in(message.text)  # a contract that does not parse is the caller's mistake
-        row = await self._row(session) if session else new_session(caller.name, "", self.project)
+        row = new_session(caller.name, "", self.project) if session is None else await self._row(session)
         if row.archived:
             await host.store.set_archived(row.id, False)
         host.agent.registry.tools |= self._tools
@@ -207,6 +210,9 @@ def run(
         async with Athlete(**options) as athlete:
             return await athlete.run(task, files=files, expect=expect, checks=checks, plan=plan, session=session)
 
+    with contextlib.suppress(RuntimeError):
+        asyncio.get_running_loop()
+        raise SettingsError(say("loop_running"))
     with asyncio.Runner() as runner:
         return runner.get_loop().run_until_complete(work())  # `runner.run` would install a handler for Ctrl-C
 
@@ -229,19 +235,21 @@ def _flags(settings: Mapping[str, object]) -> dict[str, str]:
 
 
 def _words(text: str) -> str:
-    if not text.strip():
+    if not (isinstance(text, str) and text.strip()):
         raise SettingsError(say("no_task"))
     return text.strip()
 
 
 def _several(given: Iterable[T]) -> Iterable[T | str]:
-    """A lone text is one item, not a list of letters."""
-    return [given] if isinstance(given, str) else given
+    """A lone item counts as a list of one, and a text is no list of letters."""
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
 
 
 def _taking_context(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function in the shape of every tool, with the context first."""
     parameters = list(inspect.signature(function, eval_str=True).parameters.values())
+    if not getattr(function, "__name__", "").isidentifier():
+        raise ValueError("it has no name")
     if not (function.__doc__ or "").strip():
         raise ValueError("it has no docstring")
     takes_context = bool(parameters) and parameters[0].annotation is Context

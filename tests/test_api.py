@@ -1,6 +1,7 @@
 """The Python API, and the examples of its page."""
 
 import asyncio
+import functools
 import re
 import signal
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import athlete as package
-from athlete import Athlete, AthleteError
+from athlete import Athlete, AthleteError, Check
 from tests.plans.script import cast, plan, step, write
 from tests.standins.model import call
 from tests.standins.server import until
@@ -97,16 +98,18 @@ async def test_mistakes_are_refused_before_any_model_call(model, project):
     def opaque(lock: asyncio.Lock):
         """Is no JSON."""
 
-    tools = ({"tools": [each]} for each in (untyped, read_file, opaque, lambda: 1))
-    for options in ({"modle": "x"}, {"parallel": 0}, *tools):
+    tools = ({"tools": [each]} for each in (untyped, read_file, opaque, lambda: 1, functools.partial(read_file)))
+    for options in ({"modle": "x"}, {"parallel": 0}, {"on_event": asyncio.sleep}, *tools):
         with pytest.raises(AthleteError):
             Athlete(project, **options)
     async with Athlete(project, in_memory=True) as agent:
-        for options in ({"files": ["gone"]}, {"checks": [" "]}, {"session": "0"}):
+        for options in ({"files": ["gone"]}, {"checks": [" "]}, {"session": "0"}, {"session": ""}, {"files": "~$gone"}):
             with pytest.raises(AthleteError):
                 await agent.run("Go.", **options)
     with pytest.raises(AthleteError, match="async with"):
         await agent.run("Go.")
+    with pytest.raises(AthleteError, match="async code"):
+        package.run("Go.", project=project)
     assert not model.asked
 
 
@@ -138,3 +141,12 @@ async def test_a_task_or_an_answer_that_looks_like_a_command_stays_text(model, p
         asked = await agent.run("/new is the route to document")
         assert asked.question
         assert "/srv" in (await agent.answer(asked.session, "/srv")).answer
+
+
+async def test_a_lone_path_a_lone_check_and_an_options_number_are_understood(model, project):
+    (project / "~$a.txt").write_text("A.")
+    model.script(call("ask_user", question="Which?", options=["tea", "milk"]), lambda asked: asked.last)
+    async with Athlete(project, in_memory=True) as agent:
+        asked = await agent.run("Go.", files=Path("~$a.txt"), checks=Check(file="~$a.txt"))
+        result = await agent.answer(asked.session, 2)
+        assert result.done and "milk" in result.answer
