@@ -137,13 +137,14 @@ class Athlete:
             raise SettingsError(say("no_such_attachment", path=missing))
         try:
             wanted = [Check(file=str(path)) for path in _several(expect)]
-            wanted += [Check(command=each) if isinstance(each, str) else each for each in _several(checks)]
+            wanted += [each if isinstance(each, Check) else Check(command=str(each)) for each in _several(checks)]
         except ValueError:
             raise SettingsError(say("empty_check")) from None
         return await self._submit(self._caller.message(_words(task), attached, wanted, plans=plan), session)
 
     async def run_flow(self, flow: str | Path, /, **inputs: object) -> Result:
         """Run a workflow, given by name or as a file, until it ends or waits for an answer."""
+        inputs = {name: str(each) if isinstance(each, Path) else each for name, each in inputs.items()}
         found = flow_files.named(str(flow), self.project, self._host.agent.skills.values())
         return await self._submit(self._caller.message(found.name, flow=flow_files.started(found, inputs)))
 

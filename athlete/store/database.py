@@ -72,6 +72,7 @@ class Database:
             self.file or ":memory:", LOCK_PATIENCE, isolation_level="IMMEDIATE", check_same_thread=False
         )
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
+        connection.execute("PRAGMA secure_delete=ON")  # not every build of SQLite overwrites what is deleted
         return connection
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
