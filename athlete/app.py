@@ -22,6 +22,7 @@ from athlete.settings import secrets
 from athlete.settings.schema import Settings
 from athlete.store.store import open_store
 from athlete_tools.inspecting.inspectors import Inspectors
+from athlete_tools.voice.transcriber import Transcriber
 
 
 @contextlib.asynccontextmanager
@@ -41,7 +42,8 @@ async def open_host(
         registry = Registry([*athlete_tools.builtin.TOOLS, send_file], read_only=settings.mode == "read-only")
         workers = configured()
         found = skills.installed(project)
-        host = Host(Agent(settings, store, model, registry, found, Inspectors(), workers), project, channels, workers)
+        agent = Agent(settings, store, model, registry, found, Inspectors(), workers, Transcriber(settings))
+        host = Host(agent, project, channels, workers)
         stack.push_async_callback(host.close)
         yield host
 

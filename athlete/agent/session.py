@@ -36,6 +36,7 @@ from athlete.store.store import PASSING, Intake, SessionRow, Store
 from athlete.workspace.paths import Workspace
 
 PAGE = 1000  # events folded between two turns of the event loop
+LONGEST_RECORDING = 600  # seconds
 
 Opener = Callable[["Session", Path], Awaitable[str]]
 """Opens a file as its type, or raises ToolError. Returns what it could not check, if anything."""
@@ -64,6 +65,11 @@ class Inspectors(Protocol):
     async def address(self, session: "Session", check: Check) -> str: ...
 
 
+class Transcriber(Protocol):
+    async def transcribe(self, real: Path) -> str:
+        """The words in a recording. Raises ToolError if there are none, or they cannot be had."""
+
+
 @dataclass(frozen=True)
 class Agent:
     """What all sessions of a process share."""
@@ -76,6 +82,7 @@ class Agent:
     inspectors: Inspectors
     workers: Collection[str]
     """The names that a step can be given to."""
+    transcriber: Transcriber
 
 
 class Audience(Protocol):

@@ -23,6 +23,8 @@ from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox import choose
 from athlete_channels.weixin.account import Account
 from athlete_tools.browser.program import find
+from athlete_tools.voice import endpoint, wav
+from athlete_tools.voice.transcriber import Transcriber
 
 SECONDS = 60
 
@@ -46,7 +48,8 @@ async def examine(settings: Settings) -> list[Diagnosis]:
         except (AthleteError, OSError) as error:
             return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
 
-    return await asyncio.gather(*map(diagnose, (model, telegram, weixin, sandbox, git, browser, ocr, agents, store)))
+    probes = (model, telegram, weixin, sandbox, git, browser, ocr, voice, agents, store)
+    return await asyncio.gather(*map(diagnose, probes))
 
 
 async def model(settings: Settings) -> str:
@@ -100,6 +103,16 @@ async def ocr(settings: Settings) -> str:
     if not importlib.util.find_spec("rapidocr"):
         raise Absent(say("install_ocr"))
     return "rapidocr"
+
+
+async def voice(settings: Settings) -> str:
+    if not (transcriber := Transcriber(settings)).ready:
+        raise Absent(say("voice_unset"))
+    if not settings.voice_base_url:
+        return f"faster-whisper, {transcriber.local_model}"
+    await endpoint.transcribe(settings, wav.wrapped(bytes(wav.RATE * wav.WIDTH)), ".wav")
+    found = f"{settings.voice_base_url}, {settings.voice_model}"
+    return found if importlib.util.find_spec("pysilk") else f"{found}. {say('voice_no_silk')}"
 
 
 async def agents(settings: Settings) -> str:

@@ -17,6 +17,7 @@ KEY_NAMES = {
     "fallback": "fallback_api_key",
     "telegram": "telegram_token",
     "mineru": "mineru_api_token",
+    "voice": "voice_api_key",
 }
 PROJECT_FILES = {
     ".gitignore": ".env\n",

@@ -18,6 +18,10 @@ class Attachment(Struct, frozen=True):
     handle: str
     """Whatever the channel needs to fetch it later."""
     size: int = 0
+    spoken: bool = False
+    """The user has just said it, so it stands for their words. A forwarded or quoted recording does not."""
+    seconds: int = 0
+    """How long a recording lasts, if the channel says."""
 
 
 class Inbound(Tagged, frozen=True):

@@ -12,7 +12,7 @@ from athlete.agent.events import Answered, Event, JobEnded, Received, SkillOpene
 from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.errors import Declined
-from athlete.host import attachments
+from athlete.host import attachments, speech
 from athlete.host.audience import name_of
 from athlete.host.channel import Channel, Inbound, button
 from athlete.settings.language import language, language_of, say
@@ -102,10 +102,15 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     event = received(session, letter)
     if message.flow and state.due != "rest":
         raise Declined(say("stop_first"))
-    event = structs.replace(event, checks=event.checks + checks_in(message.text))
     collected = await asyncio.gather(
         *(attachments.collect(session, channel, a) for a in message.attachments if channel)
     )
+    if any(each.spoken for each in message.attachments) and letter.at > state.stopped_at:
+        heard = await speech.hear(session, message, collected)
+        context = f"{message.context}\n{speech.SPOKEN}".strip() if heard.text != message.text else message.context
+        message, collected = structs.replace(message, text=heard.text), heard.rest
+        event = structs.replace(received(session, structs.replace(letter, message=message)), context=context)
+    event = structs.replace(event, checks=event.checks + checks_in(message.text))
     files = tuple(path for path, _ in collected if path)
     event = structs.replace(event, files=files, problems=tuple(printable(why) for _, why in collected if why))
     suited = [skill for skill in session.agent.skills.values() if any(map(skill.suits, files))]

@@ -81,6 +81,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     weixin_channel_version: Annotated[str, Meta(pattern=r"^\d+\.\d+\.\d+$", description="like 2.4.9")] = "2.4.9"
     """The version of Tencent's own plugin to pass for. WeChat refuses those that it finds too old."""
 
+    voice_base_url: Url = ""
+    """An OpenAI-compatible server that transcribes, up to and including `/v1`. Without one, the local model does."""
+    voice_api_key: Key = ""
+    voice_model: str = "whisper-1"
+    voice_local_model: str = "small"
+    """A faster-whisper model: its size, its name on Hugging Face, or its folder."""
+
     mineru_api_token: Key = ""
     """With it, the mineru_*_read tools send documents to MinerU."""
     mineru_base_url: Url = "https://mineru.net/api/v4"
@@ -100,6 +107,7 @@ KEYS = {
     "fallback_api_key": ("fallback_provider", "fallback_base_url"),
     "mineru_api_token": ("mineru_base_url",),
     "telegram_token": ("telegram_api_base_url", "telegram_proxy_url", "telegram_allowed_user_ids"),
+    "voice_api_key": ("voice_base_url", "telegram_allowed_user_ids"),
 }
 """Each key, and the settings that decide where it is sent or who can spend it."""
 
@@ -109,6 +117,8 @@ PERSONAL = (
     "allow_hosts",
     "searxng_url",
     "browser",
+    "voice_base_url",
+    "voice_local_model",
     "weixin_allowed_user_ids",
     "weixin_base_url",
     "weixin_cdn_base_url",

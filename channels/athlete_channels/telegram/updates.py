@@ -1,5 +1,8 @@
 """Turns Telegram's updates into the host's inbound messages."""
 
+from datetime import timedelta
+
+from msgspec import structs
 from telegram import Message, MessageEntity, MessageOrigin, Update, User
 from telegram.constants import ChatType
 
@@ -26,6 +29,9 @@ def inbound(update: Update) -> Inbound | None:
         return edit if text and not (text.startswith("/") or message.location) else None
     if not (text or attachments or message.effective_attachment):  # a notice of the app, as of a pinned message
         return None
+    if spoken := None if message.forward_origin else message.voice:
+        seconds = int(spoken.duration.total_seconds()) if isinstance(spoken.duration, timedelta) else spoken.duration
+        attachments = (structs.replace(attachments[0], spoken=True, seconds=seconds),)
     context, size = [], units(message.text or "")
     if quoted := message.reply_to_message:
         said = message.quote.text if message.quote else words(quoted)
@@ -39,7 +45,7 @@ def inbound(update: Update) -> Inbound | None:
         str(user.id),
         text + "\n" if NEARLY_LONGEST <= size < LONGEST else text,  # the app drops the line end that it cuts at
         attachments,
-        more=bool(message.media_group_id) or not text or size >= NEARLY_LONGEST,
+        more=bool(message.media_group_id) or not (text or spoken) or size >= NEARLY_LONGEST,
         cut=bool(text) and size >= NEARLY_LONGEST,
         aside=bool(message.forward_origin),
         language=_language(user),

@@ -93,7 +93,8 @@ class Weixin(Service):
         marks = _said(user, key, own) | (
             {self._context(user): token} if (token := message.get("context_token")) else {}
         )
-        attachments = own.attachments + tuple(each for quote in quotes for each in quote.attachments)
+        quoted = (msgspec.structs.replace(each, spoken=False) for quote in quotes for each in quote.attachments)
+        attachments = (*own.attachments, *quoted)
         context = "\n".join(f"In reply to: {quote.text}" for quote in quotes if quote.text)
         await self.door.submit(self, Inbound(key, user, own.text, attachments, context=context), marks)
 

@@ -30,7 +30,8 @@ def content(item: Json, label: str) -> Content:
     stored = Stored(*where, fields.get("aeskey") or "", media.get("aes_key") or "", may_be_plain=kind == "image")
     name = fields.get("file_name") or f"{kind}-{label}{VOICE_SUFFIXES.get(fields.get('encode_type', 0), suffix)}"
     size = str(fields.get("len") or fields.get("video_size") or "")
-    return Content("", (Attachment(name, msgspec.json.encode(stored).decode(), int(size) if size.isdecimal() else 0),))
+    handle, spoken = msgspec.json.encode(stored).decode(), kind == "voice"
+    return Content("", (Attachment(name, handle, int(size) if size.isdecimal() else 0, spoken),))
 
 
 def selection(text: str, partial: Json) -> str:

@@ -13,6 +13,7 @@ from athlete_tools import documents, worker
 from athlete_tools.files import patching
 from athlete_tools.files.text import TextFile
 from athlete_tools.paging import page
+from athlete_tools.voice.transcriber import AUDIO
 
 MOST_LISTED = 300
 SEARCH_SECONDS = 60
@@ -20,8 +21,11 @@ SEARCH_SECONDS = 60
 
 @tool(Effect.READ)
 async def read_file(ctx: Context, path: str, start_line: int = 0, end_line: int = 0) -> str:
-    """Read a text file, or a document, spreadsheet or image as Markdown. Give lines only to read a part."""
+    """Read a text file, or a document, spreadsheet, image or audio as Markdown. Give lines only to read a part."""
     real = ctx.workspace.file(path)
+    if real.suffix.lower() in AUDIO:
+        transcript = await ctx.session.agent.transcriber.transcribe(real)
+        return documents.as_data(ctx, real, await asyncio.to_thread(documents.first_page, ctx, transcript))
     if documents.is_document(real):
         return await documents.read(ctx, real, start_line, end_line)
     return documents.as_data(ctx, real, await asyncio.to_thread(page, real, path, start_line, end_line))

@@ -1,0 +1,47 @@
+"""Turns the voice messages among a message's attachments into its user's words."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from athlete.agent.session import LONGEST_RECORDING, Session
+from athlete.errors import Declined, ToolError
+from athlete.host.channel import Attachment, Inbound
+from athlete.settings.language import say
+from athlete.settings.secrets import redact
+from athlete.text import printable
+
+SPOKEN = "The user spoke this, and a machine wrote it down: words may be misheard."
+
+Collected = tuple[str, str]
+"""An attachment's path, if it arrived, and what the user should be told, if anything."""
+
+
+class Heard(Struct, frozen=True):
+    text: str
+    """What was typed, and then what was said."""
+    rest: list[Collected]
+    """The attachments that did not become words."""
+
+
+async def hear(session: Session, message: Inbound, collected: Sequence[Collected]) -> Heard:
+    """Declines a message that leaves nothing to act on, so that no model is asked and a question stays open."""
+    words, rest, usable = [message.text], [], False
+    for attachment, (path, problem) in zip(message.attachments, collected, strict=True):
+        usable |= not attachment.spoken
+        if not (attachment.spoken and path):
+            rest.append((path, problem))
+            continue
+        try:
+            words.append(redact(printable(await _transcript(session, attachment, path))))
+        except ToolError as error:
+            rest.append((path, say("voice_unheard", name=path, cause=error)))
+    if rest and not (usable or any(words)):
+        raise Declined(printable("\n".join(problem for _, problem in rest)))
+    return Heard("\n".join(filter(None, words)), rest)
+
+
+async def _transcript(session: Session, attachment: Attachment, path: str) -> str:
+    if attachment.seconds > LONGEST_RECORDING:
+        raise ToolError(say("voice_too_long", minutes=LONGEST_RECORDING // 60))
+    return await session.agent.transcriber.transcribe(session.workspace.file(path))
