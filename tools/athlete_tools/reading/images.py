@@ -4,7 +4,7 @@ import io
 from functools import partial
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from athlete.errors import ToolError
 from athlete_tools.reading import formats, ocr
@@ -42,10 +42,14 @@ def preview(path: Path) -> bytes:
 
 
 def _open(path: Path) -> Image.Image:
+    # As viewers do, pass over a PNG's metadata with a bad checksum. The pixels load later, and must be whole.
+    ImageFile.LOAD_TRUNCATED_IMAGES = True
     try:
         return Image.open(path, formats=KINDS)
     except Image.DecompressionBombError:
         raise ToolError(f"{path.name} has too many pixels to read. Scale it to under 170 million.") from None
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = False
 
 
 def _upright(picture: Image.Image, frame: int = 0) -> Image.Image:
