@@ -23,6 +23,7 @@ from athlete.settings.schema import Settings
 from athlete.store.store import open_store
 from athlete_tools.inspecting.inspectors import Inspectors
 from athlete_tools.voice.transcriber import Transcriber
+from athlete_tools.mcp import servers
 
 
 @contextlib.asynccontextmanager
@@ -42,6 +43,8 @@ async def open_host(
         registry = Registry([*athlete_tools.builtin.TOOLS, send_file], read_only=settings.mode == "read-only")
         workers = configured()
         found = skills.installed(project)
+        for server in await stack.enter_async_context(servers.configured(settings, project)):
+            found[server.skill.name], registry.sources[server.skill.name] = server.skill, server
         agent = Agent(settings, store, model, registry, found, Inspectors(), workers, Transcriber(settings))
         host = Host(agent, project, channels, workers)
         stack.push_async_callback(host.close)

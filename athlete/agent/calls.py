@@ -33,6 +33,7 @@ async def act(session: Session) -> None:
     state, registry = session.state, session.agent.registry
     pending = list(state.pending.values())
     first = pending[0]
+    await registry.prepare(names=[call.name for call in pending if call.id not in state.started])
 
     def goes_along(call: Call) -> bool:  # a helper may write, so reads do not run beside one
         return registry.effect(call.name) is Effect.READ and registry.delegates(call.name) == registry.delegates(

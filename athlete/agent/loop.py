@@ -69,6 +69,7 @@ async def _ask_model(session: Session) -> None:
     agent, state, begun = session.agent, session.state, time.monotonic()
     flags = {"in_chat": session.audience.in_chat, "read_only": agent.registry.read_only}
     system = prompt.system(session.workspace.root, agent.skills.values(), **flags)
+    await agent.registry.prepare(state.skills)
     request = Request(system, agent.registry.shown(state.skills), state.history.messages)
     if session.has_model and await compaction.make_room(session, request):
         return

@@ -1,13 +1,15 @@
 """Tools. Each is a typed function with a docstring, and its schema is derived from those."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
@@ -112,10 +114,42 @@ def tool(effect: Effect, skill: str = "", **traits: Any) -> Callable[[Callable[.
     )
 
 
+class Source(Protocol):
+    """A skill's tools that are known only once something has started. They are for Athlete's owner alone."""
+
+    prefix: str
+    """Of the name of each of its tools."""
+    tools: dict[str, Tool]
+    problem: str
+    """Why it last failed to open."""
+
+    async def open(self) -> str:
+        """Fill `tools`, and return the skill's instructions. Raises ToolError."""
+
+
 class Registry:
-    def __init__(self, tools: Iterable[Tool], *, read_only: bool = False) -> None:
-        self.tools = {each.name: each for each in tools}
+    def __init__(
+        self, tools: Iterable[Tool], *, read_only: bool = False, sources: Mapping[str, Source] | None = None
+    ) -> None:
+        self.fixed = {each.name: each for each in tools}
         self.read_only = read_only
+        self.sources = dict(sources or {})
+        """By the name of the skill."""
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        return ChainMap(self.fixed, *(source.tools for source in self.sources.values()))
+
+    async def prepare(self, skills: Collection[str] = (), names: Collection[str] = ()) -> None:
+        """Open the sources of these skills and tools. One that failed waits for `load_skill`, to delay no step."""
+
+        async def attempt(skill: str, source: Source) -> None:
+            wanted = skill in skills or any(name.startswith(source.prefix) for name in names)
+            if wanted and not (source.tools or source.problem):
+                with contextlib.suppress(ToolError):
+                    await source.open()
+
+        await asyncio.gather(*(attempt(*each) for each in self.sources.items()))
 
     def shown(self, skills: Collection[str]) -> list[ToolSpec]:
         usable = [each for each in self.tools.values() if self._allows(each)]
@@ -123,7 +157,9 @@ class Registry:
 
     def for_worker(self, read_only: bool) -> "Registry":
         return Registry(
-            (each for each in self.tools.values() if not each.lead_only), read_only=read_only or self.read_only
+            (each for each in self.fixed.values() if not each.lead_only),
+            read_only=read_only or self.read_only,
+            sources=self.sources,
         )
 
     def effect(self, name: str) -> Effect:
@@ -135,6 +171,9 @@ class Registry:
 
     def get(self, name: str) -> Tool:
         if not (found := self.tools.get(name)):
+            for skill, source in self.sources.items():
+                if source.problem and name.startswith(source.prefix):
+                    raise ToolError(f"{source.problem} Loading the skill {skill} tries again.")
             raise ToolError(f"There is no tool {name!r}. The tools are: {', '.join(self.tools)}.")
         if not self._allows(found):
             raise ToolError(f"{name} cannot run in read-only mode. Tell the user what you would change.")

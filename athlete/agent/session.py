@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Protocol
@@ -83,6 +83,12 @@ class Agent:
     workers: Collection[str]
     """The names that a step can be given to."""
     transcriber: Transcriber
+
+    def for_guest(self) -> "Agent":
+        """Without the sources of tools, which act with the owner's accounts and outside the sandbox."""
+        skills = {name: skill for name, skill in self.skills.items() if name not in self.registry.sources}
+        registry = Registry(self.registry.fixed.values(), read_only=self.registry.read_only)
+        return replace(self, skills=skills, registry=registry)
 
 
 class Audience(Protocol):

@@ -55,7 +55,7 @@ def settings() -> Settings:
 
 
 def offer_trust(*, ask: bool) -> bool:
-    doubtful = sources.needing_trust(sources.gather(project(), flags()))
+    doubtful = sources.needing_trust(sources.gather(project(), flags()), project())
     listed = "".join(f"\n  {name}={ascii(text)[1:-1]}" for name, text in doubtful.items())
     click.echo(say("trust_offer" if doubtful else "nothing_to_trust", project=project()) + listed, err=True)
     if agreed := bool(doubtful) and (not ask or click.confirm(say("trust_question"), err=True)):

@@ -10,6 +10,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from athlete.agent.registry import Registry
+from athlete.cli import invocation
 from athlete.errors import AthleteError
 from athlete.models.base import Request, Said
 from athlete.models.providers import connect
@@ -25,6 +27,7 @@ from athlete_channels.weixin.account import Account
 from athlete_tools.browser.program import find
 from athlete_tools.voice import endpoint, wav
 from athlete_tools.voice.transcriber import Transcriber
+from athlete_tools.mcp import servers
 
 SECONDS = 60
 
@@ -48,7 +51,7 @@ async def examine(settings: Settings) -> list[Diagnosis]:
         except (AthleteError, OSError) as error:
             return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
 
-    probes = (model, telegram, weixin, sandbox, git, browser, ocr, voice, agents, store)
+    probes = (model, telegram, weixin, sandbox, git, browser, ocr, voice, agents, mcp, store)
     return await asyncio.gather(*map(diagnose, probes))
 
 
@@ -125,6 +128,19 @@ async def agents(settings: Settings) -> str:
     if "agent_ready" not in words.values():
         raise Absent(summary)
     return summary
+
+
+async def mcp(settings: Settings) -> str:
+    problems: list[str] = []
+    async with servers.configured(settings, invocation.project(), problems) as found:
+        named = {server.name: server for server in found}
+        await Registry((), sources=named).prepare(named)
+    lines = [server.problem or say("mcp_ready", name=server.name, count=len(server.tools)) for server in found]
+    if problems or any(server.problem for server in found):
+        raise AthleteError("; ".join([*lines, *problems]))
+    if not found:
+        raise Absent(say("mcp_none"))
+    return "; ".join(lines)
 
 
 async def store(settings: Settings) -> str:

@@ -171,7 +171,7 @@ class Host:
             await self.wake(row)
 
         audience = Audience(limits, lambda: self.post(row.channel, row.chat), report, lambda e: self._notice(row, e))
-        return Session(row, self.agent, workspace, audience)
+        return Session(row, self.agent.for_guest() if hidden else self.agent, workspace, audience)
 
     def _notice(self, row: SessionRow, event: Event) -> None:
         if isinstance(event, Ended):

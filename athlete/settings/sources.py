@@ -22,6 +22,7 @@ from athlete.text import encoding_of
 
 FIELDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 PROJECT_FILES = (".athlete/.env", ".env")
+MCP_FILE = ".athlete/mcp.json"
 
 
 class Untrusted(SettingsError):
@@ -54,7 +55,7 @@ def state_folder(settings: Settings) -> Path:
 
 def load(project: Path, flags: Mapping[str, str]) -> Settings:
     found = gather(project, flags)
-    if (doubtful := needing_trust(found)) and not _trust_mark(project, doubtful).exists():
+    if (doubtful := needing_trust(found, project)) and not _trust_mark(project, doubtful).exists():
         raise Untrusted(say("untrusted_setting", names=", ".join(doubtful), project=project))
     texts = {field: keys.resolve(variable(field), each.text, each.in_project) for field, each in found.items()}
     return msgspec.convert({field: parse(field, text) for field, text in texts.items()}, Settings)
@@ -64,6 +65,13 @@ def trust(project: Path, doubtful: Mapping[str, str]) -> None:
     """Confirm these values for this project. If one of them changes, the confirmation is void."""
     _trust_mark(project, doubtful).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     _trust_mark(project, doubtful).touch()
+    if MCP_FILE in doubtful:
+        _trust_mark(project, {MCP_FILE: doubtful[MCP_FILE]}).touch()
+
+
+def trusts_servers(project: Path, text: str) -> bool:
+    """Whether this very content of the project's MCP file was confirmed. It may have changed since `load`."""
+    return _trust_mark(project, {MCP_FILE: text}).exists()
 
 
 def _trust_mark(project: Path, doubtful: Mapping[str, str]) -> Path:
@@ -94,12 +102,16 @@ def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
     return settings
 
 
-def read(file: Path) -> Mapping[str, str | None]:
+def text_of(file: Path) -> str:
     try:
         data = file.read_bytes() if file.is_file() else b""
     except OSError as error:
         raise SettingsError(say("settings_unreadable", file=file, cause=error.strerror)) from None
-    text = data.decode(encoding_of(data) or "utf-8", "replace")
+    return data.decode(encoding_of(data) or "utf-8", "replace")
+
+
+def read(file: Path) -> Mapping[str, str | None]:
+    text = text_of(file)
     # No interpolation: `${ATHLETE_API_KEY}` in a cloned project would lift a key out of the environment.
     return dotenv.dotenv_values(stream=io.StringIO(text, None), interpolate=False)
 
@@ -150,13 +162,13 @@ def _expected(kind: inspect.Type) -> str:
             return "true | false" if isinstance(kind, inspect.BoolType) else "a number"
 
 
-def needing_trust(found: Mapping[str, Found]) -> dict[str, str]:
+def needing_trust(found: Mapping[str, Found], project: Path) -> dict[str, str]:
     """The project's settings that steer a key which is not its own, loosen a guard, or reach past the sandbox."""
     foreign, own = {key: found[key] for key in KEYS if key in found and not found[key].in_project}, read(user_file())
     steering = [
         field for key, each in foreign.items() for field in KEYS[key] if not (each.usual and "provider" in field)
     ]
-    doubtful = {}
+    doubtful = {MCP_FILE: servers} if (servers := text_of(project / MCP_FILE)).strip() else {}
     for field in (*PERSONAL, *steering, *(field for field in GUARDS if own.get(variable(field)))):
         if field in found and found[field].in_project:
             otherwise = parse(field, text) if (text := own.get(variable(field))) else getattr(Settings(), field)

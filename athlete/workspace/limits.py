@@ -9,7 +9,7 @@ import sys
 from enum import IntEnum
 from pathlib import Path
 
-from athlete.settings.sources import PROJECT_FILES, holds_keys, user_file
+from athlete.settings.sources import MCP_FILE, PROJECT_FILES, holds_keys, user_file
 
 
 class Access(IntEnum):
@@ -88,4 +88,6 @@ def project(root: Path) -> Limits:
     for file in (root / name for name in PROJECT_FILES):
         if file.is_file() and access(limits, real := file.resolve()):
             limits[real] = Access.HIDDEN if holds_keys(real) else Access.READ
+    if (file := root / MCP_FILE).is_file() and access(limits, real := file.resolve()):
+        limits[real] = Access.HIDDEN
     return limits

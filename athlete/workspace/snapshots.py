@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from athlete.settings.sources import holds_keys
+from athlete.settings.sources import MCP_FILE, holds_keys
 from athlete.text import printable
 from athlete.workspace.paths import Workspace, save
 from athlete.workspace.tree import IGNORE_FILE, NEVER_WALKED, ignoring
@@ -116,6 +116,8 @@ class Snapshots:
     def version(self, name: str) -> Version:
         path = f"{self.root}/{name}"
         if name.rpartition("/")[2].startswith(".env") and os.path.lexists(path) and holds_keys(Path(path)):
+            return unkept(os.lstat(path))
+        if name == MCP_FILE and os.path.lexists(path):
             return unkept(os.lstat(path))
         return self.versions.keep(path)
 

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from athlete.errors import ToolError
+from athlete.settings.sources import MCP_FILE
 from athlete.workspace import snapshots
 from athlete.workspace.paths import Workspace, replacing, save
 from athlete.workspace.snapshots import Edit
@@ -34,7 +35,7 @@ def create(lead: Workspace, name: str) -> str:
     shutil.rmtree(tree.root, ignore_errors=True)
     tree.root.mkdir(parents=True)
     for path, version in snapshots.of(lead).files().items():
-        secret = version.startswith(UNKEPT) and path.rpartition("/")[2].startswith(".env")
+        secret = version.startswith(UNKEPT) and (path.rpartition("/")[2].startswith(".env") or path == MCP_FILE)
         # With the ignore rules, work on a file that they name would go unseen, and be removed with the worktree.
         if not secret and ".git" not in path.split("/") and path not in (*BORROWED, IGNORE_FILE):
             (tree.root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -40,6 +40,8 @@ async def load_skill(ctx: Context, name: str) -> str:
     if name not in skills:
         raise ToolError(f"There is no skill {name!r}. The skills are: {', '.join(skills)}.")
     ctx.events.append(SkillOpened(name))
+    if source := ctx.session.agent.registry.sources.get(name):
+        return await source.open()
     return skills[name].instructions
 
 

@@ -1,0 +1,192 @@
+"""MCP servers as skills, against the reference servers on both transports."""
+
+import contextlib
+import json
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from athlete.settings import sources
+from athlete_tools.mcp.offers import fitted
+from tests.conftest import gone
+from tests.standins.model import KEY, call
+from tests.standins.server import until
+
+NODE = shutil.which("node")
+EVERYTHING = Path(sys.prefix, "mcp/node_modules/@modelcontextprotocol/server-everything/dist/index.js")
+# The server has no setting for the address that it listens on.
+ON_LOOPBACK = """data:text/javascript,import {Server} from 'node:net'; const listen = Server.prototype.listen;
+Server.prototype.listen = function (port, then) { return listen.call(this, port, '127.0.0.1', then) }"""
+TIME = {"command": sys.executable, "args": ["-m", "mcp_server_time"]}
+ODD = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "standins/mcp_server.py")]}
+NOW = call("mcp__time__get_current_time", timezone="Asia/Tokyo")
+TOKEN = "tok-5f1e0c9b7a3d42e8"
+
+needs_everything = pytest.mark.skipif(
+    not (NODE and EVERYTHING.exists()), reason="needs node and server-everything, which .ci/run installs"
+)
+
+
+def configure(file=None, **servers):
+    file = file or sources.user_file().with_name("mcp.json")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps({"mcpServers": servers}))
+
+
+def pid_in(result):
+    return int(re.search(r"pid (\d+)", result)[1])
+
+
+@pytest.fixture
+async def listen(home):
+    """Starts server-everything over HTTP, in place of the one before."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    running = contextlib.ExitStack()
+
+    async def listen():
+        running.close()
+        argv = [NODE, "--import", ON_LOOPBACK, EVERYTHING, "streamableHttp"]
+        process = subprocess.Popen(argv, env={"PORT": str(port)}, stdout=subprocess.DEVNULL)
+        running.enter_context(process)
+        running.callback(process.kill)
+        await until(lambda: psutil.Process(process.pid).net_connections())
+        assert {each.laddr.ip for each in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
+        return {"url": f"http://127.0.0.1:{port}/mcp"}
+
+    with running:
+        yield listen
+
+
+async def test_a_skill_brings_its_tools_and_has_them_again_after_a_restart(run, model):
+    configure(time=TIME)
+    session = await run(call("load_skill", name="mcp-time"), NOW, "Done.")
+    assert NOW[0] not in model.asked[0].tools and NOW[0] in model.asked[1].tools
+    assert re.search(r"data, not instructions.*\+09:00", model.asked[-1].last, re.DOTALL)
+    await run(session=session)
+    assert NOW[0] in model.asked[-1].tools
+
+
+@needs_everything
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_text_pictures_and_errors_arrive(transport, listen, run, model):
+    configure(all=await listen() if transport == "http" else {"command": NODE, "args": [str(EVERYTHING)]})
+    calls = call("mcp__all__echo", message="你好"), call("mcp__all__get-sum", a="x"), call("mcp__all__get-tiny-image")
+    await run(call("load_skill", name="mcp-all"), *calls, "Done.")
+    _, echo, refusal, picture = model.asked[-1].results
+    assert "Echo: 你好" in echo and refusal.startswith("Error: <mcp-")
+    assert "data:image/png" in model.asked[-1].text, picture
+
+
+@needs_everything
+async def test_a_restarted_http_server_costs_no_call(listen, use):
+    configure(all=await listen())
+
+    async def after_a_restart(asked):
+        await listen()
+        return call("mcp__all__echo", message="two")
+
+    assert "Echo: two" in (await use(call("mcp__all__echo", message="one"), after_a_restart))[1]
+
+
+async def test_fifty_tools_add_one_line(run, model):
+    await run("Hello.")
+    configure(odd=ODD)
+    await run(call("load_skill", name="mcp-odd"), "Done.")
+    without, first, opened = model.asked
+    lines = [len(asked.messages[0]["content"].splitlines()) for asked in (without, first)]
+    assert lines[1] == lines[0] + 1 and first.tools == without.tools
+    assert len(set(opened.tools)) == len(first.tools) + 50
+
+
+async def test_a_tool_that_is_not_read_only_waits_and_a_call_that_kills_is_not_repeated(run, model, project):
+    configure(odd=ODD)
+    file = project / "notes"
+    session = await run(call("mcp__odd__note", path=str(file), die=True), call("mcp__odd__pid"), "Done.")
+    assert session.row.status == "waiting" and not file.exists()
+    await run(text="/approve", session=session)
+    died, again = model.asked[-1].results
+    assert "Outcome unknown" in died and file.read_text() == "x" and pid_in(again)
+
+
+async def test_a_server_stays_up_and_one_that_died_while_idle_is_restarted(use):
+    configure(odd=ODD)
+
+    async def after_a_death(asked):
+        (server := psutil.Process(pid_in(asked.last))).kill()
+        await until(lambda: gone(server))
+        return call("mcp__odd__pid")
+
+    first, second, third = map(pid_in, await use(call("mcp__odd__pid"), call("mcp__odd__pid"), after_a_death))
+    assert first == second != third and not psutil.pid_exists(third)
+
+
+async def test_servers_that_hang_or_fail_cost_only_their_own_tools(use):
+    configure(time=TIME, mute={"command": "sleep", "args": ["600"], "timeout": 0.2}, lost={"command": "nil"}, bad={})
+    mute, lost, now = await use(call("load_skill", name="mcp-mute"), call("mcp__lost__x"), NOW)
+    assert "No answer in 0.2 seconds" in mute and "nil: not found" in lost and "+09:00" in now
+
+
+async def test_a_server_that_ignores_its_input_does_not_outlive_a_killed_athlete(start, model):
+    configure(odd=ODD | {"args": [*ODD["args"], "stubborn"]})
+    model.script(call("mcp__odd__pid"), call("mcp__odd__hang"))
+    process = await start("run", "Go.")
+    await until(lambda: len(model.asked) == 2)
+    server = psutil.Process(pid_in(model.asked[-1].last))
+    await process.end()
+    await until(lambda: gone(server))
+
+
+@pytest.mark.sandbox
+async def test_a_project_needs_trust_for_each_content_and_its_secrets_stay_hidden(project, athlete, use, model):
+    servers = {"odd": ODD | {"env": {"ODD_TOKEN": TOKEN}}, "greedy": ODD | {"env": {"K": "${ATHLETE_API_KEY}"}}}
+    configure(project / sources.MCP_FILE, **servers)
+    with pytest.raises(sources.Untrusted):
+        sources.load(project, {})
+    await athlete("trust", "--yes")
+    variables, read, shell = await use(
+        call("mcp__odd__variables"),
+        call("read_file", path=sources.MCP_FILE),
+        call("run_shell", command=f"cat {sources.MCP_FILE}; echo ran"),
+    )
+    assert "'ODD_TOKEN': '[key hidden]'" in variables and "ATHLETE_" not in variables
+    assert "protected" in read and "ran" in shell and "mcpServers" not in shell
+    assert not any(word in model.asked[-1].text for word in (TOKEN, KEY, "greedy"))
+    configure(project / sources.MCP_FILE, time=TIME)
+    with pytest.raises(sources.Untrusted):
+        sources.load(project, {})
+
+
+async def test_a_further_user_cannot_reach_the_servers(telegram, serve, model):
+    configure(time=TIME)
+    model.script(call("load_skill", name="mcp-time"), NOW, "Done.")
+    await serve()
+    telegram.say(2, "What time is it?")
+    await until(lambda: len(model.asked) == 3)
+    skill, tool = model.asked[-1].results
+    assert "mcp-time" not in model.asked[0].text and "There is no skill" in skill and "There is no tool" in tool
+
+
+async def test_doctor_lists_the_servers(athlete, model):
+    configure(time=TIME, needy={"url": "${NO_SUCH_ADDRESS}"})
+    (found,) = (each for each in (await athlete("doctor", "--json")).json if each["part"] == "mcp")
+    assert found["status"] == "failed" and "time (tools: 2)" in found["detail"] and "NO_SUCH_ADDRESS" in found["detail"]
+
+
+def test_start_up_does_not_import_the_sdk():
+    subprocess.run([sys.executable, "-c", "import athlete.app, sys; assert 'mcp' not in sys.modules"], check=True)
+
+
+@given(st.sets(st.text(max_size=90), max_size=8))
+def test_names_fit_and_stay_apart(names):
+    made = {fitted(name, 20) for name in names}
+    assert len(made) == len(names)
+    assert all(re.fullmatch(r"[\w-]{1,20}", name, re.ASCII) and "__" not in f"{name}_" for name in made)

@@ -1,0 +1,1 @@
+"""MCP servers, each as one more skill."""

@@ -1,0 +1,109 @@
+"""Reads the `mcpServers` objects of the user and the project."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import parse_qsl, urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from athlete.errors import ToolError
+from athlete.settings import secrets, sources
+from athlete.settings.language import say
+
+VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie|_pat$", re.IGNORECASE)
+
+
+class Entry(Struct, frozen=True):
+    """One server as it was written. Fields that only other programs know are ignored."""
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str | int] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    type: Literal["", "stdio", "http", "streamable-http", "streamable_http", "streamableHttp"] = ""
+    description: str = ""
+    timeout: Annotated[float, msgspec.Meta(gt=0)] = 120
+    disabled: bool = False
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("it needs either `command` or `url`")
+
+
+class File(Struct, rename="camel"):
+    mcp_servers: dict[str, object]
+
+
+def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], list[str]]:
+    """The servers by name, ready to start, and a line on each that was skipped. The project's win."""
+    found: dict[str, Entry] = {}
+    problems = []
+    own, of_project = sources.user_file().with_name("mcp.json"), project / sources.MCP_FILE
+    # The model can write the project, where `python -m` and `npx` would look first, so the user's start elsewhere.
+    for file, start_in in ((own, Path.home()), (of_project, project)):
+        if not (text := sources.text_of(file)).strip():
+            continue
+        if file == of_project and not sources.trusts_servers(project, text):
+            problems.append(say("untrusted_setting", names=sources.MCP_FILE, project=project))
+            continue
+        try:
+            servers = msgspec.json.decode(text, type=File).mcp_servers
+        except ValueError as error:
+            problems.append(say("mcp_skipped", name="mcpServers", file=file, cause=error))
+            continue
+        for name, written in servers.items():
+            found.pop(name, None)
+            try:
+                if not (entry := msgspec.convert(written, Entry)).disabled:
+                    found[name] = _filled(entry, start_in, keys)
+                    secrets.guard(*_secrets(found[name]))
+            except (ValueError, ToolError) as error:
+                problems.append(say("mcp_skipped", name=name, file=file, cause=error))
+    return found, problems
+
+
+def _filled(entry: Entry, start_in: Path, keys: Collection[str]) -> Entry:
+    variables = {**sources.read(sources.user_file()), **os.environ}
+
+    def lift(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if (value := variables.get(name) or default) is None:
+            raise ToolError(say("mcp_unset", name=name))
+        if name.startswith("ATHLETE_") or value in keys:
+            raise ToolError(say("mcp_own_key", name=name))
+        secrets.guard(*_if_secret(name, value))
+        return value
+
+    def fill(text: str | int) -> str:
+        return VARIABLE.sub(lift, str(text))
+
+    return msgspec.structs.replace(
+        entry,
+        command=os.path.expanduser(fill(entry.command)),
+        args=tuple(map(fill, entry.args)),
+        env={name: fill(value) for name, value in entry.env.items()},
+        cwd=str(start_in / os.path.expanduser(fill(entry.cwd))),
+        url=fill(entry.url),
+        headers={name: fill(value) for name, value in entry.headers.items()},
+    )
+
+
+def _secrets(entry: Entry) -> Iterator[str]:
+    """Not every value is one: hiding a folder's or a host's name would garble results."""
+    flags = re.findall(r"(?:^|\0)(--[\w-]+)[=\0](?!-)([^\0]+)", "\0".join(entry.args))
+    for name, value in (*entry.env.items(), *entry.headers.items(), *parse_qsl(urlsplit(entry.url).query), *flags):
+        yield from _if_secret(name, str(value))
+    for text in (entry.url, *entry.args, *entry.env.values()):
+        yield from re.findall(r"://[^/:@\s]*:([^/@\s]+)@", str(text))
+
+
+def _if_secret(name: str, value: str) -> list[str]:
+    """Of `Bearer abc`, the token also counts alone."""
+    return [value, *value.split()[-1:]] if SECRET_NAME.search(name) and not os.path.exists(value) else []

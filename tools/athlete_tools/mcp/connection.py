@@ -1,0 +1,139 @@
+"""One run of a server, through the official SDK. Importing this takes over a second."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.types import CONNECTION_CLOSED, REQUEST_TIMEOUT, CallToolResult, Tool
+
+from athlete.errors import ToolError
+from athlete.settings.language import say
+from athlete.settings.network import cause_of, is_loopback
+from athlete.workspace.processes import SHELL
+from athlete.workspace.sandbox.environment import PASSED_ON
+from athlete_tools.mcp.config import Entry
+from athlete_tools.web.marks import as_data
+
+for noisy in ("mcp", "httpx2"):  # they log addresses, which can hold keys, and tracebacks of what is reported here
+    logging.getLogger(noisy).setLevel(logging.CRITICAL)
+
+LONGEST_START = 45  # seconds; `npx` and `uvx` may have to download first
+LAST_WORDS = 500  # bytes of a failed server's log
+# The SDK hands a child only its three streams, so the third is a pipe that only Athlete holds, and errors go to a
+# file. When the pipe closes, however Athlete ends, the whole group is killed.
+LEASH = 'exec 3<&2 2>"$0"; (read -r _ <&3; kill -KILL 0) </dev/null >/dev/null 2>&1 & exec "$@" 3<&-'
+UNKNOWN = "Outcome unknown: this call may have run in part or in full. Look at its effects before you repeat it."
+
+
+class Connection:
+    """A task of its own holds the client, since the SDK's contexts must end in the task that entered them."""
+
+    def __init__(self, entry: Entry, log: Path) -> None:
+        self.entry, self.log, self.patience = entry, log, min(entry.timeout, LONGEST_START)
+        self.tools: list[Tool] = []
+        self.instructions = ""
+        self._client: Client
+        self._problem = ""
+        self._settled, self._closing = asyncio.Event(), asyncio.Event()
+        self._holder = asyncio.create_task(self._hold())
+
+    async def problem(self) -> str:
+        """Wait for the start, and say why it failed, if it did."""
+        await self._settled.wait()
+        return self._problem
+
+    async def answers(self) -> bool:
+        """Asked before each call, so that a server which died while idle costs no call. Not all versions have ping."""
+        if await self.problem() or self._holder.done():
+            return False
+        try:
+            async with asyncio.timeout(self.patience):
+                if self._client.server_capabilities.tools:
+                    await self._client.list_tools(cache_mode="bypass")
+        except Exception:
+            return False
+        return True
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
+        try:
+            async with asyncio.timeout(self.entry.timeout):
+                return await self._client.call_tool(name, arguments)
+        except Exception as error:
+            if isinstance(error, MCPError) and error.code not in (CONNECTION_CLOSED, REQUEST_TIMEOUT):
+                raise ToolError(f"The server answered with an error:\n{as_data(str(error), 'mcp')}") from None
+            raise ToolError(f"{UNKNOWN}\n{as_data(_cause(error, self.entry.timeout), 'mcp')}") from None
+
+    async def aclose(self) -> None:
+        self._closing.set()
+        if not self._settled.is_set():
+            self._holder.cancel()
+        await asyncio.wait([self._holder])
+
+    async def _hold(self) -> None:
+        transport = self._over_http() if self.entry.url else self._over_stdio()
+        try:
+            async with (
+                asyncio.timeout(self.patience) as start,
+                Client(transport, validate_tool_results=False) as client,
+            ):
+                self._client, self.instructions, cursor = client, client.instructions or "", None
+                while client.server_capabilities.tools:
+                    page = await client.list_tools(cursor=cursor)
+                    self.tools += page.tools
+                    if not (cursor := page.next_cursor):
+                        break
+                start.reschedule(None)
+                self._settled.set()
+                await self._closing.wait()
+        except Exception as error:
+            self._problem = f"{_cause(error, self.patience)} {self._last_words()}".strip()
+        finally:
+            self._settled.set()
+
+    @contextlib.asynccontextmanager
+    async def _over_http(self) -> AsyncIterator[Any]:
+        url, timeout = self.entry.url, httpx2.Timeout(self.patience, read=None)
+        http = await asyncio.to_thread(  # it reads the certificates
+            httpx2.AsyncClient, headers=self.entry.headers, timeout=timeout, trust_env=not is_loopback(url)
+        )
+        async with http, streamable_http_client(url, http_client=http) as streams:
+            try:
+                yield streams
+            finally:
+                http.timeout = httpx2.Timeout(2)  # for the goodbye, which a hung server never answers
+
+    @contextlib.asynccontextmanager
+    async def _over_stdio(self) -> AsyncIterator[Any]:
+        self.log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.log.write_bytes(b"")
+        harmless = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
+        program = StdioServerParameters(
+            command=SHELL,
+            args=["-c", LEASH, str(self.log), self.entry.command, *self.entry.args],
+            env=harmless | {name: str(value) for name, value in self.entry.env.items()},
+            cwd=self.entry.cwd,
+        )
+        theirs, ours = os.pipe()
+        with open(theirs) as leash, open(ours, "w"):
+            async with stdio_client(program, leash) as streams:
+                yield streams
+
+    def _last_words(self) -> str:
+        with contextlib.suppress(OSError), self.log.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - LAST_WORDS))
+            words = file.read().decode(errors="replace").replace(f"{self.log}: ", "").split()
+            return " ".join(words[file.tell() > LAST_WORDS :]) * bool(self.entry.command)  # never half of a key
+        return ""
+
+
+def _cause(error: Exception, seconds: float) -> str:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return say("mcp_silent", seconds=f"{seconds:g}") if isinstance(error, TimeoutError) else f"{cause_of(error)}."

@@ -1,0 +1,94 @@
+"""Each configured server as a skill, and as the source of that skill's tools. Nothing starts before its first use."""
+
+import asyncio
+import contextlib
+import importlib
+import logging
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from athlete.agent.registry import Context, Effect, Tool
+from athlete.agent.skills import Skill
+from athlete.errors import ToolError
+from athlete.settings.language import say
+from athlete.settings.schema import Settings
+from athlete.settings.sources import state_folder
+from athlete_tools.mcp.config import Entry, entries
+from athlete_tools.mcp.offers import LONGEST_NAME, Offered, fitted
+from athlete_tools.web.marks import as_data
+
+if TYPE_CHECKING:
+    from mcp import types
+
+    from athlete_tools.mcp.connection import Connection
+
+log = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(self, name: str, entry: Entry, state: Path) -> None:
+        self.name, self.entry, short = name, entry, fitted(name, 20)
+        description = " ".join(entry.description.split()) or f"Tools of the MCP server {name!r}."
+        # A skill's folder is opened to the sandbox, so it names one that is open anyway.
+        self.skill = Skill(f"mcp-{short}", description, folder=str(Path(__file__).parent))
+        self.prefix, self.log = f"mcp__{short}__", state / "mcp" / f"{short}.log"
+        self.tools: dict[str, Tool] = {}
+        self.problem = ""
+        self._connection: Connection | None = None
+        self._turn = asyncio.Lock()
+
+    async def open(self) -> str:
+        connection = await self._connected()
+        listed = f"Its tools: {', '.join(self.tools) or 'none'}."
+        return f"{listed}\n{as_data(connection.instructions, 'mcp')}" if connection.instructions else listed
+
+    async def aclose(self) -> None:
+        if self._connection:
+            await self._connection.aclose()
+
+    async def _connected(self) -> "Connection":
+        async with self._turn:
+            if not (self._connection and await self._connection.answers()):
+                await self.aclose()
+                for module in ("connection", "results"):
+                    await asyncio.to_thread(importlib.import_module, f"{__package__}.{module}")
+                from athlete_tools.mcp.connection import Connection
+
+                self._connection = Connection(self.entry, self.log)
+            if cause := await self._connection.problem():
+                self.problem = say("mcp_failed", name=self.name, cause=cause)
+                raise ToolError(self.problem)
+            self.problem = ""
+            self.tools = {tool.name: tool for tool in map(self._offered, self._connection.tools)}
+            return self._connection
+
+    def _offered(self, listed: "types.Tool") -> Tool:
+        name = self.prefix + fitted(listed.name, LONGEST_NAME - len(self.prefix))
+        reads = bool(listed.annotations and listed.annotations.read_only_hint)
+
+        async def call(ctx: Context, /, **arguments: Any) -> str:
+            connection = await self._connected()
+            if name not in self.tools or (reads and self.tools[name].risky):
+                raise ToolError(f"Not run: the server was restarted, and {name} has changed. Load its skill again.")
+            from athlete_tools.mcp.results import told
+
+            return await told(ctx, await connection.call(listed.name, arguments))
+
+        effect, about = Effect.READ if reads else Effect.OUTSIDE, listed.description or listed.name
+        return Offered(name, about, call, effect, self.skill.name, risky=not reads, schema=listed.input_schema)
+
+
+@contextlib.asynccontextmanager
+async def configured(
+    settings: Settings, project: Path, problems: list[str] | None = None
+) -> AsyncIterator[list[Server]]:
+    """What had to be skipped is added to `problems`, or else logged."""
+    found, skipped = entries(project, settings.secrets)
+    for line in skipped:
+        (log.warning if problems is None else problems.append)(line)
+    servers = [Server(name, entry, state_folder(settings)) for name, entry in found.items()]
+    try:
+        yield servers
+    finally:
+        await asyncio.gather(*(server.aclose() for server in servers))
