@@ -11,7 +11,7 @@ import athlete_tools.builtin
 from athlete.agent import skills
 from athlete.agent.registry import Registry
 from athlete.agent.session import Agent
-from athlete.host import service
+from athlete.host import plugins, service
 from athlete.host.audience import send_file
 from athlete.host.channel import Channel, Service
 from athlete.host.host import Host
@@ -40,9 +40,9 @@ async def open_host(
         model = await stack.enter_async_context(contextlib.aclosing(model or connect(settings)))
         store = stack.enter_context(open_store(settings, in_memory))
         stack.push_async_callback(athlete_tools.builtin.close)
-        registry = Registry([*athlete_tools.builtin.TOOLS, send_file], read_only=settings.mode == "read-only")
+        tools, found = plugins.extended([*athlete_tools.builtin.TOOLS, send_file], skills.installed(project))
+        registry = Registry(tools, read_only=settings.mode == "read-only")
         workers = configured()
-        found = skills.installed(project)
         for server in await stack.enter_async_context(servers.configured(settings, project)):
             found[server.skill.name], registry.sources[server.skill.name] = server.skill, server
         agent = Agent(settings, store, model, registry, found, Inspectors(), workers, Transcriber(settings))

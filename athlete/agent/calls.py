@@ -9,7 +9,7 @@ import logging
 import time
 from typing import Any
 
-from athlete.agent import approvals, compaction, prompt
+from athlete.agent import approvals, compaction, guides, prompt
 from athlete.agent.events import Asked, Event, Finished, Started
 from athlete.agent.questions import Unanswered
 from athlete.agent.registry import Context, Effect, Tool
@@ -85,6 +85,8 @@ async def _run(session: Session, call: Call) -> list[Event]:
         context.events.clear()
     if not failed and tool.delegates:
         return context.events
+    if not failed:
+        context.events.extend(await guides.met(session, arguments.get("path"), change.edits))
     if session.has_model and len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
         text = await asyncio.to_thread(_shorten, workspace, text, longest)
     text = printable(text + prompt.refused(change.refused)) or "(no output)"

@@ -305,6 +305,13 @@ class SkillOpened(Tagged, frozen=True):
     """Empty where they reach the model as a call's result."""
 
 
+class Guided(Tagged, frozen=True):
+    """What AGENTS.md says. Without a folder, it is part of the system prompt for the whole session."""
+
+    text: str
+    folder: str = ""
+
+
 class Queued(Tagged, frozen=True):
     """A copy of a file is on its way to the user."""
 
@@ -440,6 +447,7 @@ Event = (
     | Finished
     | Planned
     | SkillOpened
+    | Guided
     | Queued
     | Withdrawn
     | Asked

@@ -5,7 +5,7 @@ import time
 
 from msgspec import structs
 
-from athlete.agent import blueprints, budget, calls, compaction, gate, prompt, receipt, rigor
+from athlete.agent import blueprints, budget, calls, compaction, gate, guides, prompt, receipt, rigor, skills
 from athlete.agent.events import Ended, Event, Judged, Replied
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
@@ -66,11 +66,13 @@ async def think(session: Session) -> None:
 
 
 async def _ask_model(session: Session) -> None:
+    await guides.begin(session)
     agent, state, begun = session.agent, session.state, time.monotonic()
     flags = {"in_chat": session.audience.in_chat, "read_only": agent.registry.read_only}
     system = prompt.system(session.workspace.root, agent.skills.values(), **flags)
     await agent.registry.prepare(state.skills)
-    request = Request(system, agent.registry.shown(state.skills), state.history.messages)
+    tools = agent.registry.shown(state.skills, skills.tools_of(agent.skills, state.skills))
+    request = Request(system + state.guide, tools, state.history.messages)
     if session.has_model and await compaction.make_room(session, request):
         return
     try:

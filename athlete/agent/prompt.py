@@ -59,7 +59,7 @@ def system(root: Path, skills: Iterable[Skill], *, in_chat: bool, read_only: boo
         system=platform.system(),
         delivery=IN_CHAT if in_chat else AT_TERMINAL,
         limits=READ_ONLY if read_only else SANDBOXED,
-        skills="\n".join(f"- {skill.name}: {skill.description}" for skill in skills),
+        skills="\n".join(skill.line for skill in skills),
     )
 
 

@@ -151,9 +151,10 @@ class Registry:
 
         await asyncio.gather(*(attempt(*each) for each in self.sources.items()))
 
-    def shown(self, skills: Collection[str]) -> list[ToolSpec]:
+    def shown(self, skills: Collection[str], also: Collection[str] = ()) -> list[ToolSpec]:
         usable = [each for each in self.tools.values() if self._allows(each)]
-        return [each.spec for skill in ("", *skills) for each in usable if each.skill == skill]
+        borrowed = [each.spec for each in usable if each.name in also and each.skill not in ("", *skills)]
+        return [each.spec for skill in ("", *skills) for each in usable if each.skill == skill] + borrowed
 
     def for_worker(self, read_only: bool) -> "Registry":
         return Registry(

@@ -3,8 +3,9 @@
 import importlib
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import yaml
@@ -12,11 +13,26 @@ from msgspec import Struct
 
 from athlete.settings.language import say
 from athlete.settings.sources import user_file
+from athlete.text import open_text
 
 log = logging.getLogger(__name__)
 
 IN_PROJECT = ("skills", ".skills", ".agents/skills")
+FILE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
+LONGEST = 1_000_000  # characters
+LONGEST_DESCRIPTION = 1024  # the format's limit
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.DOTALL)
+FIELD = re.compile(r"^(?=\w[\w-]*[ \t]*:)", re.MULTILINE)
+PROSE = re.compile(r"""^(description|compatibility)[ \t]*:[ \t]*(?=[^\s"'|>])""", re.MULTILINE)
+
+Words = str | list[str]
+"""A list, or one text with commas or spaces between its items."""
+LoadMode = Literal["suggested", "required", "manual"]
+HINTS = {
+    "suggested": "",
+    "required": " (You must load it before such work.)",
+    "manual": " (Only if the user names it.)",
+}
 
 
 class Skill(Struct, frozen=True):
@@ -25,6 +41,16 @@ class Skill(Struct, frozen=True):
     metadata: dict[str, object] = {}
     body: str = ""
     folder: str = ""
+    """Empty for one that only brings tools."""
+    required_tools: tuple[str, ...] = ()
+    load_mode: LoadMode = "suggested"
+    always: bool = False
+    """It is open from the start of a session."""
+    compatibility: str = ""
+
+    @property
+    def line(self) -> str:
+        return f"- {self.name}: {self.description[:LONGEST_DESCRIPTION]}{'' if self.always else HINTS[self.load_mode]}"
 
     @property
     def instructions(self) -> str:
@@ -32,38 +58,99 @@ class Skill(Struct, frozen=True):
 
     def suits(self, file: str) -> bool:
         """Whether an attachment of this name brings the skill in."""
-        return Path(file).suffix.lower() in str(self.metadata.get("attachments", "")).split()
+        return Path(file).suffix.lower() in words(self.metadata.get("attachments"))
+
+
+class _Fields(Struct, frozen=True):
+    """All of the front matter that counts."""
+
+    description: str
+    name: str = ""
+    compatibility: object = ""
+    metadata: object = ""
+    required_tools: Words = ""
+    load_mode: str = ""
+    trigger_keywords: Words = ""
+    trigger_patterns: Words = ""
+    task_types: Words = ""
+    scenes: Words = ""
+
+
+def words(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [word for item in items if isinstance(item, str) for word in re.findall(r"[^\s,，;]+", item)]
+
+
+def tools_of(skills: Mapping[str, Skill], opened: Iterable[str]) -> list[str]:
+    """The tools that these skills ask for, beside their own."""
+    return [tool for name in opened if (skill := skills.get(name)) for tool in skill.required_tools]
 
 
 def built_in() -> Path:
     return Path(next(iter(importlib.import_module("athlete_skills").__path__)))
 
 
+def user_folder() -> Path:
+    return user_file().with_name("skills")
+
+
 def installed(project: Path) -> dict[str, Skill]:
     """The project's skills, the user's and the built-in ones. The sandbox can read them, so none may lead elsewhere."""
-    own = {
-        name: skill
-        for name, skill in discover(project / each for each in IN_PROJECT).items()
-        if Path(skill.folder).resolve().is_relative_to(project)
-    }
-    return discover([user_file().with_name("skills"), built_in()]) | own
+    return discover([user_folder(), built_in()]) | discover((project / each for each in IN_PROJECT), within=project)
 
 
-def discover(folders: Iterable[Path]) -> dict[str, Skill]:
+def discover(folders: Iterable[Path], within: Path = Path("/")) -> dict[str, Skill]:
     """The skills in these folders. Of two with one name, the first wins."""
     skills: dict[str, Skill] = {}
-    for file in (file for folder in folders for file in sorted(folder.glob("*/SKILL.md"))):
+    for file in (file for folder in folders for file in sorted(folder.glob(f"*/{FILE}"))):
         try:
+            if not (file.is_file() and all(each.resolve().is_relative_to(within) for each in (file, file.parent))):
+                raise ValueError(say("not_a_file_within", folder=within))
             skill = read(file)
-        except (OSError, ValueError, yaml.YAMLError) as error:
-            log.warning(say("skill_skipped", file=file, cause=" ".join(str(error).split())))
+        except (OSError, ValueError) as error:
+            log.warning(say("skill_skipped", file=file, cause=error))
         else:
             skills.setdefault(skill.name, skill)
     return skills
 
 
 def read(file: Path) -> Skill:
-    if not (parts := FRONT_MATTER.match(file.read_text(encoding="utf-8-sig"))):
+    """Raises ValueError, with one line, for a file that is no skill."""
+    with open_text(file) as stream:
+        if len(text := stream.read(LONGEST + 1)) > LONGEST:
+            raise ValueError(f"it is longer than {LONGEST:,} characters")
+    if not (parts := FRONT_MATTER.match(text)):
         raise ValueError("it does not open with front matter between --- lines")
-    fields = msgspec.convert(msgspec.yaml.decode(parts[1]), dict[str, object])
-    return msgspec.convert(fields | {"body": parts[2].strip(), "folder": str(file.parent)}, Skill)
+    fields = _fields(parts[1])
+    if not (description := " ".join(fields.description.split())):
+        raise ValueError("its description is empty")
+    modes: dict[str, LoadMode] = {"required": "required", "manual": "manual"}
+    mode = modes.get(fields.load_mode.lower(), "suggested")
+    triggers = fields.trigger_keywords or fields.trigger_patterns or fields.task_types or fields.scenes
+    return Skill(
+        " ".join(fields.name.split()) or file.parent.name,
+        description,
+        fields.metadata if isinstance(fields.metadata, dict) else {},
+        parts[2].strip(),
+        str(file.parent),
+        tuple(words(fields.required_tools)),
+        mode,
+        always=mode == "required" and not triggers,
+        compatibility=" ".join(fields.compatibility.split()) if isinstance(fields.compatibility, str) else "",
+    )
+
+
+def _fields(front_matter: str) -> _Fields:
+    """People write what YAML forbids, as in `description: Use when: ...` and `argument-hint: [a] [b]`.
+
+    So prose is taken as it stands, and unknown fields are not parsed at all.
+    """
+    head, *blocks = FIELD.split(front_matter.replace("\xa0", " "))  # as pasted from a web page
+    known = [block for block in blocks if block.partition(":")[0].strip() in _Fields.__struct_fields__]
+    text = PROSE.sub(r"\1: >1\n ", "".join([head, *known]))
+    try:
+        return msgspec.convert(yaml.load(text, yaml.BaseLoader), _Fields)
+    except yaml.MarkedYAMLError as error:
+        raise ValueError(f"its front matter is not YAML: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(" ".join(str(error).split())) from None

@@ -38,6 +38,9 @@ class State:
     """The last unfinished task before it."""
     started: dict[str, str] = field(default_factory=dict)
     skills: list[str] = field(default_factory=list)
+    guide: str = ""
+    guided: set[str] = field(default_factory=set)
+    """The deeper folders whose AGENTS.md is in the history."""
     jobs: dict[str, e.JobStarted] = field(default_factory=dict)
     fates: dict[str, str] = field(default_factory=dict)
     """How each job that has ended did so."""
@@ -141,6 +144,11 @@ class State:
             case e.SkillOpened(name, instructions):
                 self.skills += [] if name in self.skills else [name]
                 tell(instructions)
+            case e.Guided(text, ""):
+                self.guide = text
+            case e.Guided(text, folder) if folder not in self.guided:
+                self.guided.add(folder)
+                tell(f"{prompt.note(f'The instructions of the project for files under {folder}/:')}\n{text}")
             case e.Queued(path, digest):
                 task.queued[path] = digest
             case e.Withdrawn(name, reason):
@@ -162,6 +170,7 @@ class State:
                 self.history.shrink(pointers)
             case e.Compacted(opening, kept, usage, seconds):
                 self.history.compact(opening, kept)
+                self.guided.clear()
                 self._spend(usage, seconds)
             case e.Crashed():
                 self.crashes += 1

@@ -1,6 +1,7 @@
 """The services, and signing in to WeChat."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -26,24 +27,28 @@ def _channel(kind: str, settings: Settings) -> "Service":
     return Weixin(settings)
 
 
-def _serve(*kinds: str) -> NoReturn:
+def _serve(*kinds: str, others: Sequence["Service"] = ()) -> NoReturn:
     settings = invocation.settings()
     from athlete import app
 
     invocation.start_log(service=True)
-    invocation.finish(app.serve(settings, invocation.project(), [_channel(kind, settings) for kind in kinds]))
+    channels = [*(_channel(kind, settings) for kind in kinds), *others]
+    invocation.finish(app.serve(settings, invocation.project(), channels))
 
 
 @click.command()
 @global_options
 def serve() -> None:
     """Run every channel that is set up, in one process."""
+    from athlete.host import plugins
     from athlete_channels.weixin.account import Account
 
     settings = invocation.settings()
-    if not (kinds := ["telegram"] * bool(settings.telegram_token) + ["weixin"] * bool(Account.load(settings))):
+    invocation.start_log(service=True)
+    kinds = ["telegram"] * bool(settings.telegram_token) + ["weixin"] * bool(Account.load(settings))
+    if not (others := plugins.channels(settings)) and not kinds:
         raise SettingsError(say("no_channel"))
-    _serve(*kinds)
+    _serve(*kinds, others=others)
 
 
 @click.group()

@@ -157,7 +157,7 @@ class Host:
         return self.state / "workspaces" / quote(f"{channel.name.partition(':')[0]}-{user}", safe="@")
 
     def _open(self, row: SessionRow) -> Session:
-        shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values())
+        shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values() if skill.folder)
         root, settings = Path(row.workspace), self.agent.settings
         hidden = () if root == self.project else (self.project,)
         workspace = Workspace(

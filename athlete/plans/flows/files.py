@@ -53,7 +53,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 
 
 def available(skills: Iterable[Skill]) -> dict[str, Path]:
-    files = [file for skill in skills for file in sorted(Path(skill.folder).glob(f"*{SUFFIX}"))]
+    files = [file for skill in skills if skill.folder for file in sorted(Path(skill.folder).glob(f"*{SUFFIX}"))]
     return {file.name.removesuffix(SUFFIX): file for file in reversed(files)}
 
 
