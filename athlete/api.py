@@ -167,7 +167,7 @@ class Athlete:
         row = new_session(caller.name, "", self.project) if session is None else await self._row(session)
         if row.archived:
             await host.store.set_archived(row.id, False)
-        host.agent.registry.tools |= self._tools
+        host.agent.registry.fixed |= self._tools
         try:
             await host.hand(row, caller, message, as_text=True)
             return _result(await host.settle(row))

@@ -22,8 +22,8 @@ from athlete.settings import secrets
 from athlete.settings.schema import Settings
 from athlete.store.store import open_store
 from athlete_tools.inspecting.inspectors import Inspectors
-from athlete_tools.voice.transcriber import Transcriber
 from athlete_tools.mcp import servers
+from athlete_tools.voice.transcriber import Transcriber
 
 
 @contextlib.asynccontextmanager

@@ -25,9 +25,9 @@ from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox import choose
 from athlete_channels.weixin.account import Account
 from athlete_tools.browser.program import find
+from athlete_tools.mcp import servers
 from athlete_tools.voice import endpoint, wav
 from athlete_tools.voice.transcriber import Transcriber
-from athlete_tools.mcp import servers
 
 SECONDS = 60
 
