@@ -30,8 +30,7 @@ class Server:
     def __init__(self, name: str, entry: Entry, state: Path) -> None:
         self.name, self.entry, short = name, entry, fitted(name, 20)
         description = " ".join(entry.description.split()) or f"Tools of the MCP server {name!r}."
-        # A skill's folder is opened to the sandbox, so it names one that is open anyway.
-        self.skill = Skill(f"mcp-{short}", description, folder=str(Path(__file__).parent))
+        self.skill = Skill(f"mcp-{short}", description)
         self.prefix, self.log = f"mcp__{short}__", state / "mcp" / f"{short}.log"
         self.tools: dict[str, Tool] = {}
         self.problem = ""
