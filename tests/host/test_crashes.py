@@ -77,7 +77,7 @@ async def test_a_crash_at_each_commit_in_turn_loses_nothing(telegram, model, pro
         ran = (project / name).read_text().split() if (project / name).exists() else []
         shown = [(bubble.text, *bubble.files) for bubble in telegram.bubbles]
         assert (len(ran), telegram.files) == (len(set(ran)), {"report.txt": b"the report"})
-        assert len(shown) - len(set(shown)) <= int(before)  # only a send whose record was lost can show twice
+        assert len(shown) - len(set(shown)) <= 1  # the send under way, whose record is lost, whoever committed last
         if not cut.happened.is_set():
             break
     assert commits > 15
