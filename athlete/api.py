@@ -113,7 +113,7 @@ class Athlete:
         """Let the model call a typed function with a docstring. Its first argument may be a `Context`."""
         name = getattr(function, "__name__", repr(function))
         try:
-            if name in self._tools or any(name == each.name for each in (*athlete_tools.builtin.TOOLS, send_file)):
+            if name in self._tools or any(name == each.name for each in app.TOOLS):
                 raise ValueError("the name is taken")
             made = tool(Effect(effect), risky=risky)(_taking_context(function))
             self._tools[made.spec.name] = made  # making the schema tries the types

@@ -12,6 +12,7 @@ from athlete.agent import skills
 from athlete.agent.registry import Registry
 from athlete.agent.session import Agent
 from athlete.host import plugins, service
+from athlete.host import schedules, service
 from athlete.host.audience import send_file
 from athlete.host.channel import Channel, Service
 from athlete.host.host import Host
@@ -24,6 +25,8 @@ from athlete.store.store import open_store
 from athlete_tools.inspecting.inspectors import Inspectors
 from athlete_tools.mcp import servers
 from athlete_tools.voice.transcriber import Transcriber
+
+TOOLS = (*athlete_tools.builtin.TOOLS, send_file, *schedules.TOOLS)
 
 
 @contextlib.asynccontextmanager
@@ -40,7 +43,7 @@ async def open_host(
         model = await stack.enter_async_context(contextlib.aclosing(model or connect(settings)))
         store = stack.enter_context(open_store(settings, in_memory))
         stack.push_async_callback(athlete_tools.builtin.close)
-        tools, found = plugins.extended([*athlete_tools.builtin.TOOLS, send_file], skills.installed(project))
+        tools, found = plugins.extended(TOOLS, skills.installed(project))
         registry = Registry(tools, read_only=settings.mode == "read-only")
         workers = configured()
         for server in await stack.enter_async_context(servers.configured(settings, project)):

@@ -6,7 +6,7 @@ import platform
 import re
 import time
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 
 import msgspec
@@ -103,8 +103,8 @@ def describe(call: Call) -> str:
     return " ".join(f"{call.name} {subject[:100]}".split())
 
 
-def now(at: float | None = None) -> str:
-    return datetime.fromtimestamp(at or time.time()).astimezone().strftime("%a %Y-%m-%d %H:%M %z")
+def now(at: float | None = None, zone: tzinfo | None = None) -> str:
+    return datetime.fromtimestamp(at or time.time()).astimezone(zone).strftime("%a %Y-%m-%d %H:%M %z")
 
 
 def slug(text: str) -> str:

@@ -100,6 +100,9 @@ class Audience(Protocol):
     @property
     def largest_file(self) -> int: ...
 
+    @property
+    def reply_window(self) -> int: ...
+
     def mail(self, event: Event) -> list[bytes]:
         """The outbox rows that commit together with an event."""
 

@@ -34,6 +34,10 @@ class Audience:
     def largest_file(self) -> int:
         return self.limits.file_out
 
+    @property
+    def reply_window(self) -> int:
+        return self.limits.window
+
     def mail(self, event: Event) -> list[bytes]:
         return [] if self.silent else [msgspec.json.encode(message) for message in messages(event)]
 

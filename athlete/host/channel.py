@@ -94,6 +94,8 @@ class Limits(Struct, frozen=True):
     """The longest caption. Without any, files and words travel as separate messages, both ways."""
     sends: int | None = None
     """How many messages can be sent for each one received."""
+    window: int = 0
+    """For how many seconds after the user's last message anything can be sent, if that is limited."""
 
 
 class Progress(Struct, frozen=True):

@@ -14,12 +14,13 @@ from msgspec import Struct, structs
 from athlete.agent.events import NO, YES
 from athlete.agent.session import Session
 from athlete.errors import BadRequest
-from athlete.host import views
+from athlete.host import schedules, views
 from athlete.host.audience import name_of
-from athlete.host.channel import Text, button
-from athlete.host.inbox import Letter, Stop, Undo, addressed
+from athlete.host.channel import Inbound, Text, button
+from athlete.host.inbox import Letter, Stop, Undo, addressed, waiting
 from athlete.plans.flows import files
 from athlete.settings.language import catalogue, say
+from athlete.store.schedules import open_runs
 from athlete.store.store import Intake, SessionRow
 
 Handler = Callable[[Session, Letter], Awaitable[Intake]]
@@ -47,6 +48,14 @@ def find(letter: Letter) -> Callable[[Session], Awaitable[Intake]] | None:
     return lambda session: (known or show_help)(session, rest)
 
 
+def can_answer(message: Inbound) -> bool:
+    """Whether a message can be meant for an open question. Of the commands, only those that decide one can."""
+    if not find(Letter("", message, 0)):
+        return not message.aside
+    deciding = (name for each in COMMANDS if each.names[0] in ("approve", "reject") for name in each.names)
+    return re.split(r"\W", message.text.strip().lower())[1] in deciding
+
+
 def new_session(channel: str, chat: str, workspace: Path | str) -> SessionRow:
     """Without a chat, the session is a chat of its own."""
     session = secrets.token_hex(6)
@@ -67,7 +76,16 @@ def _rest(row: SessionRow, letter: Letter) -> list[tuple[str, bytes]]:
 
 
 async def stop(session: Session, letter: Letter) -> Intake:
-    return Intake(session.row, inbox=[addressed(session.row, Stop(letter.at))])
+    """In a chat it stops the scheduled runs too."""
+    row, state = session.row, session.state
+    runs = await open_runs(session.agent.store, letter.channel, row.chat)
+    if not runs or state.due != "rest" or state.live_jobs or await waiting(session):
+        runs.append(row)
+    return Intake(row, inbox=[addressed(each, Stop(letter.at)) for each in runs])
+
+
+async def timetable(session: Session, letter: Letter) -> Intake:
+    return plainly(session.row, await schedules.command(session, letter.message.text.lower().split()))
 
 
 async def new(session: Session, letter: Letter) -> Intake:
@@ -165,6 +183,7 @@ COMMANDS = (
     Command(("plan", "计划"), plan),
     Command(("execute", "执行"), execute),
     Command(("flow", "流程"), flow),
+    Command(("schedules", "定时"), timetable),
     Command(("tasks", "任务"), view(views.tasks)),
     Command(("team", "队友"), view(views.team)),
     Command(("worktrees", "工作区"), view(views.worktrees)),

@@ -12,7 +12,7 @@ import msgspec
 
 from athlete.agent.events import Ended, Event, JobEnded
 from athlete.agent.session import Agent, Session
-from athlete.host import commands, inbox
+from athlete.host import commands, firing, inbox
 from athlete.host.audience import Audience
 from athlete.host.channel import Channel, Inbound, Limits, decode_outbound
 from athlete.host.chores import Chores
@@ -54,10 +54,11 @@ class Host:
             return
         if not (message.text or message.attachments or message.button or message.context):
             message = msgspec.structs.replace(message, text="/help")  # of a kind that the channel cannot read
-        root = self._root_for(channel, message.user)
+        root = self.root_for(channel, message.user)
         row = await self.store.current_session(channel.name, message.user)
         if not row or (row.workspace != str(root) and row.status != "working"):
             row = commands.new_session(channel.name, message.user, root)
+        row = await firing.addressee(self, row, message)
         if row.status == "waiting" and any(map(_is_stuck_question, await self.store.undelivered(row.id))):
             message = msgspec.structs.replace(message, aside=True)
         await self.hand(row, channel, message, marks)
@@ -92,9 +93,7 @@ class Host:
             intake = Intake(row, inbox=[inbox.addressed(row, letter)])
         fresh_budget = {spent_mark(row.chat): "0"} if channel.limits.sends else {}
         if await self.store.accept(channel.name, message.key, intake, {**(marks or {}), **fresh_budget}):
-            for target in {row.id: row, intake.session.id: intake.session}.values():
-                if any(session_id == target.id for session_id, _ in intake.inbox):
-                    await self.wake(target)
+            await self.rouse(intake)
             if intake.replies or fresh_budget:
                 self.post(row.channel, row.chat)
 
@@ -114,6 +113,12 @@ class Host:
         if runner:
             runner.session.stirred.set()
         self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels, self.team))
+
+    async def rouse(self, intake: Intake) -> None:
+        """Wake each session that has got something."""
+        for session_id in dict(intake.inbox):
+            if row := intake.session if session_id == intake.session.id else await self.store.session(session_id):
+                await self.wake(row)
 
     def post(self, channel_name: str, chat: str) -> None:
         """Have a chat's outbox emptied, if this process serves its channel."""
@@ -151,7 +156,7 @@ class Host:
                 await asyncio.gather(*(courier.sending.acquire() for courier in self._couriers.running.values()))
         await self._couriers.cancel()
 
-    def _root_for(self, channel: Channel, user: str) -> Path:
+    def root_for(self, channel: Channel, user: str) -> Path:
         if user == channel.allowed[0]:
             return self.project
         return self.state / "workspaces" / quote(f"{channel.name.partition(':')[0]}-{user}", safe="@")

@@ -13,6 +13,7 @@ from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.errors import Declined
 from athlete.host import attachments, speech
+from athlete.host import attachments, zones
 from athlete.host.audience import name_of
 from athlete.host.channel import Channel, Inbound, button
 from athlete.settings.language import language, language_of, say
@@ -99,7 +100,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     if message.button:
         pressed = [n for n in range(len(asked.options)) if button(name_of(asked), n) == message.button] if asked else []
         return [Answered(picked(asked, index), sender, message.steps) for index in pressed if asked]
-    event = received(session, letter)
+    event = structs.replace(received(session, letter), sent=prompt.now(letter.at, await zones.known(session)))
     if message.flow and state.due != "rest":
         raise Declined(say("stop_first"))
     collected = await asyncio.gather(

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import platformdirs
 
 from athlete.errors import SettingsError
-from athlete.host import commands, locks
+from athlete.host import commands, firing, locks
 from athlete.host.channel import ChannelError, Service, SignedOut
 from athlete.host.delivery import pauses
 from athlete.host.host import ROUNDS, Host
@@ -61,6 +61,7 @@ async def _listen(host: Host, channel: Service, bot: str) -> NoReturn:
     await first_to_end(
         repeat(channel.poll, 0),
         repeat(lambda: host.recover(channel), ROUNDS),
+        repeat(lambda: firing.fire_due(host, channel, time.time()), ROUNDS),
         repeat(lambda: host.store.forget(time.time() - KEYS_KEPT), 3600),
         repeat(announce, KEYS_KEPT),
     )

@@ -61,6 +61,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The state folder."""
     language: Literal["", "en", "zh"] = ""
     """The language of the program's own messages. By default it follows the user."""
+    timezone: str = ""
+    """Every user's time zone, by its IANA name. By default each is asked once."""
 
     telegram_token: Key = ""
     """The bot's token, from @BotFather."""

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import dotenv
 import msgspec
@@ -125,6 +126,11 @@ def holds_keys(file: Path) -> bool:
 
 
 def parse(field: str, text: str) -> object:
+    if field == "timezone" and text:
+        try:
+            ZoneInfo(text)
+        except (KeyError, ValueError, OSError):
+            raise SettingsError(say("bad_setting", name=variable(field), expected="like Asia/Shanghai")) from None
     kind = inspect.type_info(FIELDS[field])
     listed = isinstance(kind, inspect.VarTupleType)
     try:

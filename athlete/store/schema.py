@@ -19,6 +19,7 @@ sessions = Table(
     Column("status", Text, nullable=False),
     Column("updated", Float, nullable=False),
     Column("archived", Boolean, nullable=False),
+    Column("schedule", Text, nullable=False),
     Index("sessions_by_chat", "channel", "chat", "created"),
     Index("sessions_by_workspace", "workspace", "updated"),
     Index("sessions_by_status", "status"),
@@ -41,6 +42,18 @@ inbox = Table(
     Column("body", LargeBinary, nullable=False),
     Index("inbox_by_session", "session"),
     sqlite_autoincrement=True,
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    *(Column(name, Text, nullable=False) for name in ("channel", "chat", "workspace")),
+    Column("id", Text, primary_key=True),
+    Column("prompt", Text, nullable=False),
+    Column("reminder", Boolean, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("cron", "zone", "language")),
+    Column("due", Float),
+    Index("schedules_by_due", "due"),
 )
 
 seen = Table(

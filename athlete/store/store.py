@@ -39,6 +39,8 @@ class SessionRow(Struct, frozen=True):
     status: str = "new"
     updated: float = 0
     archived: bool = False
+    schedule: str = ""
+    """The schedule that began it, if any. Such a session is never its chat's current one."""
 
 
 class OutboxRow(Struct, frozen=True):
@@ -67,6 +69,7 @@ _SESSION = select(sessions).where(sessions.c.id == bindparam("session"))
 _CURRENT = (
     select(sessions)
     .where(sessions.c.channel == bindparam("channel"), sessions.c.chat == bindparam("chat"))
+    .where(sessions.c.schedule == "")
     .order_by(sessions.c.created.desc())
     .limit(1)
 )

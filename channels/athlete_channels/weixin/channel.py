@@ -38,7 +38,7 @@ TYPING, NOT_TYPING = 1, 2
 
 class Weixin(Service):
     # The server's limit on text is not published. Users report cuts above 2000 characters.
-    limits = Limits(text=2000, file_in=media.LARGEST, file_out=media.LARGEST, sends=10)
+    limits = Limits(text=2000, file_in=media.LARGEST, file_out=media.LARGEST, sends=10, window=24 * 3600)
 
     def __init__(self, settings: Settings) -> None:
         if not (account := Account.load(settings)):

@@ -14,6 +14,7 @@ def upgrade() -> None:
         *(Column(name, Text, nullable=False) for name in ("channel", "chat", "workspace", "title", "status")),
         *(Column(name, Float, nullable=False) for name in ("created", "updated")),
         Column("archived", Boolean, nullable=False),
+        Column("schedule", Text, nullable=False),
     )
     op.create_index("sessions_by_chat", "sessions", ["channel", "chat", "created"])
     op.create_index("sessions_by_workspace", "sessions", ["workspace", "updated"])
@@ -33,6 +34,15 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("inbox_by_session", "inbox", ["session"])
+    op.create_table(
+        "schedules",
+        Column("id", Text, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("channel", "chat", "workspace")),
+        *(Column(name, Text, nullable=False) for name in ("prompt", "cron", "zone", "language")),
+        Column("reminder", Boolean, nullable=False),
+        Column("due", Float),
+    )
+    op.create_index("schedules_by_due", "schedules", ["due"])
     op.create_table(
         "seen",
         *(Column(name, Text, primary_key=True) for name in ("channel", "key")),

@@ -1,0 +1,77 @@
+"""Fires the schedules that are due, and finds the run that a message answers."""
+
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import structs
+
+from athlete.agent import prompt
+from athlete.host import commands
+from athlete.host.audience import name_of
+from athlete.host.channel import Channel, Inbound, Text, button
+from athlete.host.inbox import Letter, Stop, addressed
+from athlete.host.schedules import following
+from athlete.settings.language import language, say
+from athlete.store import schedules as stored
+from athlete.store.schedules import Schedule
+from athlete.store.store import Intake, SessionRow
+
+if TYPE_CHECKING:
+    from athlete.host.host import Host
+
+LATE = 5  # seconds
+
+
+async def fire_due(host: "Host", channel: Channel, now: float) -> None:
+    for each in await stored.due(host.store, now):
+        if chat := _chat_for(host, channel, each):
+            spoken = language.set(each.language)
+            await _fire(host, channel, chat, each, now)
+            language.reset(spoken)
+
+
+def _chat_for(host: "Host", channel: Channel, each: Schedule) -> str:
+    """One made at a terminal goes to the owner of the first channel that is served from its folder."""
+    if each.chat:
+        return each.chat if each.channel == channel.name and each.chat in channel.allowed else ""
+    served = each.workspace == str(host.project) and channel.name == next(iter(host.channels))
+    return next(iter(channel.allowed), "") if served else ""
+
+
+async def _fire(host: "Host", channel: Channel, chat: str, each: Schedule, now: float) -> None:
+    assert each.due
+    earlier = [run for run in await stored.open_runs(host.store, channel.name, chat) if run.schedule == each.id]
+    if any(run.status != "waiting" for run in earlier):
+        return  # it stays due, so runs that outlast their interval do not pile up
+    zone = ZoneInfo(each.zone)
+    late = say("schedule_late", id=each.id, due=prompt.now(each.due, zone)) if now - each.due > LATE else ""
+    row = structs.replace(commands.new_session(channel.name, chat, host.root_for(channel, chat)), schedule=each.id)
+    if each.reminder:
+        row = await host.store.current_session(channel.name, chat) or row
+        intake = Intake(row, replies=[msgspec.json.encode(Text(channel.literal(f"⏰ {each.prompt}"), late))])
+    else:
+        context = f"Schedule {each.id} has come due. Do this now; your answer goes to the user. {late}".strip()
+        letter = Letter(channel.name, Inbound(row.id, chat, each.prompt, language=each.language, context=context), now)
+        inbox = [addressed(row, letter), *(addressed(run, Stop(now, quiet=True)) for run in earlier)]
+        intake = structs.replace(commands.plainly(row, late) if late else Intake(row), inbox=inbox)
+    if await stored.fire(host.store, each, following(each.cron, zone, now) if each.cron else None, intake):
+        await host.rouse(intake)
+        host.post(channel.name, chat)
+
+
+async def addressee(host: "Host", current: SessionRow, message: Inbound) -> SessionRow:
+    """A button goes to the session that showed it, and a typed answer to the one that asked last."""
+    runs = [run for run in await stored.open_runs(host.store, current.channel, current.chat) if run.status == "waiting"]
+    for run in runs if commands.can_answer(message) else ():
+        await (session := host.session(run)).catch_up()
+        if not (asked := session.state.question):
+            continue
+        if message.button:
+            if message.button in (button(name_of(asked), index) for index in range(len(asked.options))):
+                return run
+        elif current.status == "waiting" and current.updated > run.updated:
+            break
+        elif not any(mail.problem for mail in await host.store.undelivered(run.id)):  # else it has not been seen
+            return run
+    return current

@@ -1,0 +1,89 @@
+"""The schedules. One that is over keeps its row, so that the call which made it cannot make it again."""
+
+from msgspec import Struct, structs
+from sqlalchemy import ColumnElement, Connection, and_, select, true
+
+from athlete.store.schema import inbox, schedules, sessions
+from athlete.store.store import Intake, SessionRow, Store, _take_in
+
+_LIVE = schedules.c.due.is_not(None)
+
+
+class Owner(Struct, frozen=True):
+    channel: str
+    chat: str
+    """Empty at a terminal. What is made there belongs to whoever works in its workspace."""
+    workspace: str
+
+
+class Schedule(Owner, frozen=True):
+    id: str
+    prompt: str
+    reminder: bool
+    cron: str
+    zone: str
+    language: str
+    due: float | None
+    """None once it is over."""
+
+
+async def add(store: Store, schedule: Schedule, most: int, told: Intake) -> bool:
+    """Keep a schedule, together with what its user is told. False if they have `most` already."""
+
+    def work(db: Connection) -> bool:
+        if len(_select(db, _LIVE, _of(schedule))) >= most:
+            return False
+        db.execute(schedules.insert(), structs.asdict(schedule))
+        _take_in(db, told)
+        return True
+
+    return await store.run(work)
+
+
+async def find(store: Store, schedule_id: str) -> Schedule | None:
+    return next(iter(await store.run(lambda db: _select(db, schedules.c.id == schedule_id))), None)
+
+
+async def live(store: Store, owner: Owner | None) -> list[Schedule]:
+    """Without an owner, everyone's."""
+    return await store.run(lambda db: _select(db, _LIVE, _of(owner)))
+
+
+async def cancel(store: Store, owner: Owner | None, schedule_id: str) -> bool:
+    update = schedules.update().where(_LIVE, _of(owner), schedules.c.id == schedule_id).values(due=None)
+    return await store.run(lambda db: bool(db.execute(update).rowcount))
+
+
+async def due(store: Store, now: float) -> list[Schedule]:
+    return await store.run(lambda db: _select(db, schedules.c.due <= now))
+
+
+async def fire(store: Store, schedule: Schedule, following: float | None, intake: Intake) -> bool:
+    """Move a schedule on, together with all that its firing causes. False if it has since been fired or cancelled."""
+
+    def work(db: Connection) -> bool:
+        update = schedules.update().filter_by(id=schedule.id, due=schedule.due).values(due=following)
+        if moved := bool(db.execute(update).rowcount):
+            _take_in(db, intake)
+        return moved
+
+    return await store.run(work)
+
+
+async def open_runs(store: Store, channel: str, chat: str) -> list[SessionRow]:
+    """The sessions that schedules began in a chat and that have not ended, the latest to change first."""
+    unended = sessions.c.status.in_(("working", "waiting")) | sessions.c.id.in_(select(inbox.c.session))
+    query = select(sessions).filter_by(channel=channel, chat=chat).where(sessions.c.schedule != "", unended)
+    return await store.run(lambda db: [SessionRow(*row) for row in db.execute(query.order_by(-sessions.c.updated))])
+
+
+def _of(owner: Owner | None) -> ColumnElement[bool]:
+    if not owner:
+        return true()
+    from_terminal = and_(schedules.c.chat == "", schedules.c.workspace == owner.workspace)
+    own = and_(schedules.c.channel == owner.channel, schedules.c.chat == owner.chat)
+    return own | from_terminal if owner.chat else from_terminal
+
+
+def _select(db: Connection, *conditions: ColumnElement[bool]) -> list[Schedule]:
+    return [Schedule(*row) for row in db.execute(select(schedules).where(*conditions).order_by(schedules.c.due))]
