@@ -12,7 +12,6 @@ from typing import Any, Literal, Self, TypeVar
 
 from msgspec import Struct, structs
 
-import athlete_tools.builtin
 from athlete import app
 from athlete.agent import events
 from athlete.agent.contract import checks_in
@@ -20,7 +19,6 @@ from athlete.agent.events import Check
 from athlete.agent.registry import Context, Effect, Tool, tool
 from athlete.agent.session import Session
 from athlete.errors import AthleteError, SettingsError, ToolError
-from athlete.host.audience import send_file
 from athlete.host.channel import Inbound, Outbound
 from athlete.host.commands import new_session
 from athlete.host.host import Host

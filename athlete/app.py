@@ -11,8 +11,7 @@ import athlete_tools.builtin
 from athlete.agent import skills
 from athlete.agent.registry import Registry
 from athlete.agent.session import Agent
-from athlete.host import plugins, service
-from athlete.host import schedules, service
+from athlete.host import plugins, schedules, service
 from athlete.host.audience import send_file
 from athlete.host.channel import Channel, Service
 from athlete.host.host import Host

@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from athlete import __version__
-from athlete.cli import demo, doctor, flows, inspecting, keeping, serving, setting_up, skills, tasks, undoing
-from athlete.cli import demo, doctor, flows, inspecting, schedules, serving, setting_up, tasks, undoing
+from athlete.cli import demo, doctor, flows, inspecting, keeping, schedules, serving, setting_up, skills, tasks, undoing
 from athlete.cli.invocation import global_options
 from athlete.errors import AthleteError, SettingsError
 from athlete.settings.language import say

@@ -12,8 +12,7 @@ from athlete.agent.events import Answered, Event, JobEnded, Received, SkillOpene
 from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.errors import Declined
-from athlete.host import attachments, speech
-from athlete.host import attachments, zones
+from athlete.host import attachments, speech, zones
 from athlete.host.audience import name_of
 from athlete.host.channel import Channel, Inbound, button
 from athlete.settings.language import language, language_of, say

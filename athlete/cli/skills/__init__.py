@@ -21,12 +21,11 @@ force_option = click.option("--force", is_flag=True, help="Replace what is there
 
 def _available() -> tuple[set[str], dict[str, "Skill"]]:
     """The names of all tools, and all skills."""
-    import athlete_tools.builtin
+    from athlete import app
     from athlete.agent.skills import installed
     from athlete.host import plugins
-    from athlete.host.audience import send_file
 
-    tools, found = plugins.extended([*athlete_tools.builtin.TOOLS, send_file], installed(invocation.project()))
+    tools, found = plugins.extended(app.TOOLS, installed(invocation.project()))
     return {each.name for each in tools}, found
 
 
