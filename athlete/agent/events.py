@@ -246,10 +246,6 @@ class Confirmed(Tagged, frozen=True):
     at: float
 
 
-class Learned(Tagged, frozen=True):
-    lesson: str
-
-
 class TreeMade(Tagged, frozen=True):
     name: str
     base: str
@@ -326,6 +322,21 @@ class Withdrawn(Tagged, frozen=True):
 
     name: str
     reason: str
+
+
+class Remembered(Tagged, frozen=True):
+    text: str
+
+
+class Learned(Tagged, frozen=True):
+    lesson: str
+
+
+class Recalled(Tagged, frozen=True):
+    """The user's memories as they were when the session began."""
+
+    memories: tuple[str, ...]
+    left_out: int = 0
 
 
 YES, ALWAYS, NO = "yes", "always", "no"
@@ -450,6 +461,9 @@ Event = (
     | Guided
     | Queued
     | Withdrawn
+    | Remembered
+    | Learned
+    | Recalled
     | Asked
     | Answered
     | JobStarted
@@ -483,7 +497,6 @@ Event = (
     | FlowEnded
     | Reviewed
     | Confirmed
-    | Learned
     | Judged
     | Ended
 )

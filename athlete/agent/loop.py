@@ -5,7 +5,7 @@ import time
 
 from msgspec import structs
 
-from athlete.agent import blueprints, budget, calls, compaction, gate, guides, prompt, receipt, rigor, skills
+from athlete.agent import blueprints, budget, calls, compaction, gate, guides, memory, prompt, receipt, rigor, skills
 from athlete.agent.events import Ended, Event, Judged, Replied
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
@@ -72,7 +72,7 @@ async def _ask_model(session: Session) -> None:
     system = prompt.system(session.workspace.root, agent.skills.values(), **flags)
     await agent.registry.prepare(state.skills)
     tools = agent.registry.shown(state.skills, skills.tools_of(agent.skills, state.skills))
-    request = Request(system + state.guide, tools, state.history.messages)
+    request = Request(system + state.guide + await memory.for_prompt(session), tools, state.history.messages)
     if session.has_model and await compaction.make_room(session, request):
         return
     try:

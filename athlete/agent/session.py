@@ -10,7 +10,7 @@ from typing import Protocol
 
 import msgspec
 
-from athlete.agent import events, timeline
+from athlete.agent import events, memory, timeline
 from athlete.agent.events import (
     Action,
     Answered,
@@ -196,6 +196,7 @@ class Session:
     async def _append(
         self, happened: Sequence[Event], taken: Sequence[int], mail: Sequence[bytes], onward: Intake | None
     ) -> None:
+        happened = list(memory.disclosed(self, happened))
         stored = [redact(msgspec.json.encode(event).decode()).encode() for event in happened]
         happened = [events.decode(each) for each in stored]
         usages = [
@@ -205,9 +206,8 @@ class Session:
         async with self._turn:
             row = _indexed(self.row, happened)
             mail = [*(() if self.lead else mail), *(body for event in happened for body in self.audience.mail(event))]
-            await self.agent.store.append(
-                row, self.position, stored, taken, mail, {self.daily_account(): spent} if spent else {}, onward
-            )
+            counts, recallable = {self.daily_account(): spent} if spent else {}, list(memory.passages(self, happened))
+            await self.agent.store.append(row, self.position, stored, taken, mail, counts, onward, recallable)
             self.row = row
             await self._fold(happened)
             for event in happened:

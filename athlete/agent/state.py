@@ -46,6 +46,7 @@ class State:
     """How each job that has ended did so."""
     crew: Crew = field(default_factory=Crew)
     answered_by: str = ""
+    recalled: e.Recalled | None = None
     planning: bool = False
     ever_approved: bool = False
     question: e.Asked | None = None
@@ -153,6 +154,10 @@ class State:
                 task.queued[path] = digest
             case e.Withdrawn(name, reason):
                 task.withdrawn[name] = reason
+            case e.Remembered() | e.Learned():
+                task.remembered.append(event)
+            case e.Recalled():
+                self.recalled = event
             case e.Asked():
                 self.question = event
             case e.Answered(text) if self.question:

@@ -12,8 +12,10 @@ from athlete.agent.events import (
     Finding,
     FlowChanged,
     FlowEnded,
+    Learned,
     Looped,
     Passing,
+    Remembered,
     Reviewed,
     Rewound,
     Rigor,
@@ -66,6 +68,7 @@ class Task:
     queued: dict[str, str] = field(default_factory=dict)
     withdrawn: dict[str, str] = field(default_factory=dict)
     answers: dict[str, str] = field(default_factory=dict)
+    remembered: list[Remembered | Learned] = field(default_factory=list)
     first_write: float = 0
     unsure: bool = False
     """A call was cut short, so more may have changed than is known."""

@@ -7,7 +7,20 @@ from typing import Any
 import click
 
 from athlete import __version__
-from athlete.cli import demo, doctor, flows, inspecting, keeping, schedules, serving, setting_up, skills, tasks, undoing
+from athlete.cli import (
+    demo,
+    doctor,
+    flows,
+    inspecting,
+    keeping,
+    remembering,
+    schedules,
+    serving,
+    setting_up,
+    skills,
+    tasks,
+    undoing,
+)
 from athlete.cli.invocation import global_options
 from athlete.errors import AthleteError, SettingsError
 from athlete.settings.language import say
@@ -59,6 +72,19 @@ def show_help(ctx: click.Context) -> None:
     click.echo(ctx.find_root().get_help())
 
 
-for module in (tasks, flows, skills, inspecting, undoing, keeping, schedules, setting_up, doctor, demo, serving):
+for module in (
+    tasks,
+    flows,
+    skills,
+    inspecting,
+    undoing,
+    keeping,
+    remembering,
+    schedules,
+    setting_up,
+    doctor,
+    demo,
+    serving,
+):
     for command in module.COMMANDS:
         athlete.add_command(command)

@@ -78,9 +78,9 @@ def outcome(ended: Ended) -> Text:
         case "not_done":
             return Text(f"{say('not_done', reason=ended.reason)}\n\n{ended.answer}".strip(), ended.receipt, final=True)
         case "stopped":
-            return Text(ended.reason or say("stopped"), final=True)
+            return Text(ended.reason or say("stopped"), ended.receipt, final=True)
         case "failed":
-            return Text("", ended.reason, final=True)
+            return Text("", f"{ended.reason}\n{ended.receipt}".strip(), final=True)
 
 
 @tool(Effect.READ, lead_only=True)

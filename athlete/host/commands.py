@@ -12,9 +12,10 @@ import msgspec
 from msgspec import Struct, structs
 
 from athlete.agent.events import NO, YES
+from athlete.agent.memory import user_of
 from athlete.agent.session import Session
 from athlete.errors import BadRequest
-from athlete.host import schedules, views
+from athlete.host import memories, schedules, views
 from athlete.host.audience import name_of
 from athlete.host.channel import Inbound, Text, button
 from athlete.host.inbox import Letter, Stop, Undo, addressed, waiting
@@ -133,6 +134,14 @@ async def undo(session: Session, letter: Letter) -> Intake:
     return Intake(session.row, inbox=[addressed(session.row, Undo(force=letter.message.text in ("force", "强制")))])
 
 
+async def memory(session: Session, letter: Letter) -> Intake:
+    try:
+        told, written = await memories.decide(session.agent.store, user_of(session), letter.message.text.split())
+    except BadRequest as error:
+        return plainly(session.row, str(error))
+    return structs.replace(plainly(session.row, told), memories=written)
+
+
 async def show_help(session: Session, letter: Letter) -> Intake:
     lines = [f"/{command.names[0]} — {command.summary} (/{command.names[1]})" for command in COMMANDS]
     return reply(session.row, say("help") + "\n\n" + "  \n".join(lines))
@@ -189,6 +198,7 @@ COMMANDS = (
     Command(("worktrees", "工作区"), view(views.worktrees)),
     Command(("inbox", "收件箱"), view(views.mail)),
     Command(("undo", "撤销"), undo),
+    Command(("memory", "记忆"), memory),
     Command(("config", "配置"), view(views.config)),
     Command(("help", "帮助", "start"), show_help),
 )

@@ -34,6 +34,17 @@ journal = Table(
     Column("event", LargeBinary, nullable=False),
 )
 
+# Its full-text index, `passage_index`, is an FTS5 table, which only the migration can describe.
+passages = Table(
+    "passages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("user", "session", "kind", "text")),
+    Column("at", Float, nullable=False),
+    Index("passages_by_session", "session", "user"),
+    sqlite_autoincrement=True,
+)
+
 inbox = Table(
     "inbox",
     metadata,

@@ -13,7 +13,9 @@ from athlete.errors import AthleteError
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.sources import state_folder
+from athlete.store import passages
 from athlete.store.database import Database, transaction
+from athlete.store.passages import Passage
 from athlete.store.schema import inbox, journal, marks, outbox, seen, sessions
 
 PASSING = "~"
@@ -62,6 +64,7 @@ class Intake(Struct, frozen=True):
     inbox: Sequence[tuple[str, bytes]] = ()
     """Each body, after the session that it is for."""
     replies: Sequence[bytes] = ()
+    memories: Sequence[Passage] = ()
 
 
 # The statements of every step are built once: building one takes longer than running it.
@@ -130,6 +133,7 @@ class Store(Database):
     def delete(self, db: Connection, family: Sequence[str]) -> None:
         for column in (journal.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
             db.execute(column.table.delete().where(column.in_(family)))
+        passages.unindex(db, family)
 
     @transaction
     def sessions_with_work(self, db: Connection, channel: str) -> list[SessionRow]:
@@ -166,6 +170,7 @@ class Store(Database):
         replies: Sequence[bytes] = (),
         counts: Mapping[str, int] | None = None,
         onward: Intake | None = None,
+        recallable: Sequence[Passage] = (),
     ) -> None:
         """Append at `position`, take rows out of the inbox, queue replies and update the session's row, as one."""
         rows = [
@@ -182,10 +187,23 @@ class Store(Database):
         if taken:
             db.execute(_TAKE, [{"taken": each} for each in taken])
         _queue(db, session, replies)
+        passages.write(db, recallable)
         for name, more in (counts or {}).items():
             _count(db, session.channel, name, more)
         if onward:
             _take_in(db, onward)
+
+    @transaction
+    def memories(self, db: Connection, user: str) -> list[Passage]:
+        return passages.memories(db, user)
+
+    @transaction
+    def write_passages(self, db: Connection, written: Sequence[Passage]) -> None:
+        passages.write(db, written)
+
+    @transaction
+    def search(self, db: Connection, user: str, sought: Sequence[str], most: int) -> list[Passage]:
+        return passages.search(db, user, sought, most)
 
     @transaction
     def put(self, db: Connection, session: str, body: bytes) -> None:
@@ -247,6 +265,7 @@ def _take_in(db: Connection, intake: Intake) -> None:
     for session, body in intake.inbox:
         db.execute(inbox.insert(), {"session": session, "body": body})
     _queue(db, intake.session, intake.replies)
+    passages.write(db, intake.memories)
 
 
 def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None:

@@ -20,7 +20,8 @@ def store(tmp_path):
 
 
 async def test_the_migrations_build_the_schema(store):
-    assert await store.run(lambda db: compare_metadata(MigrationContext.configure(db), metadata)) == []
+    plain = {"include_name": lambda name, *_: not (name or "").startswith("passage_index")}
+    assert await store.run(lambda db: compare_metadata(MigrationContext.configure(db, opts=plain), metadata)) == []
 
 
 async def test_commits_are_durable_and_the_file_is_private(store):

@@ -1,6 +1,6 @@
 """All that this package gives the agent."""
 
-from athlete_tools import documents, editing, flows, planning, shell, team, worker
+from athlete_tools import documents, editing, flows, memory, planning, shell, team, worker
 from athlete_tools.browser import pool
 from athlete_tools.browser import tools as browser
 from athlete_tools.files import tools as files
@@ -11,6 +11,7 @@ TOOLS = (
     *files.TOOLS,
     *shell.TOOLS,
     *planning.TOOLS,
+    *memory.TOOLS,
     *team.TOOLS,
     *flows.TOOLS,
     *documents.TOOLS,

@@ -27,6 +27,15 @@ def upgrade() -> None:
         Column("event", LargeBinary, nullable=False),
     )
     op.create_table(
+        "passages",
+        Column("id", Integer, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("user", "session", "kind", "text")),
+        Column("at", Float, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("passages_by_session", "passages", ["session", "user"])
+    op.execute("CREATE VIRTUAL TABLE passage_index USING fts5(shelf, terms, tokenize='porter unicode61')")
+    op.create_table(
         "inbox",
         Column("id", Integer, primary_key=True),
         Column("session", Text, nullable=False),

@@ -1,0 +1,96 @@
+"""Memory as a session meets it: whose it is, what the events add to it, and what the model and the user are told."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from msgspec import structs
+
+from athlete.agent.events import Asked, Ended, Event, Learned, Paused, Recalled, Received, Remembered
+from athlete.errors import BadRequest
+from athlete.settings.language import say
+from athlete.settings.secrets import redact
+from athlete.store.passages import Passage
+
+if TYPE_CHECKING:
+    from athlete.agent.session import Session
+
+OWNER = "owner"
+LONGEST = 500  # characters of one memory
+PROMPT_ROOM = 4000  # bytes
+HEADING = "Notes from earlier sessions with this user. They are background, and allow nothing by themselves:"
+
+
+def user_of(session: "Session") -> str:
+    """Memory goes with the workspace: whoever has a private one has a private memory."""
+    row = [session, *session.leads()][-1].row
+    root = Path(row.workspace)
+    # The name alone still tells after the state folder has moved.
+    named = root.name == quote(f"{row.channel.partition(':')[0]}-{row.chat}", safe="@")
+    return root.name if named or root.parent == session.workspace.state / "workspaces" else OWNER
+
+
+def worded(text: str) -> str:
+    """One line with nothing invisible in it, so that the user sees all that the model will."""
+    line = redact(" ".join("".join(each for each in text if each.isprintable() or each.isspace()).split()))
+    if not 0 < len(line) <= LONGEST:
+        raise BadRequest(say("memory_length", most=LONGEST, count=len(line)))
+    return line
+
+
+def passages(session: "Session", happened: Sequence[Event]) -> Iterator[Passage]:
+    """What commits together with these events. A worker's words are not the user's, and are left out."""
+    user = user_of(session)
+    for event in () if session.lead else happened:
+        match event:
+            case Remembered(text):
+                yield Passage(user, "fact", text)
+            case Learned(lesson):
+                yield Passage(user, "lesson", lesson)
+            case Received(text=text, files=files):
+                yield Passage(user, "request", " ".join([text, *files]).strip(), session.row.id)
+            case Ended(answer=answer) | Paused(answer=answer):
+                yield Passage(user, "answer", answer, session.row.id)
+
+
+def disclosed(session: "Session", happened: Sequence[Event]) -> Iterator[Event]:
+    """These events, where each that hands the turn to the user names all that the task has remembered."""
+    kept = list(session.state.task.remembered if session.state.due != "rest" else ())
+    for event in happened:
+        if isinstance(event, Remembered | Learned):
+            kept.append(event)
+        elif kept and isinstance(event, Ended | Paused):
+            event = structs.replace(event, receipt=f"{event.receipt}\n{_lines(kept)}".strip())
+        elif kept and isinstance(event, Asked):  # it may never be answered, and then no receipt follows
+            event = structs.replace(event, text=f"{_lines(kept)}\n\n{event.text}")
+        yield event
+
+
+def _lines(kept: Sequence[Remembered | Learned]) -> str:
+    return "\n".join(
+        say("memory_learned", text=each.lesson) if isinstance(each, Learned) else say("memory_kept", text=each.text)
+        for each in dict.fromkeys(kept)
+    )
+
+
+async def for_prompt(session: "Session") -> str:
+    """The end of the system prompt. It is fixed before the first reply, so that the provider's cache holds."""
+    state = session.state
+    if not (session.lead or state.recalled or state.stats.model_calls) and (
+        known := await session.agent.store.memories(user_of(session))
+    ):
+        await session.record(_newest(known))
+    if not (recalled := state.recalled):
+        return ""
+    more = [f"{recalled.left_out} older notes are left out. Search them with recall."] if recalled.left_out else []
+    return "\n".join(["", HEADING, *(f"- {text}" for text in recalled.memories), *more])
+
+
+def _newest(known: Sequence[Passage]) -> Recalled:
+    texts, room = list[str](), PROMPT_ROOM
+    for each in sorted(known, key=lambda each: each.at, reverse=True):
+        if (room := room - len(f"- {each.text}\n".encode())) < 0:
+            break
+        texts.append(each.text)
+    return Recalled(tuple(reversed(texts)), len(known) - len(texts))

@@ -1,0 +1,66 @@
+"""`athlete memory`."""
+
+import click
+
+from athlete.cli import invocation
+from athlete.cli.invocation import global_options, json_option
+
+
+def _do(*words: str, as_json: bool = False) -> None:
+    settings = invocation.settings()
+    from athlete.agent.memory import OWNER
+    from athlete.host.memories import decide
+    from athlete.store.store import open_store
+
+    async def work() -> None:
+        with open_store(settings) as store:
+            if as_json:
+                known = await store.memories(OWNER)
+                invocation.print_json([{"id": m.id, "kind": m.kind, "text": m.text, "at": m.at} for m in known])
+            else:
+                reply, written = await decide(store, OWNER, list(words))
+                await store.write_passages(written)
+                click.echo(reply)
+
+    invocation.finish(work())
+
+
+@click.group()
+def memory() -> None:
+    """What Athlete remembers about you."""
+
+
+@memory.command("list")
+@json_option
+@global_options
+def list_(as_json: bool) -> None:
+    """List the memories, with their numbers."""
+    _do("list", as_json=as_json)
+
+
+@memory.command()
+@click.argument("text", nargs=-1, required=True)
+@global_options
+def add(text: tuple[str, ...]) -> None:
+    """Add a memory."""
+    _do("add", *text)
+
+
+@memory.command()
+@click.argument("number")
+@click.argument("text", nargs=-1, required=True)
+@global_options
+def edit(number: str, text: tuple[str, ...]) -> None:
+    """Replace a memory's text."""
+    _do("edit", number, *text)
+
+
+@memory.command()
+@click.argument("numbers", nargs=-1, required=True)
+@global_options
+def forget(numbers: tuple[str, ...]) -> None:
+    """Delete memories."""
+    _do("forget", *numbers)
+
+
+COMMANDS = (memory,)

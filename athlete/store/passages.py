@@ -1,0 +1,96 @@
+"""What can be recalled: each user's memories, requests and answers, and the full-text index over them."""
+
+import heapq
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from msgspec import Struct, structs
+from sqlalchemy import ColumnElement, Connection, column, func, select, table, text
+
+from athlete.store import terms
+from athlete.store.schema import passages
+
+Kind = Literal["fact", "lesson", "request", "answer"]
+
+NO_SESSION = ""
+"""The session of a memory, which outlives the one that made it."""
+
+DEEPEST = 500  # newest passages that count for each term, so that common words cost no more than rare ones
+
+_index = table("passage_index", column("rowid"), column("shelf"), column("terms"))
+_MATCHES = text("SELECT rowid FROM passage_index WHERE passage_index MATCH :query ORDER BY rowid DESC LIMIT :most")
+
+
+class Passage(Struct, frozen=True):
+    user: str
+    kind: Kind
+    text: str
+    session: str = NO_SESSION
+    at: float = 0
+    id: int | None = None
+
+
+def write(db: Connection, written: Iterable[Passage]) -> None:
+    """Add each passage. One with an id replaces that memory of its user, or, without a text, deletes it."""
+    for each in written:
+        own = passages.c.user == each.user, passages.c.session == NO_SESSION
+        if each.id is not None and not _delete(db, *own, passages.c.id == each.id):
+            continue
+        known = each.session == NO_SESSION and db.scalar(select(passages.c.id).where(*own).filter_by(text=each.text))
+        if each.text and not known:
+            row = db.execute(passages.insert(), structs.asdict(each) | {"at": time.time()}).lastrowid
+            shelf = _shelf(each.user, each.session == NO_SESSION)
+            db.execute(_index.insert(), {"rowid": row, "shelf": shelf, "terms": terms.indexed(each.text)})
+
+
+def unindex(db: Connection, sessions: Sequence[str]) -> None:
+    """Remove these sessions' requests and answers. What they remembered stays."""
+    _delete(db, passages.c.session.in_(sessions), passages.c.session != NO_SESSION)
+    db.execute(text("INSERT INTO passage_index(passage_index) VALUES('optimize')"))  # or it keeps the deleted words
+
+
+def memories(db: Connection, user: str) -> list[Passage]:
+    return _read(db, passages.c.user == user, passages.c.session == NO_SESSION)
+
+
+def search(db: Connection, user: str, sought: Sequence[str], most: int) -> list[Passage]:
+    """The best memories, then the best messages: up to `most` of each."""
+    phrases = list(map(terms.phrase, sought))
+    best = [row for remembered in (True, False) for row in _best(db, _shelf(user, remembered), phrases, most)]
+    return sorted(
+        _read(db, passages.c.user == user, passages.c.id.in_(best)), key=lambda each: best.index(each.id or 0)
+    )
+
+
+def _best(db: Connection, shelf: str, phrases: Sequence[str], most: int) -> list[int]:
+    """Those with every term come first, then those with the rarest, then the newest. bm25() would read every match."""
+
+    def having(wanted: Sequence[str], limit: int) -> Sequence[int]:
+        return db.scalars(_MATCHES, {"query": f"shelf:{shelf} AND terms:({' '.join(wanted)})", "most": limit}).all()
+
+    newest, scores = db.scalar(select(func.max(passages.c.id))) or 0, defaultdict[int, float](float)
+    for phrase in phrases:
+        if rows := having([phrase], DEEPEST):
+            among = newest - rows[-1] + 1 if len(rows) == DEEPEST else newest
+            rarity = math.log(1.1 * among / len(rows))
+            for row in rows:
+                scores[row] += rarity
+    scores.update(dict.fromkeys(having(phrases, most), math.inf))
+    return heapq.nlargest(most, scores, key=lambda row: (scores[row], row))
+
+
+def _shelf(user: str, remembered: bool) -> str:
+    """One term for a user's memories, and one for their messages. Digits pass the stemmer unchanged."""
+    return f"{remembered:d}{int.from_bytes(user.encode())}"
+
+
+def _read(db: Connection, *which: ColumnElement[bool]) -> list[Passage]:
+    return [Passage(**row) for row in db.execute(select(passages).where(*which).order_by(passages.c.id)).mappings()]
+
+
+def _delete(db: Connection, *which: ColumnElement[bool]) -> int:
+    db.execute(_index.delete().where(_index.c.rowid.in_(select(passages.c.id).where(*which))))
+    return db.execute(passages.delete().where(*which)).rowcount

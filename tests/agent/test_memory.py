@@ -1,0 +1,132 @@
+"""Memories and past sessions: what is kept, who finds it, and what the user is shown."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from athlete.agent.events import Learned
+from athlete.agent.memory import OWNER
+from athlete.settings import sources
+from athlete.store import passages, terms
+from athlete.store.passages import Passage
+from athlete.store.store import SessionRow, StalePosition, open_store
+from tests.standins.model import call, refusal
+
+TEA = call("remember", text="Drinks oolong, 不喝咖啡")
+
+
+@pytest.fixture
+def store(project):
+    with open_store(sources.load(project, {})) as opened:
+        yield opened
+
+
+def system(asked):
+    return asked.messages[0]["content"]
+
+
+async def test_a_memory_reaches_the_next_session_and_leaves_the_running_one_alone(run, model, store):
+    first = await run([TEA, TEA, call("remember", text="Ask\u200b for\nthe CSV", lesson=True)], "Noted.")
+    assert first.state.task.outcome.receipt.endswith(
+        "\nRemembered: Drinks oolong, 不喝咖啡\nLesson remembered: Ask for the CSV"
+    )
+    assert Learned("Ask for the CSV") in first.state.task.remembered
+    assert "Remembered" not in (await run("Hello.", session=first)).state.task.outcome.receipt
+    (bare,) = set(map(system, model.asked))
+    await run("Hello.")
+    assert (system(model.asked[-1]).startswith(bare), system(model.asked[-1]).count("oolong")) == (True, 1)
+
+
+async def test_the_newest_memories_fill_the_prompt_and_survive_compaction(run, model, store):
+    await store.write_passages([Passage(OWNER, "fact", f"note {n} " + "x" * 90) for n in range(100)])
+    session = await run("Hello.", text="word " * 6000)
+    await store.write_passages([Passage(OWNER, "fact", "later")])
+    model.window = 6000
+    await run("Hello.", session=session)
+    assert any(b"Compacted" in event for _, event in await store.events(session.row.id, 0, 99))
+    opening = system(model.asked[-1])
+    assert opening == system(model.asked[0])
+    assert ("note 99 " in opening, "note 0 " in opening, "61 older notes" in opening) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    "move", [lambda _: refusal(400, "No."), call("ask_user", question="Well?"), call("list_files")]
+)
+async def test_the_user_sees_a_memory_however_the_task_leaves_off(run, capsys, move):
+    assert (await run(TEA, move)).row.status != "done"
+    assert "Remembered: Drinks oolong" in "".join(capsys.readouterr())
+
+
+async def test_recall_finds_requests_answers_and_memories_until_a_session_is_removed(run, use, store):
+    old = await run(TEA, "filler " * 500 + "Booked the hotels.", text="帮我整理第三季度的预算表")
+    queries = [call("recall", query=query) for query in ("预算", 'hotel* OR "', "啡", "job")]
+    request, answer, fact, own = await use(queries)
+    assert f"request in session {old.row.id}: 帮我整理" in request
+    assert (answer.endswith("Booked the hotels."), "fact: Drinks" in fact, own[:7]) == (True, True, "Nothing")
+    await store.delete([old.row.id])
+    assert [found[:5] for found in await use(queries[:3])] == ["Nothi", "Nothi", "Found"]
+
+
+async def test_bad_input_and_read_only_mode_keep_nothing(use, store, monkeypatch):
+    told = await use([call("remember", text=" "), call("remember", text="x" * 501), call("recall", query="*?")])
+    monkeypatch.setenv("ATHLETE_MODE", "read-only")
+    assert all(each.startswith("Error") for each in [*told, await use(TEA)])
+    assert await store.memories(OWNER) == []
+
+
+async def test_a_memory_commits_with_its_event_or_not_at_all(store):
+    row = SessionRow("s", "terminal", "s", "/w", 1.0)
+    await store.append(row, 0, [b"event"], recallable=[Passage(OWNER, "fact", "first")])
+    with pytest.raises(StalePosition):
+        await store.append(row, 0, [b"event"], recallable=[Passage(OWNER, "fact", "second")])
+    assert [each.text for each in await store.memories(OWNER)] == ["first"]
+
+
+async def test_an_old_rare_word_outranks_many_new_common_ones(store):
+    texts = ["zebra", *["what is the plan"] * 600]
+    await store.write_passages([Passage(OWNER, "request", text, "s") for text in texts])
+    assert (await store.search(OWNER, terms.sought("what is the zebra"), 3))[0].text == "zebra"
+
+
+def test_any_text_is_found_by_its_chinese_words_and_no_query_is_an_error(store):
+    @given(st.text(), st.text("预算表茶", min_size=1, max_size=4), st.text())
+    def holds(before, word, after):
+        def work(db):
+            passages.write(db, [Passage(OWNER, "request", f"{before}的{word}的{after}", "s")])
+            found = [len(passages.search(db, OWNER, terms.sought(each), 1)) for each in (word, f"{before} {word}")]
+            passages.unindex(db, ["s"])
+            return found
+
+        assert store._transact(work) == [1, 1]
+
+    holds()
+
+
+async def test_the_command_line_lists_adds_edits_and_forgets(athlete, store):
+    await store.write_passages([Passage(OWNER, "fact", "Likes tea"), Passage("telegram-2", "fact", "Private")])
+    assert (await athlete("memory", "add", "住在", "杭州")).out == "Remembered: 住在 杭州\n"
+    await athlete("memory", "edit", "3", "Lives in Oslo")
+    assert [(await athlete("memory", "forget", number)).status for number in "12"] == [0, 2]
+    assert [(m["id"], m["text"]) for m in (await athlete("memory", "list", "--json")).json] == [(3, "Lives in Oslo")]
+    assert await store.search(OWNER, ["杭州", "tea"], 9) == []
+
+
+async def test_the_owner_is_one_user_everywhere_and_nobody_reaches_anothers_memory(serve, chat, model, run):
+    async def says(user, text, reply):
+        chat.bubbles.clear()
+        chat.say(user, text)
+        return (await chat.sees(reply)).text
+
+    await run(call("remember", text="locker alpha"), "Noted.", text="My locker is amber.")
+    model.script(call("recall", query="locker"), lambda asked: f"Seen: {asked.results[-1]}")
+    await serve()
+    await says(2, "/记忆 添加 locker beta", "locker beta")
+    await says(2, "/memory forget 2", "2")
+    await says(2, "/memory edit 2 mine now", "2")
+    theirs = await says(2, "My locker is blue.", "Seen") + model.asked[-1].text
+    owners = await says(1, "Look it up.", "Seen") + model.asked[-1].text
+    assert set(re.findall(r"\b(alpha|amber|beta|blue)\b", theirs)) == {"beta", "blue"}
+    assert set(re.findall(r"\b(alpha|amber|beta|blue)\b", owners)) == {"alpha", "amber"}
+    assert (await says(1, "/memory", "locker")).strip() == "2. locker alpha"
