@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete.settings import sources
+from athlete_tools.mcp.config import entries
 from athlete_tools.mcp.offers import fitted
 from tests.conftest import gone
 from tests.standins.model import KEY, call
@@ -190,3 +191,29 @@ def test_names_fit_and_stay_apart(names):
     made = {fitted(name, 20) for name in names}
     assert len(made) == len(names)
     assert all(re.fullmatch(r"[\w-]{1,20}", name, re.ASCII) and "__" not in f"{name}_" for name in made)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_read_as_editors_save_it(encoding, project):
+    configure()
+    text = r"""// Mine.
+    {"inputs": [], "servers": {
+        "files": {"type": "stdio", "command": "x", "args": ["${workspaceFolder}", 80], "env": {"DEBUG": true},},
+        /* "old": {}, */ "web": {"type": "http", "url": "http://127.0.0.1/a//b", "description": "时间 \ud83d\ude00"},
+        "off": {"disabled": true}, "also-off": {"command": "x", "enabled": false},
+        "asks": {"command": "x", "env": {"TOKEN": "${input:my-token}"}}, "torn": {"url": "http://[::1"},
+    }}"""
+    sources.user_file().with_name("mcp.json").write_text(text, encoding, newline="\r\n")
+    found, (asks, torn) = entries(project, ())
+    files, web = found.values()
+    assert (files.args, files.env) == ((str(project), "80"), {"DEBUG": "true"})
+    assert (web.url, web.description) == ("http://127.0.0.1/a//b", "时间 😀")
+    assert "input:my-token" in asks and "torn" in torn
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"time": {"command": "x"}}', '{"servers": []}', "[" * 999], ids=len)
+def test_a_file_without_servers_costs_one_warning(text, project):
+    configure()
+    sources.user_file().with_name("mcp.json").write_text(text)
+    found, (problem,) = entries(project, ())
+    assert not found and "mcp.json" in problem

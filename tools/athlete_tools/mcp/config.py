@@ -1,5 +1,6 @@
 """Reads the `mcpServers` objects of the user and the project."""
 
+import json
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -14,7 +15,7 @@ from athlete.errors import ToolError
 from athlete.settings import secrets, sources
 from athlete.settings.language import say
 
-VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|input:[\w.-]+)(?::-([^}]*))?\}")
 SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie|_pat$", re.IGNORECASE)
 
 
@@ -22,23 +23,31 @@ class Entry(Struct, frozen=True):
     """One server as it was written. Fields that only other programs know are ignored."""
 
     command: str = ""
-    args: tuple[str, ...] = ()
-    env: dict[str, str | int] = {}
+    args: tuple[str | int, ...] = ()
+    env: dict[str, str | int | float | bool] = {}
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
     type: Literal["", "stdio", "http", "streamable-http", "streamable_http", "streamableHttp"] = ""
     description: str = ""
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 120
-    disabled: bool = False
 
     def __post_init__(self) -> None:
         if bool(self.command) == bool(self.url):
             raise ValueError("it needs either `command` or `url`")
 
 
+class Switch(Struct):
+    """Read first, since an entry that is off need not be valid."""
+
+    disabled: bool = False
+    enabled: bool = True
+
+
 class File(Struct, rename="camel"):
-    mcp_servers: dict[str, object]
+    mcp_servers: dict[str, object] | None = None
+    servers: dict[str, object] | None = None
+    """VS Code's name for the same."""
 
 
 def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], list[str]]:
@@ -54,23 +63,39 @@ def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], lis
             problems.append(say("untrusted_setting", names=sources.MCP_FILE, project=project))
             continue
         try:
-            servers = msgspec.json.decode(text, type=File).mcp_servers
+            servers = _servers(text)
         except ValueError as error:
             problems.append(say("mcp_skipped", name="mcpServers", file=file, cause=error))
             continue
         for name, written in servers.items():
             found.pop(name, None)
             try:
-                if not (entry := msgspec.convert(written, Entry)).disabled:
-                    found[name] = _filled(entry, start_in, keys)
-                    secrets.guard(*_secrets(found[name]))
+                if (switch := msgspec.convert(written, Switch, strict=False)).enabled and not switch.disabled:
+                    entry = _filled(msgspec.convert(written, Entry), start_in, project, keys)
+                    secrets.guard(*_secrets(entry))
+                    found[name] = entry
             except (ValueError, ToolError) as error:
                 problems.append(say("mcp_skipped", name=name, file=file, cause=error))
     return found, problems
 
 
-def _filled(entry: Entry, start_in: Path, keys: Collection[str]) -> Entry:
-    variables = {**sources.read(sources.user_file()), **os.environ}
+def _servers(text: str) -> dict[str, object]:
+    """Editors allow comments and trailing commas here. Raises ValueError."""
+    import json5
+
+    try:
+        plain = json.dumps(json5.loads(text))  # which joins the halves of an escaped emoji
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    file = msgspec.json.decode(plain, type=File)
+    if file.mcp_servers is None and file.servers is None:
+        raise ValueError("it has neither `mcpServers` nor `servers`")
+    return (file.servers or {}) | (file.mcp_servers or {})
+
+
+def _filled(entry: Entry, start_in: Path, project: Path, keys: Collection[str]) -> Entry:
+    folders = {"workspaceFolder": str(project), "userHome": str(Path.home())}
+    variables = {**folders, **sources.read(sources.user_file()), **os.environ}
 
     def lift(match: re.Match[str]) -> str:
         name, default = match.groups()
@@ -81,8 +106,8 @@ def _filled(entry: Entry, start_in: Path, keys: Collection[str]) -> Entry:
         secrets.guard(*_if_secret(name, value))
         return value
 
-    def fill(text: str | int) -> str:
-        return VARIABLE.sub(lift, str(text))
+    def fill(value: str | float) -> str:
+        return VARIABLE.sub(lift, value) if isinstance(value, str) else json.dumps(value)
 
     return msgspec.structs.replace(
         entry,
@@ -97,7 +122,7 @@ def _filled(entry: Entry, start_in: Path, keys: Collection[str]) -> Entry:
 
 def _secrets(entry: Entry) -> Iterator[str]:
     """Not every value is one: hiding a folder's or a host's name would garble results."""
-    flags = re.findall(r"(?:^|\0)(--[\w-]+)[=\0](?!-)([^\0]+)", "\0".join(entry.args))
+    flags = re.findall(r"(?:^|\0)(--[\w-]+)[=\0](?!-)([^\0]+)", "\0".join(map(str, entry.args)))
     for name, value in (*entry.env.items(), *entry.headers.items(), *parse_qsl(urlsplit(entry.url).query), *flags):
         yield from _if_secret(name, str(value))
     for text in (entry.url, *entry.args, *entry.env.values()):

@@ -116,7 +116,7 @@ class Connection:
         harmless = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
         program = StdioServerParameters(
             command=SHELL,
-            args=["-c", LEASH, str(self.log), self.entry.command, *self.entry.args],
+            args=["-c", LEASH, str(self.log), self.entry.command, *map(str, self.entry.args)],
             env=harmless | {name: str(value) for name, value in self.entry.env.items()},
             cwd=self.entry.cwd,
         )
