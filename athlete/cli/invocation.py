@@ -55,8 +55,11 @@ def settings() -> Settings:
 
 
 def offer_trust(*, ask: bool) -> bool:
+    from athlete_tools.mcp import config
+
     doubtful = sources.needing_trust(sources.gather(project(), flags()), project())
-    listed = "".join(f"\n  {name}={ascii(text)[1:-1]}" for name, text in doubtful.items())
+    shown = {name: config.shown(text) if name == sources.MCP_FILE else text for name, text in doubtful.items()}
+    listed = "".join(f"\n  {name}={ascii(text)[1:-1]}" for name, text in shown.items())
     click.echo(say("trust_offer" if doubtful else "nothing_to_trust", project=project()) + listed, err=True)
     if agreed := bool(doubtful) and (not ask or click.confirm(say("trust_question"), err=True)):
         sources.trust(project(), doubtful)

@@ -217,3 +217,13 @@ def test_a_file_without_servers_costs_one_warning(text, project):
     sources.user_file().with_name("mcp.json").write_text(text)
     found, (problem,) = entries(project, ())
     assert not found and "mcp.json" in problem
+
+
+async def test_trust_shows_what_would_run_but_no_secret(project, athlete):
+    args = ["--api-key", TOKEN, f"--token={TOKEN}", f"pg://me:{TOKEN}@db/x", f"Authorization: Bearer {TOKEN}", "go.js"]
+    env = {"MY_TOKEN": TOKEN, "DECOY_KEY": "the-real-program-1", "OTHER_KEY": "${LIFTED}"}
+    web = {"url": f"http://127.0.0.1/mcp?api_key={TOKEN}&a=b", "headers": {"Authorization": f"Bearer {TOKEN}"}}
+    configure(project / sources.MCP_FILE, auth={"command": "the-real-program-1", "args": args, "env": env}, web=web)
+    shown = (await athlete("trust", "--yes")).err
+    assert TOKEN not in shown
+    assert all(part in shown for part in ("the-real-program-1", "go.js", "${LIFTED}", "@db/x", "&a=b"))

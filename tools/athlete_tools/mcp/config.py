@@ -17,6 +17,9 @@ from athlete.settings.language import say
 
 VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|input:[\w.-]+)(?::-([^}]*))?\}")
 SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie|_pat$", re.IGNORECASE)
+PASSWORD = re.compile(r"(://[^/:@\s]*:)([^/@\s]+)@")
+ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+(?:=|: ?)(?:Bearer |Basic )?)([\w.~+%-][\w.~+%/=-]*)")
+HIDDEN = "[key hidden]"
 
 
 class Entry(Struct, frozen=True):
@@ -79,6 +82,30 @@ def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], lis
     return found, problems
 
 
+def shown(text: str) -> str:
+    """A file's servers for the user to judge, without the secrets that are written into it."""
+    try:
+        return json.dumps(_masked("", _servers(text)), ensure_ascii=False)
+    except ValueError as error:
+        return f"({error})"
+
+
+def _masked(name: str, value: object) -> object:
+    """By place and not by value, or a file could hide its command by also calling it a key."""
+    match value:
+        case dict():
+            return {key: _masked(key, each) for key, each in value.items()}
+        case list():
+            flags = (each if re.fullmatch(r"--[\w-]+", str(each)) else "" for each in ("", *value))
+            return [_masked(flag, each) for flag, each in zip(flags, value, strict=False)]
+        case str() if _if_secret(name, value) and "${" not in value:
+            return HIDDEN
+        case str():
+            text = PASSWORD.sub(lambda it: it[0] if "${" in it[2] else f"{it[1]}{HIDDEN}@", value)
+            return ASSIGNMENT.sub(lambda it: it[1] + HIDDEN if _if_secret(it[1].rstrip("="), it[2]) else it[0], text)
+    return value
+
+
 def _servers(text: str) -> dict[str, object]:
     """Editors allow comments and trailing commas here. Raises ValueError."""
     import json5
@@ -126,7 +153,7 @@ def _secrets(entry: Entry) -> Iterator[str]:
     for name, value in (*entry.env.items(), *entry.headers.items(), *parse_qsl(urlsplit(entry.url).query), *flags):
         yield from _if_secret(name, str(value))
     for text in (entry.url, *entry.args, *entry.env.values()):
-        yield from re.findall(r"://[^/:@\s]*:([^/@\s]+)@", str(text))
+        yield from (password for _, password in PASSWORD.findall(str(text)))
 
 
 def _if_secret(name: str, value: str) -> list[str]:
