@@ -70,8 +70,9 @@ async def _ask_model(session: Session) -> None:
     agent, state, begun = session.agent, session.state, time.monotonic()
     flags = {"in_chat": session.audience.in_chat, "read_only": agent.registry.read_only}
     system = prompt.system(session.workspace.root, agent.skills.values(), **flags)
-    await agent.registry.prepare(state.skills)
-    tools = agent.registry.shown(state.skills, skills.tools_of(agent.skills, state.skills))
+    required = skills.tools_of(agent.skills, state.skills)
+    await agent.registry.prepare(state.skills, required)
+    tools = agent.registry.shown(state.skills, required)
     request = Request(system + state.guide + await memory.for_prompt(session), tools, state.history.messages)
     if session.has_model and await compaction.make_room(session, request):
         return

@@ -227,3 +227,13 @@ async def test_trust_shows_what_would_run_but_no_secret(project, athlete):
     shown = (await athlete("trust", "--yes")).err
     assert TOKEN not in shown
     assert all(part in shown for part in ("the-real-program-1", "go.js", "${LIFTED}", "@db/x", "&a=b"))
+
+
+async def test_a_skill_can_require_a_tool_of_a_server(athlete, project, run, model):
+    (project / "clock").mkdir()
+    (project / "clock/SKILL.md").write_text(f"---\ndescription: Clocks.\nrequired_tools: {NOW[0]}\n---\nLook.")
+    assert NOW[0] in (await athlete("skills", "install", "clock")).err
+    configure(time=TIME)
+    assert (await athlete("skills", "install", "clock")).status == 0
+    await run(call("load_skill", name="clock"), "Done.")
+    assert [name for name in model.asked[-1].tools if name.startswith("mcp__")] == [NOW[0]]

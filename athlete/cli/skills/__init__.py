@@ -20,13 +20,15 @@ force_option = click.option("--force", is_flag=True, help="Replace what is there
 
 
 def _available() -> tuple[set[str], dict[str, "Skill"]]:
-    """The names of all tools, and all skills."""
+    """The names of all tools, and all skills. No MCP server is started, so one pattern stands for its tools."""
     from athlete import app
     from athlete.agent.skills import installed
     from athlete.host import plugins
+    from athlete_tools.mcp import config, servers
 
     tools, found = plugins.extended(app.TOOLS, installed(invocation.project()))
-    return {each.name for each in tools}, found
+    patterns = {f"{servers.prefix_of(name)}*" for name in config.entries(invocation.project(), ())[0]}
+    return {each.name for each in tools} | patterns, found
 
 
 def _named(name: str, found: Mapping[str, "Skill"]) -> "Skill":

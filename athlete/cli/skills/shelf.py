@@ -42,7 +42,8 @@ def missing(skill: Skill, tools: Collection[str]) -> list[str]:
 
     Other agents keep `requires` under their own names, as in `metadata.openclaw.requires.bins`.
     """
-    lacking = [say("skill_needs_tool", name=name) for name in skill.required_tools if name not in tools]
+    unknown = [name for name in skill.required_tools if not any(fnmatch(name, pattern) for pattern in tools)]
+    lacking = [say("skill_needs_tool", name=name) for name in unknown]
     for section in (skill.metadata, *skill.metadata.values()):
         if isinstance(section, dict) and isinstance(needs := section.get("requires"), dict):
             choices = [*([name] for name in words(needs.get("bins"))), words(needs.get("anyBins"))]

@@ -25,13 +25,19 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+SHORT_NAME = 20  # characters of a server's name in those of its skill and tools
+
+
+def prefix_of(server: str) -> str:
+    return f"mcp__{fitted(server, SHORT_NAME)}__"
+
 
 class Server:
     def __init__(self, name: str, entry: Entry, state: Path) -> None:
-        self.name, self.entry, short = name, entry, fitted(name, 20)
+        self.name, self.entry, short = name, entry, fitted(name, SHORT_NAME)
         description = " ".join(entry.description.split()) or f"Tools of the MCP server {name!r}."
         self.skill = Skill(f"mcp-{short}", description)
-        self.prefix, self.log = f"mcp__{short}__", state / "mcp" / f"{short}.log"
+        self.prefix, self.log = prefix_of(name), state / "mcp" / f"{short}.log"
         self.tools: dict[str, Tool] = {}
         self.problem = ""
         self._connection: Connection | None = None
