@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,7 +20,7 @@ from athlete_tools.mcp.config import entries
 from athlete_tools.mcp.offers import fitted
 from tests.conftest import gone
 from tests.standins.model import KEY, call
-from tests.standins.server import until
+from tests.standins.server import Server, until
 
 NODE = shutil.which("node")
 EVERYTHING = Path(sys.prefix, "mcp/node_modules/@modelcontextprotocol/server-everything/dist/index.js")
@@ -205,9 +206,9 @@ def test_a_file_is_read_as_editors_save_it(encoding, project):
     }}"""
     sources.user_file().with_name("mcp.json").write_text(text, encoding, newline="\r\n")
     found, (asks, torn) = entries(project, ())
-    files, web = found.values()
+    files, remote = found.values()
     assert (files.args, files.env) == ((str(project), "80"), {"DEBUG": "true"})
-    assert (web.url, web.description) == ("http://127.0.0.1/a//b", "时间 😀")
+    assert (remote.url, remote.description) == ("http://127.0.0.1/a//b", "时间 😀")
     assert "input:my-token" in asks and "torn" in torn
 
 
@@ -222,8 +223,8 @@ def test_a_file_without_servers_costs_one_warning(text, project):
 async def test_trust_shows_what_would_run_but_no_secret(project, athlete):
     args = ["--api-key", TOKEN, f"--token={TOKEN}", f"pg://me:{TOKEN}@db/x", f"Authorization: Bearer {TOKEN}", "go.js"]
     env = {"MY_TOKEN": TOKEN, "DECOY_KEY": "the-real-program-1", "OTHER_KEY": "${LIFTED}"}
-    web = {"url": f"http://127.0.0.1/mcp?api_key={TOKEN}&a=b", "headers": {"Authorization": f"Bearer {TOKEN}"}}
-    configure(project / sources.MCP_FILE, auth={"command": "the-real-program-1", "args": args, "env": env}, web=web)
+    remote = {"url": f"http://127.0.0.1/mcp?api_key={TOKEN}&a=b", "headers": {"Authorization": f"Bearer {TOKEN}"}}
+    configure(project / sources.MCP_FILE, auth={"command": "the-real-program-1", "args": args, "env": env}, web=remote)
     shown = (await athlete("trust", "--yes")).err
     assert TOKEN not in shown
     assert all(part in shown for part in ("the-real-program-1", "go.js", "${LIFTED}", "@db/x", "&a=b"))
@@ -237,3 +238,27 @@ async def test_a_skill_can_require_a_tool_of_a_server(athlete, project, run, mod
     assert (await athlete("skills", "install", "clock")).status == 0
     await run(call("load_skill", name="clock"), "Done.")
     assert [name for name in model.asked[-1].tools if name.startswith("mcp__")] == [NOW[0]]
+
+
+async def test_headers_are_sent_and_a_refusal_is_told_without_them(use, monkeypatch):
+    seen = set()
+
+    class Locked(Server):
+        async def handle(self, request):
+            seen.add(request.headers.get("Authorization"))
+            return web.Response(status=401, text=f"Bad token {TOKEN}")
+
+    monkeypatch.setenv("LOCKED_TOKEN", TOKEN)
+    async with Locked() as server:
+        configure(locked={"url": server.url, "headers": {"Authorization": "Bearer ${LOCKED_TOKEN}"}})
+        result = await use(call("load_skill", name="mcp-locked"))
+    assert seen == {f"Bearer {TOKEN}"} and "401" in result and TOKEN not in result
+
+
+@needs_everything
+async def test_a_call_that_runs_out_of_time_has_an_unknown_outcome_and_the_next_works(listen, use):
+    configure(all=await listen() | {"timeout": 3})
+    slow, echo = await use(
+        call("mcp__all__trigger-long-running-operation", duration=600, steps=1), call("mcp__all__echo", message="on")
+    )
+    assert "Outcome unknown" in slow and "No answer in 3 seconds" in slow and "Echo: on" in echo

@@ -40,7 +40,7 @@ class Connection:
         self.tools: list[Tool] = []
         self.instructions = ""
         self._client: Client
-        self._problem = ""
+        self._problem = self._refusal = ""
         self._settled, self._closing = asyncio.Event(), asyncio.Event()
         self._holder = asyncio.create_task(self._hold())
 
@@ -93,7 +93,7 @@ class Connection:
                 self._settled.set()
                 await self._closing.wait()
         except Exception as error:
-            self._problem = f"{_cause(error, self.patience)} {self._last_words()}".strip()
+            self._problem = f"{_cause(error, self.patience)} {self._refusal or self._last_words()}".strip()
         finally:
             self._settled.set()
 
@@ -103,6 +103,7 @@ class Connection:
         http = await asyncio.to_thread(  # it reads the certificates
             httpx2.AsyncClient, headers=self.entry.headers, timeout=timeout, trust_env=not is_loopback(url)
         )
+        http.event_hooks["response"].append(self._note)
         async with http, streamable_http_client(url, http_client=http) as streams:
             try:
                 yield streams
@@ -124,6 +125,11 @@ class Connection:
         with open(theirs) as leash, open(ours, "w"):
             async with stdio_client(program, leash) as streams:
                 yield streams
+
+    async def _note(self, response: httpx2.Response) -> None:
+        """The SDK's error leaves out the status, which tells a wrong token from a wrong address."""
+        if response.request.method == "POST":
+            self._refusal = f"HTTP {response.status_code}." if response.is_error else ""
 
     def _last_words(self) -> str:
         with contextlib.suppress(OSError), self.log.open("rb") as file:
