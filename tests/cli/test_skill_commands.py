@@ -31,6 +31,7 @@ def own():
 
 async def test_a_skill_is_packed_installed_listed_and_removed(athlete, project):
     (make(project / "mine") / ".env").write_text("KEY=1")
+    (project / "mine/.env.local").write_text("API_KEY=1")
     await athlete("skills", "pack", "mine")
     assert zipfile.ZipFile(project / "mine.zip").namelist() == ["mine/SKILL.md", "mine/scripts/go.sh"]
     assert (await athlete("skills", "install", "mine.zip")).out == "Installed mine.\n"

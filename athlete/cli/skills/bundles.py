@@ -18,6 +18,7 @@ from typing import IO, Any, NamedTuple
 
 from athlete.errors import BadRequest, Declined
 from athlete.settings.language import say
+from athlete.settings.sources import holds_keys
 from athlete.workspace.paths import replacing
 
 MOST_BYTES, MOST_FILES, DEEPEST = 100_000_000, 10_000, 50
@@ -87,8 +88,12 @@ def write(files: Iterable[Entry], folder: Path) -> None:
 
 def pack(folder: Path, name: str, archive: Path) -> None:
     """A zip file with one folder in it."""
+
+    def for_others(file: Path) -> bool:
+        return file != archive and not (file.name.startswith(".env") and holds_keys(file))
+
     with tempfile.TemporaryDirectory() as scratch:
-        write((each for each in entries(folder) if folder / each.name != archive), copy := Path(scratch))
+        write((each for each in entries(folder) if for_others(folder / each.name)), copy := Path(scratch))
         with replacing(archive) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as packed:
             for each in entries(copy):
                 packed.write(copy / each.name, f"{name}/{each.name}")
