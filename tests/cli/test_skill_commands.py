@@ -114,3 +114,12 @@ def test_a_link_in_a_folder_is_refused(home):
     (make(home / "mine") / "notes").symlink_to(home)
     with pytest.raises(Declined, match="is a link"):
         install(home / "mine")
+
+
+def test_an_update_keeps_what_the_user_set_up_in_the_skill(home):
+    install(make(home / "mine"))
+    (place := skills.user_folder() / "mine").joinpath("scripts/node_modules/x").mkdir(parents=True)
+    (place / ".env").write_text("KEY=1")
+    install(make(home / "mine", "Second."))
+    assert own() == {"mine": "Second."} and (place / "scripts/node_modules/x").is_dir()
+    assert (place / ".env").read_text() == "KEY=1"

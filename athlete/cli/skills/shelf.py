@@ -75,10 +75,14 @@ def install(source: str, names: Sequence[str], tools: Collection[str], force: bo
         changed = {}
         for name, draft in drafts.items():
             origin = Origin(source, _digest(draft))
+            again = name in known and known[name].source == source and not places[name].is_symlink()
             changed[name], known[name] = known.get(name) != origin or force or name not in present, origin
+            old = scratch / f"old-{draft.name}"
             if os.path.lexists(places[name]):
-                shutil.move(places[name], scratch / f"old-{draft.name}")
+                shutil.move(places[name], old)
             shutil.move(draft, places[name])
+            if again:
+                _carry_over(old, places[name])
             _remember(known)
         return changed
 
@@ -133,6 +137,15 @@ def _refuse_harm(skill: Skill, place: Path, source: str, tools: Collection[str])
             raise Declined(say("skill_exists", name=skill.name, folder=place))
         if origin.digest != _digest(place):
             raise Declined(say("skill_edited", name=skill.name, folder=place))
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """What no source brings, such as `.env`, is the user's, and the check for edits does not see it."""
+    for parent, folders, files in os.walk(old):
+        for name in bundles.LITTER.intersection((*folders, *files)):
+            (target := new / Path(parent).relative_to(old)).mkdir(parents=True, exist_ok=True)
+            shutil.move(Path(parent, name), target / name)
+        folders[:] = set(folders) - bundles.LITTER
 
 
 def _digest(folder: Path) -> str:
