@@ -24,6 +24,9 @@ PASSING = "~"
 TEAM = "team:"
 """Starts the chat of a worker's session. Its lead's id follows."""
 
+_LEFT = "left:"
+"""Starts the mark of a chat whose current session was deleted. It names the one before, which the chat had left."""
+
 DeliveryState = Literal["pending", "held", "failed"]
 
 
@@ -107,7 +110,9 @@ class Store(Database):
     @transaction
     def current_session(self, db: Connection, channel: str, chat: str) -> SessionRow | None:
         row = db.execute(_CURRENT, {"channel": channel, "chat": chat}).first()
-        return SessionRow(*row) if row and not row.archived else None
+        if not row or row.archived or row.id == db.scalar(_MARK, {"of": channel, "mark": _LEFT + chat}):
+            return None
+        return SessionRow(*row)
 
     @transaction
     def latest_sessions(
@@ -131,6 +136,11 @@ class Store(Database):
 
     @transaction
     def delete(self, db: Connection, family: Sequence[str]) -> None:
+        lead = db.execute(_SESSION, {"session": family[0]}).first()
+        if lead and not lead.schedule:
+            latest = db.scalars(_CURRENT.limit(2), {"channel": lead.channel, "chat": lead.chat}).all()
+            if latest[0] == lead.id and latest[1:]:
+                _mark(db, lead.channel, {_LEFT + lead.chat: latest[1]})
         for column in (journal.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
             db.execute(column.table.delete().where(column.in_(family)))
         passages.unindex(db, family)

@@ -67,6 +67,19 @@ async def test_a_chat_whose_session_is_archived_does_not_fall_back_to_an_older_o
         assert (await store.current_session("chat", "ann")).id == "b"
 
 
+async def test_a_chat_whose_session_is_deleted_does_not_fall_back_to_an_older_one(project):
+    with open_store(sources.load(project, {}), in_memory=True) as store:
+        for created, name in enumerate("abcd"):
+            await store.accept("chat", name, Intake(SessionRow(name, "chat", "ann", "", created)), {})
+        await store.delete(["c"])
+        assert (await store.current_session("chat", "ann")).id == "d"
+        for name in "db":
+            await store.delete([name])
+            assert await store.current_session("chat", "ann") is None
+        await store.accept("chat", "e", Intake(SessionRow("e", "chat", "ann", "", 9)), {})
+        assert (await store.current_session("chat", "ann")).id == "e"
+
+
 async def test_deleting_takes_the_workers_along_and_spares_all_work(run, athlete, project):
     failing = [write("b"), lambda asked: refusal(402, "No credit")]
     session = await run(cast([plan(step("a"), step("b")), "Done."], b=failing))
