@@ -99,7 +99,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     if message.button:
         pressed = [n for n in range(len(asked.options)) if button(name_of(asked), n) == message.button] if asked else []
         return [Answered(picked(asked, index), sender, message.steps) for index in pressed if asked]
-    event = structs.replace(received(session, letter), sent=prompt.now(letter.at, await zones.known(session)))
+    event = received(session, letter)
     if message.flow and state.due != "rest":
         raise Declined(say("stop_first"))
     collected = await asyncio.gather(
@@ -110,7 +110,8 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
         context = f"{message.context}\n{speech.SPOKEN}".strip() if heard.text != message.text else message.context
         message, collected = structs.replace(message, text=heard.text), heard.rest
         event = structs.replace(received(session, structs.replace(letter, message=message)), context=context)
-    event = structs.replace(event, checks=event.checks + checks_in(message.text))
+    sent = prompt.now(letter.at, await zones.known(session))
+    event = structs.replace(event, sent=sent, checks=event.checks + checks_in(message.text))
     files = tuple(path for path, _ in collected if path)
     event = structs.replace(event, files=files, problems=tuple(printable(why) for _, why in collected if why))
     suited = [skill for skill in session.agent.skills.values() if any(map(skill.suits, files))]

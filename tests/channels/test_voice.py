@@ -67,6 +67,14 @@ async def test_speech_starts_a_task_and_answers_a_question_that_a_failure_leaves
     assert "绿色" in model.asked[1].results[0]
 
 
+async def test_speech_is_dated_in_the_users_time_zone(serve, chat, model, endpoint):
+    endpoint.answers = ["Remind me at nine."]
+    await serve(ATHLETE_TIMEZONE="Asia/Kathmandu")
+    speak(chat)
+    await chat.sees("Okay!")
+    assert "+0545" in model.asked[0].last
+
+
 async def test_a_spoken_yes_approves_and_a_forwarded_one_does_not(serve, chat, model, endpoint, project):
     endpoint.answers = ["Yes."]
     model.script(call("write_file", path="a.txt", content="approved text"), "Written.")
