@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from athlete import app
 from athlete.agent.registry import Context
+from athlete.api import Athlete
 from athlete.host import schedules
 from athlete.host.channel import Channel, Inbound, Limits
 from athlete.host.firing import fire_due
@@ -213,3 +214,10 @@ async def test_a_user_can_have_only_so_many(use):
 async def test_read_only_mode_schedules_nothing(use, monkeypatch):
     monkeypatch.setenv("ATHLETE_MODE", "read-only")
     assert "read-only" in await use(call("schedule", prompt="Tea", at="PT1H"))
+
+
+async def test_a_session_in_memory_schedules_nothing(model, project):
+    model.script(call("schedule", prompt="Tea", at="PT1H"), "Sorry.")
+    async with Athlete(project, in_memory=True) as athlete:
+        await athlete.run("Remind me.")
+    assert "never fire" in model.asked[-1].results[0]
