@@ -9,13 +9,13 @@ from msgspec import structs
 from athlete.agent import prompt
 from athlete.host import commands
 from athlete.host.audience import name_of
-from athlete.host.channel import Channel, Inbound, Text, button
+from athlete.host.channel import Channel, Inbound, Text, button, decode_outbound
 from athlete.host.inbox import Letter, Stop, addressed
 from athlete.host.schedules import following
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored
 from athlete.store.schedules import Schedule
-from athlete.store.store import Intake, SessionRow
+from athlete.store.store import Intake, OutboxRow, SessionRow
 
 if TYPE_CHECKING:
     from athlete.host.host import Host
@@ -72,6 +72,11 @@ async def addressee(host: "Host", current: SessionRow, message: Inbound) -> Sess
                 return run
         elif current.status == "waiting" and current.updated > run.updated:
             break
-        elif not any(mail.problem for mail in await host.store.undelivered(run.id)):  # else it has not been seen
+        elif not (run.archived or any(map(_hides_question, await host.store.undelivered(run.id)))):
             return run
     return current
+
+
+def _hides_question(mail: OutboxRow) -> bool:
+    """What is stuck holds up all behind it. What was given up matters only if it was the question."""
+    return bool(mail.problem) and (mail.state != "failed" or decode_outbound(mail.body).final)

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from athlete import app
 from athlete.agent.registry import Context
 from athlete.api import Athlete
-from athlete.host import schedules
-from athlete.host.channel import Channel, Inbound, Limits
+from athlete.host import commands, schedules
+from athlete.host.channel import Channel, ChannelError, Inbound, Limits
 from athlete.host.firing import fire_due
 from athlete.settings import sources
 from athlete.store import schedules as stored
@@ -38,6 +38,8 @@ class Room(Channel):
         self.allowed, self.sent = ["1", "2"], []
 
     async def send(self, chat, message, key):
+        if "Unsendable" in message.markdown + message.receipt:
+            raise ChannelError("refused")
         self.sent.append((chat, message))
 
     async def fetch(self, attachment, to):
@@ -150,6 +152,21 @@ async def test_a_runs_question_is_answered_or_stopped_from_the_chat(opened, mode
         assert await stored.open_runs(room.host.store, "room", "1") == []
     assert ("Stopped" if how == "stopped" else "Soup") in room.sent[-1][1].markdown
     assert "Nothing is scheduled" in room.sent[-2][1].receipt
+
+
+@pytest.mark.parametrize("archived", [False, True])
+async def test_a_run_gets_its_answer_after_a_failed_send_but_not_once_it_is_archived(opened, model, archived):
+    async with opened(prompt="Order lunch", at="PT1M") as room:
+        model.script(call("ask_user", question="Which?"), "Ordered.")
+        await room.fire(time.time() + 61)
+        (run,) = await stored.open_runs(room.host.store, "room", "1")
+        if archived:
+            await room.host.store.set_archived(run.id, True)
+        else:
+            await room.host.store.queue(run, *commands.reply(run, "Unsendable").replies)
+            await room.host.flush(run)
+        await room.say("Soup")
+        assert (await room.host.settle(run)).row.status == ("waiting" if archived else "done")
 
 
 async def test_the_zone_is_asked_once_for_each_user_and_dates_their_messages(opened, model, monkeypatch):
