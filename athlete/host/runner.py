@@ -142,7 +142,9 @@ class Runner:
         session, state = self.session, self.session.state
         if await self.scheduler.advance():
             return True
-        serving = bool(state.live_jobs) and session.audience.in_chat and session.row.channel in self.channels
+        # No command reaches a scheduled run that has ended, so nobody could stop a server that it left.
+        in_reach = session.audience.in_chat and session.row.channel in self.channels and not session.row.schedule
+        serving = bool(state.live_jobs) and in_reach
         # A worker that ended since the scheduler looked has stirred the session.
         expecting = session.awaited_jobs() or self.team.is_running(session) or session.stirred.is_set()
         if state.due == "rest" and (state.task.plan.runs or (state.live_jobs and not serving)):

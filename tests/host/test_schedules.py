@@ -169,6 +169,16 @@ async def test_a_run_gets_its_answer_after_a_failed_send_but_not_once_it_is_arch
         assert (await room.host.settle(run)).row.status == ("waiting" if archived else "done")
 
 
+@pytest.mark.sandbox
+async def test_a_server_ends_with_the_run_that_started_it(opened, model):
+    async with opened(prompt="Check the site", at="PT1M") as room:
+        model.script(call("background_run", command="sleep 600", server=True), "Checked.")
+        await fire_due(room.host, room, time.time() + 61)
+        (run,) = await stored.open_runs(room.host.store, "room", "1")
+        state = (await room.host.settle(run)).state
+    assert (len(state.jobs), state.live_jobs) == (1, [])
+
+
 async def test_the_zone_is_asked_once_for_each_user_and_dates_their_messages(opened, model, monkeypatch):
     monkeypatch.delenv("ATHLETE_TIMEZONE")
     async with opened(prompt="Tea", at="2099-01-01T09:00") as room:
