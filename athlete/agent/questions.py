@@ -28,7 +28,7 @@ def chosen(asked: Asked, text: str) -> str:
     for index, option in enumerate(asked.options):
         if option.casefold() == typed.casefold():
             return picked(asked, index)
-    number = typed.rstrip(".。)）")
+    number = typed.rstrip(".。!！)）")
     if number.isdecimal() and len(number) < 3 and 0 < int(number) <= len(asked.options):
         return picked(asked, int(number) - 1)
     return SHORTHAND.get(number.casefold(), "") if asked.yes_or_no else typed

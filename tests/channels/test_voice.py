@@ -75,8 +75,9 @@ async def test_speech_is_dated_in_the_users_time_zone(serve, chat, model, endpoi
     assert "+0545" in model.asked[0].last
 
 
-async def test_a_spoken_yes_approves_and_a_forwarded_one_does_not(serve, chat, model, endpoint, project):
-    endpoint.answers = ["Yes."]
+@pytest.mark.parametrize("yes", ["Yes.", "是！"])
+async def test_a_spoken_yes_approves_and_a_forwarded_one_does_not(serve, chat, model, endpoint, project, yes):
+    endpoint.answers = [yes]
     model.script(call("write_file", path="a.txt", content="approved text"), "Written.")
     await serve(ATHLETE_APPROVAL="always")
     chat.say(1, "Write it.")
