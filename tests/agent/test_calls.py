@@ -6,9 +6,9 @@ import re
 
 import pytest
 
+from athlete import app
 from athlete.agent import skills
 from athlete.agent.registry import Context, Effect, tool
-from athlete_tools import builtin
 from tests.standins.model import KEY, call
 
 
@@ -21,7 +21,7 @@ async def test_reads_in_one_reply_run_side_by_side(use, monkeypatch):
         await barrier.wait()
         return name
 
-    monkeypatch.setattr(builtin, "TOOLS", (meet,))
+    monkeypatch.setattr(app, "TOOLS", (meet,))
     assert await use([call("meet", name=name) for name in "abc"]) == ["a", "b", "c"]
 
 
