@@ -19,8 +19,9 @@ CODECS = (
 
 def encoding_of(data: bytes) -> str | None:
     """The codec that these bytes were saved with, or None if they are not text."""
-    if data.isascii() and b"\0" not in data:
-        return "utf-8"  # not "ascii", so that an edit can add any character
+    with contextlib.suppress(UnicodeError):  # chardet would load 34 MB of models, only to name the language
+        if "\0" not in (text := data.decode()):
+            return "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
     import chardet
 
     found = chardet.detect(

@@ -1,12 +1,14 @@
 """Making, listing and cancelling schedules, and when each is due."""
 
 import hashlib
+import re
 import time
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import msgspec
 
+from athlete.agent import approvals
 from athlete.agent.contract import checks_in
 from athlete.agent.prompt import PLAN_FIRST
 from athlete.agent.prompt import now as local_time
@@ -53,7 +55,7 @@ def first_due(at: str, cron: str, zone: ZoneInfo, now: float) -> float:
 def _moment(at: str, zone: ZoneInfo, now: float) -> float:
     if at.startswith("P"):
         return now + msgspec.convert(at, timedelta).total_seconds()
-    if ":" not in at:
+    if not re.search(r"\d[Tt ]\d", at):  # Python would take the + of a date's offset for the T
         raise ValueError("it has no time of day")
     moment = datetime.fromisoformat(at)
     return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
@@ -113,6 +115,7 @@ async def schedule(ctx: Context, prompt: str, at: str = "", cron: str = "", remi
         made = Schedule(
             user.channel, user.chat, user.workspace, schedule_id, prompt, reminder, cron, zone.key, language.get(), due
         )
+        await approvals.clear(ctx, schedule, {"prompt": prompt, "at": at, "cron": cron}, [])
         notes = [_window_note(session, made) if made.chat else say("schedule_needs_service", id=made.id)]
         told = Intake(session.row, replies=[msgspec.json.encode(Text("", note)) for note in notes if note])
         if not await stored.add(store, made, MOST, told):

@@ -248,3 +248,16 @@ async def test_a_session_in_memory_schedules_nothing(model, project):
     async with Athlete(project, in_memory=True) as athlete:
         await athlete.run("Remind me.")
     assert "never fire" in model.asked[-1].results[0]
+
+
+async def test_a_date_with_an_offset_has_no_time_of_day(use):
+    assert "no time of day" in await use(call("schedule", prompt="Tea", at="2090-01-01+08:00"))
+
+
+@pytest.mark.parametrize(("answer", "result"), [("yes", "Scheduled"), ("no", "Error")])
+async def test_where_everything_needs_approval_a_schedule_does(run, model, monkeypatch, answer, result):
+    monkeypatch.setenv("ATHLETE_APPROVAL", "always")
+    session = await run(call("schedule", prompt="Tea", at="PT1H"), "Well.")
+    assert "Tea" in session.state.question.text
+    await run(text=answer, session=session)
+    assert model.asked[-1].results[0].startswith(result)
