@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from msgspec import structs
 
-from athlete.agent.events import Asked, Ended, Event, Learned, Paused, Recalled, Received, Remembered
+from athlete.agent.events import Answered, Asked, Ended, Event, Learned, Paused, Recalled, Received, Remembered
 from athlete.errors import BadRequest
 from athlete.settings.language import say
 from athlete.settings.secrets import redact
@@ -41,7 +41,7 @@ def worded(text: str) -> str:
 
 def passages(session: "Session", happened: Sequence[Event]) -> Iterator[Passage]:
     """What commits together with these events. A worker's words are not the user's, and are left out."""
-    user = user_of(session)
+    user, asked = user_of(session), session.state.question
     for event in () if session.lead else happened:
         match event:
             case Remembered(text):
@@ -50,6 +50,8 @@ def passages(session: "Session", happened: Sequence[Event]) -> Iterator[Passage]
                 yield Passage(user, "lesson", lesson)
             case Received(text=text, files=files):
                 yield Passage(user, "request", " ".join([text, *files]).strip(), session.row.id)
+            case Answered(text) if text and asked and not asked.yes_or_no:
+                yield Passage(user, "request", f"You asked: {asked.text}\nThe user answered: {text}", session.row.id)
             case Ended(answer=answer) | Paused(answer=answer):
                 yield Passage(user, "answer", answer, session.row.id)
 

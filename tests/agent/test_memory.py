@@ -69,6 +69,12 @@ async def test_recall_finds_requests_answers_and_memories_until_a_session_is_rem
     assert [found[:5] for found in await use(queries[:3])] == ["Nothi", "Nothi", "Found"]
 
 
+async def test_recall_finds_what_the_user_said_in_reply_to_a_question(run, use):
+    waiting = await run(call("ask_user", question="Which passport?"), "Booked.")
+    await run(session=waiting, text="The Norwegian one")
+    assert (await use(call("recall", query="passport"))).endswith("The user answered: The Norwegian one")
+
+
 async def test_bad_input_and_read_only_mode_keep_nothing(use, store, monkeypatch):
     told = await use([call("remember", text=" "), call("remember", text="x" * 501), call("recall", query="*?")])
     monkeypatch.setenv("ATHLETE_MODE", "read-only")
