@@ -22,6 +22,7 @@ DEEPEST = 500  # newest passages that count for each term, so that common words 
 
 _index = table("passage_index", column("rowid"), column("shelf"), column("terms"))
 _MATCHES = text("SELECT rowid FROM passage_index WHERE passage_index MATCH :query ORDER BY rowid DESC LIMIT :most")
+_PURGE = text("INSERT INTO passage_index(passage_index) VALUES('optimize')")  # or it keeps the deleted words
 
 
 class Passage(Struct, frozen=True):
@@ -35,21 +36,25 @@ class Passage(Struct, frozen=True):
 
 def write(db: Connection, written: Iterable[Passage]) -> None:
     """Add each passage. One with an id replaces that memory of its user, or, without a text, deletes it."""
+    replaced = False
     for each in written:
         own = passages.c.user == each.user, passages.c.session == NO_SESSION
         if each.id is not None and not _delete(db, *own, passages.c.id == each.id):
             continue
+        replaced |= each.id is not None
         known = each.session == NO_SESSION and db.scalar(select(passages.c.id).where(*own).filter_by(text=each.text))
         if each.text and not known:
             row = db.execute(passages.insert(), structs.asdict(each) | {"at": time.time()}).lastrowid
             shelf = _shelf(each.user, each.session == NO_SESSION)
             db.execute(_index.insert(), {"rowid": row, "shelf": shelf, "terms": terms.indexed(each.text)})
+    if replaced:
+        db.execute(_PURGE)
 
 
 def unindex(db: Connection, sessions: Sequence[str]) -> None:
     """Remove these sessions' requests and answers. What they remembered stays."""
     _delete(db, passages.c.session.in_(sessions), passages.c.session != NO_SESSION)
-    db.execute(text("INSERT INTO passage_index(passage_index) VALUES('optimize')"))  # or it keeps the deleted words
+    db.execute(_PURGE)
 
 
 def memories(db: Connection, user: str) -> list[Passage]:

@@ -75,6 +75,14 @@ async def test_recall_finds_what_the_user_said_in_reply_to_a_question(run, use):
     assert (await use(call("recall", query="passport"))).endswith("The user answered: The Norwegian one")
 
 
+@pytest.mark.parametrize("instead", ["", "Likes tea"])
+async def test_a_forgotten_or_edited_memory_leaves_no_word_in_the_database(project, instead):
+    with open_store(sources.load(project, {})) as store:
+        await store.write_passages([Passage(OWNER, "fact", "Takes warfarin")])
+        await store.write_passages([Passage(OWNER, "fact", instead, id=1)])
+    assert b"warfarin" not in store.file.read_bytes()
+
+
 async def test_bad_input_and_read_only_mode_keep_nothing(use, store, monkeypatch):
     told = await use([call("remember", text=" "), call("remember", text="x" * 501), call("recall", query="*?")])
     monkeypatch.setenv("ATHLETE_MODE", "read-only")
