@@ -48,6 +48,8 @@ def passages(session: "Session", happened: Sequence[Event]) -> Iterator[Passage]
                 yield Passage(user, "fact", text)
             case Learned(lesson):
                 yield Passage(user, "lesson", lesson)
+            case Received() if session.row.schedule and not session.position:
+                pass  # the same prompt at each firing would crowd out what the user wrote
             case Received(text=text, files=files):
                 yield Passage(user, "request", " ".join([text, *files]).strip(), session.row.id)
             case Answered(text) if text and asked and not asked.yes_or_no:

@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from athlete import app
 from athlete.agent.events import Learned
 from athlete.agent.memory import OWNER
 from athlete.settings import sources
 from athlete.store import passages, terms
 from athlete.store.passages import Passage
 from athlete.store.store import SessionRow, StalePosition, open_store
+from athlete_channels.terminal import Terminal
 from tests.standins.model import call, refusal
 
 TEA = call("remember", text="Drinks oolong, 不喝咖啡")
@@ -81,6 +83,15 @@ async def test_a_forgotten_or_edited_memory_leaves_no_word_in_the_database(proje
         await store.write_passages([Passage(OWNER, "fact", "Takes warfarin")])
         await store.write_passages([Passage(OWNER, "fact", instead, id=1)])
     assert b"warfarin" not in store.file.read_bytes()
+
+
+async def test_a_scheduled_runs_answer_is_recalled_and_its_repeated_prompt_is_not(project, model, store):
+    model.script("The parcel is in Oslo.")
+    terminal, row = Terminal(), SessionRow("s", Terminal.name, "s", str(project), 1.0, schedule="hourly")
+    async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
+        await host.hand(row, terminal, terminal.message("Track the parcel.", (), ()))
+        await host.settle(row)
+    assert [each.kind for each in await store.search(OWNER, ["parcel"], 8)] == ["answer"]
 
 
 async def test_bad_input_and_read_only_mode_keep_nothing(use, store, monkeypatch):
