@@ -15,7 +15,7 @@ async def decide(store: Store, user: str, words: list[str]) -> tuple[str, list[P
 
     def numbered(number: str) -> Passage:
         if number not in known:
-            raise BadRequest(say("memory_unknown", number=ascii(number)[1:-1]))
+            raise BadRequest(say("memory_unknown", number=repr(number)[1:-1]))
         return known[number]
 
     verb, *rest = words or ["list"]
@@ -30,7 +30,7 @@ async def decide(store: Store, user: str, words: list[str]) -> tuple[str, list[P
             edited = Passage(user, old.kind, worded(" ".join(new)), id=old.id)
             return say("memory_kept", text=edited.text), [edited]
         case ["forget", *numbers] if numbers:
-            gone = list(map(numbered, numbers))
+            gone = list(map(numbered, dict.fromkeys(numbers)))
             told = "\n".join(say("memory_forgotten", text=each.text) for each in gone)
             return told, [Passage(user, each.kind, "", id=each.id) for each in gone]
         case _:

@@ -94,6 +94,12 @@ async def test_a_scheduled_runs_answer_is_recalled_and_its_repeated_prompt_is_no
     assert [each.kind for each in await store.search(OWNER, ["parcel"], 8)] == ["answer"]
 
 
+async def test_forgetting_names_each_memory_once_and_a_wrong_number_as_it_was_typed(athlete, store):
+    await store.write_passages([Passage(OWNER, "fact", "Likes tea")])
+    assert "number 一." in (await athlete("memory", "forget", "一")).err
+    assert (await athlete("memory", "forget", "1", "1")).out == "Forgotten: Likes tea\n"
+
+
 async def test_bad_input_and_read_only_mode_keep_nothing(use, store, monkeypatch):
     told = await use([call("remember", text=" "), call("remember", text="x" * 501), call("recall", query="*?")])
     monkeypatch.setenv("ATHLETE_MODE", "read-only")
