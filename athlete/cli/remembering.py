@@ -38,7 +38,7 @@ def list_(as_json: bool) -> None:
     _do("list", as_json=as_json)
 
 
-@memory.command()
+@memory.command(context_settings={"ignore_unknown_options": True})
 @click.argument("text", nargs=-1, required=True)
 @global_options
 def add(text: tuple[str, ...]) -> None:
@@ -46,7 +46,7 @@ def add(text: tuple[str, ...]) -> None:
     _do("add", *text)
 
 
-@memory.command()
+@memory.command(context_settings={"ignore_unknown_options": True})
 @click.argument("number")
 @click.argument("text", nargs=-1, required=True)
 @global_options

@@ -137,7 +137,7 @@ def test_any_text_is_found_by_its_chinese_words_and_no_query_is_an_error(store):
 
 async def test_the_command_line_lists_adds_edits_and_forgets(athlete, store):
     await store.write_passages([Passage(OWNER, "fact", "Likes tea"), Passage("telegram-2", "fact", "Private")])
-    assert (await athlete("memory", "add", "住在", "杭州")).out == "Remembered: 住在 杭州\n"
+    assert (await athlete("memory", "add", "住在", "杭州", "-18")).out == "Remembered: 住在 杭州 -18\n"
     await athlete("memory", "edit", "3", "Lives in Oslo")
     assert [(await athlete("memory", "forget", number)).status for number in "12"] == [0, 2]
     assert [(m["id"], m["text"]) for m in (await athlete("memory", "list", "--json")).json] == [(3, "Lives in Oslo")]
