@@ -1,6 +1,7 @@
 """Each tool on a small and a large input, through the real loop, with the longest stall of the event loop."""
 
 import asyncio
+import os
 import shutil
 
 from athlete.agent.events import Finished
@@ -21,6 +22,7 @@ async def measure(b, label, made):
 async def main():
     header("Tool", "Input", "First call", "Next call", "Longest stall")
     async with bench() as b:
+        os.environ["ATHLETE_CONTEXT_TOKENS"] = "2000000"  # the large inputs must cause no summary
         await b.task(call("list_files"), "Warm.")
         for megabytes in (1, 1024):
             inputs.log(b.project / "a.log", megabytes)
