@@ -14,7 +14,7 @@ MARKS = {"ok": "✓", "absent": "○", "failed": "✗"}
 @json_option
 @global_options
 def doctor(as_json: bool) -> None:
-    """Check the model, the channels, the sandbox and the store."""
+    """Check the model, the channels, the sandbox, git, the browser, OCR and the store."""
     import asyncio
 
     from athlete.cli.probes import examine

@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import importlib.util
 import shutil
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -14,17 +15,17 @@ from athlete.agent.registry import Registry
 from athlete.cli import invocation
 from athlete.errors import AthleteError
 from athlete.models.base import Request, Said
-from athlete.models.providers import connect
-from athlete.plans.outside import readiness
-from athlete.plans.workers import configured
+from athlete.models.providers import Fallback, connect
+from athlete.plans.outside import credentials, readiness
+from athlete.plans.workers import Worker, configured
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
-from athlete.settings.sources import project_folder, state_folder
+from athlete.settings.sources import state_folder
 from athlete.store.store import open_store
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox import choose
 from athlete_channels.weixin.account import Account
-from athlete_tools.browser.program import find
+from athlete_tools.browser.program import find, launch, trusted
 from athlete_tools.mcp import servers
 from athlete_tools.voice import endpoint, wav
 from athlete_tools.voice.transcriber import Transcriber
@@ -43,22 +44,42 @@ class Diagnosis(Struct, frozen=True):
 
 
 async def examine(settings: Settings) -> list[Diagnosis]:
-    async def diagnose(probe: Callable[[Settings], Awaitable[str]]) -> Diagnosis:
-        try:
-            return Diagnosis(probe.__name__, "ok", await asyncio.wait_for(probe(settings), SECONDS))
-        except TimeoutError:
-            return Diagnosis(probe.__name__, "failed", say("doctor_timeout", seconds=SECONDS))
-        except (AthleteError, OSError) as error:
-            return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
-
     probes = (model, telegram, weixin, sandbox, git, browser, ocr, voice, agents, mcp, store)
-    return await asyncio.gather(*map(diagnose, probes))
+    return await asyncio.gather(*(diagnose(probe, settings) for probe in probes))
+
+
+async def diagnose(probe: Callable[[Settings], Awaitable[str]], settings: Settings) -> Diagnosis:
+    try:
+        return Diagnosis(probe.__name__, "ok", await asyncio.wait_for(probe(settings), SECONDS))
+    except TimeoutError:
+        return Diagnosis(probe.__name__, "failed", say("doctor_timeout", seconds=SECONDS))
+    except OSError as error:
+        return Diagnosis(probe.__name__, "failed", say("doctor_os_error", cause=error))
+    except AthleteError as error:
+        return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
+
+
+async def _complaint(*command: str) -> str:
+    """The last thing that a program says if it fails; empty if it works."""
+    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE)
+    try:
+        said = (await process.communicate())[1].decode(errors="replace").strip()
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+    return (said.rpartition("\n")[2] or f"exit {process.returncode}") if process.returncode else ""
+
+
+def _workspace(settings: Settings) -> Workspace:
+    return Workspace(invocation.project(), state_folder(settings), "doctor", sandbox=settings.sandbox)
 
 
 async def model(settings: Settings) -> str:
     async with contextlib.aclosing(connect(settings)) as client:
-        await client.complete(Request("Answer in one word.", (), [Said("Ready?")]), [])
-    return settings.model
+        # One by one, since a fallback that works would hide a first model that does not.
+        for each in (client.first, client.second) if isinstance(client, Fallback) else (client,):
+            await each.complete(Request("Answer in one word.", (), [Said("Ready?")]), [])
+    return ", ".join(filter(None, (settings.model, settings.fallback_model)))
 
 
 async def telegram(settings: Settings) -> str:
@@ -82,8 +103,7 @@ async def weixin(settings: Settings) -> str:
 async def sandbox(settings: Settings) -> str:
     if settings.sandbox in ("none", "off"):
         raise Absent(say("sandbox_off") if settings.sandbox == "off" else say("sandbox_none"))
-    workspace = Workspace(project_folder(Path.cwd()), state_folder(settings), "doctor", sandbox=settings.sandbox)
-    backend, passed_over = await asyncio.to_thread(choose, workspace)
+    backend, passed_over = await asyncio.to_thread(choose, _workspace(settings))
     reasons = "; ".join(passed_over)
     if not backend:
         raise AthleteError(say("no_sandbox", cause=reasons))
@@ -93,18 +113,28 @@ async def sandbox(settings: Settings) -> str:
 async def git(settings: Settings) -> str:
     if not (program := shutil.which("git")):
         raise AthleteError(say("no_git"))
+    if cause := await _complaint(program, "--version"):
+        raise AthleteError(say("doctor_broken", program=program, cause=cause))
     return program
 
 
 async def browser(settings: Settings) -> str:
     if not (program := find(settings)):
+        if settings.browser:
+            raise AthleteError(say("doctor_no_browser_at", path=settings.browser))
         raise Absent(say("install_browser"))
+    from playwright.async_api import async_playwright
+
+    async with async_playwright() as playwright:
+        await (await launch(playwright, trusted(settings, _workspace(settings)), sandbox=False)).close()
     return program
 
 
 async def ocr(settings: Settings) -> str:
     if not importlib.util.find_spec("rapidocr"):
         raise Absent(say("install_ocr"))
+    if cause := await _complaint(sys.executable, "-P", "-c", "import cv2, onnxruntime, rapidocr"):
+        raise AthleteError(say("doctor_ocr_broken", cause=cause))
     return "rapidocr"
 
 
@@ -119,13 +149,15 @@ async def voice(settings: Settings) -> str:
 
 
 async def agents(settings: Settings) -> str:
-    states = {name: readiness(worker) for name, worker in configured().items() if worker.command}
-    words = {
-        name: "agent_absent" if not there else "agent_ready" if keyed else "agent_signed_out"
-        for name, (there, keyed) in states.items()
-    }
-    summary = "; ".join(f"{name}: {say(word)}" for name, word in words.items())
-    if "agent_ready" not in words.values():
+    def standing(worker: Worker) -> str:
+        there, keyed = readiness(worker)
+        if there and not keyed and (switches := [*filter(None, credentials(worker))]):
+            return say("agent_needs_switch", name=switches[0])
+        return say("agent_absent" if not there else "agent_ready" if keyed else "agent_signed_out")
+
+    outside = {name: worker for name, worker in configured().items() if worker.command}
+    summary = "; ".join(f"{name}: {standing(worker)}" for name, worker in outside.items())
+    if not any(all(readiness(worker)) for worker in outside.values()):
         raise Absent(summary)
     return summary
 

@@ -10,6 +10,7 @@ from athlete.errors import SettingsError
 from athlete.settings import sources
 from athlete.settings.keys import IN_KEYRING
 from athlete.settings.language import say
+from athlete.settings.presets import PRESETS
 from athlete.settings.schema import KEYS, Settings, variable
 
 KEY_NAMES = {
@@ -26,35 +27,21 @@ PROJECT_FILES = {
 
 
 @click.command()
-@click.option("--no-input", is_flag=True, help="Ask nothing; only write the project's files.")
+@click.option("--no-input", is_flag=True, help="Ask nothing.")
+@click.option("--provider", type=click.Choice([*PRESETS, "llama.cpp"]), help="Try this one, and save it if it works.")
 @global_options
-def init(no_input: bool) -> None:
-    """Set up a model and a bot. Keys go to your own settings file, never into the project."""
+def init(no_input: bool, provider: str | None) -> None:
+    """Set up a model and a bot. Keys go to your own settings, never into the project."""
+    from athlete.cli import welcome
+
     folder = invocation.project() / ".athlete"
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in PROJECT_FILES.items():
         if not (folder / name).exists():
             (folder / name).write_text(text)
-    if sys.stdin.isatty() and not no_input:
-        for field in ("provider", "base_url", "model", "api_key"):
-            _ask(field)
-        if _ask("telegram_token"):
-            _ask("telegram_allowed_user_ids")
+    steps = welcome.interview if sys.stdin.isatty() and not no_input else welcome.unattended
+    steps(invocation.settings(), provider)
     click.echo(say("init_done", folder=folder, file=sources.user_file()))
-
-
-def _ask(field: str) -> str:
-    """Ask for a setting until it is valid. An empty answer keeps what is set."""
-    known = sources.gather(invocation.project(), invocation.flags()).get(field)
-    question = say(f"ask_{field}") + (f" [{_shown(field, known.text)}]" if known else "")
-    while answer := click.prompt(question, default="", show_default=False, hide_input=field in KEYS).strip():
-        try:
-            sources.save(field, answer)
-        except SettingsError as error:
-            click.echo(error, err=True)
-        else:
-            return answer
-    return known.text if known else ""
 
 
 @click.group()

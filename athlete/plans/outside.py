@@ -78,6 +78,13 @@ def _program(worker: Worker) -> str | None:
 
 def readiness(worker: Worker) -> tuple[bool, bool]:
     """Whether it is installed, and whether it has a login or a key."""
-    keyed = any(os.environ.get(name) for name in worker.env if re.search("KEY|TOKEN", name))
     needs_none = not worker.env and not worker.logins
-    return bool(_program(worker)), needs_none or keyed or any((Path.home() / f).exists() for f in worker.logins)
+    usable = any(not switch or os.environ.get(switch) == "true" for switch in credentials(worker))
+    return bool(_program(worker)), needs_none or usable
+
+
+def credentials(worker: Worker) -> list[str]:
+    """For each key or login that is there, the variable that switches it on; empty if it needs none."""
+    keys = [name for name in worker.env if re.search("KEY|TOKEN", name) and os.environ.get(name)]
+    logins = [file for file in worker.logins if (Path.home() / file).exists()]
+    return [dict(worker.switches).get(each, "") for each in (*keys, *logins)]

@@ -26,6 +26,8 @@ class Worker(Struct, frozen=True, forbid_unknown_fields=True):
     """The variables that it gets."""
     logins: tuple[str, ...] = ()
     """Files under the home folder that it gets."""
+    switches: tuple[tuple[str, str], ...] = ()
+    """Keys and logins that it uses only while another variable is `true`, each with that variable."""
     role: str = ""
     fits: tuple[str, ...] = ()
     """Patterns of the files that it is good at."""
@@ -56,6 +58,10 @@ PRESETS = {
             *("GOOGLE_GEMINI_BASE_URL", "GEMINI_MODEL"),
         ),
         logins=(".gemini/oauth_creds.json",),
+        switches=(
+            (".gemini/oauth_creds.json", "GOOGLE_GENAI_USE_GCA"),
+            ("GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
+        ),
     ),
 }
 

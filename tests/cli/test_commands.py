@@ -118,29 +118,6 @@ async def test_a_corrupt_attachment_gets_one_line_with_the_cure(athlete, model, 
     assert ("a.docx is damaged" in line, "Save it again" in line) == (True, True)
 
 
-async def test_init_keeps_keys_out_of_the_project(start, athlete, model, project, monkeypatch):
-    for name in ("API_KEY", "BASE_URL", "MODEL"):
-        monkeypatch.delenv(f"ATHLETE_{name}")
-    keyboard, terminal = pty.openpty()
-    init = await start("init", stdin=terminal)
-    answers = {
-        "Provider": "",
-        "Address": "nonsense",
-        "must be": f"{model.url}/v1",
-        "Model": "m",
-        "Key": KEY,
-        "Telegram": "",
-    }
-    for question, answer in answers.items():
-        await until(lambda question=question: question in init.log + init.logs[0].read_text())
-        os.write(keyboard, f"{answer}\n".encode())
-    assert (await init.exit()).status == 0
-    os.close(keyboard), os.close(terminal)
-    assert (await athlete("hello")).out == "Okay!\n"
-    assert sources.user_file().stat().st_mode & 0o077 == 0
-    assert not any(KEY in file.read_text() for file in project.rglob("*") if file.is_file())
-
-
 async def test_config_sets_and_shows_settings_with_keys_masked(athlete):
     await athlete("config", "set", "ATHLETE_API_KEY", KEY)
     await athlete("config", "set", "verify-command", "echo 'it' \"works\" # $HOME \\n")

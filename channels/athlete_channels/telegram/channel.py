@@ -101,6 +101,16 @@ class Telegram(Service):
         # Only now may the next poll acknowledge them. An old offset could swallow a new id, which can be lower.
         self._offset = batch[-1].update_id + 1 if batch else None
 
+    async def sender_of(self, text: str) -> str:
+        """Wait for someone to send this text. Nothing is acknowledged, so the service still gets every message."""
+        while True:
+            with self._translated():
+                batch = await self._bot.get_updates(timeout=POLL_SECONDS, allowed_updates=updates.KINDS)
+            for message in filter(None, map(updates.inbound, batch)):
+                if message.text == text:
+                    return message.user
+            await asyncio.sleep(1)
+
     async def _submit(self, update: Update) -> None:
         message, seen = updates.inbound(update), {}
         if message and (typed := update.message or update.edited_message):
