@@ -53,11 +53,20 @@ class Root(click.Group):
             sys.exit(1)
 
 
-@click.group(cls=Root, context_settings={"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Root,
+    invoke_without_command=True,
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, "-v", "--version", message="athlete %(version)s")
 @global_options
 def athlete() -> None:
-    """Hand Athlete a job, and get checked work back. `athlete "TASK"` is short for `athlete run "TASK"`."""
+    """Hand Athlete a job, and get checked work back. `athlete "TASK"` is short for `athlete run "TASK"`.
+
+    Without a command, it opens an interactive session.
+    """
+    if not click.get_current_context().invoked_subcommand:
+        tasks.interact()
 
 
 @athlete.command()

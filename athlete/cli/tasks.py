@@ -75,6 +75,13 @@ def answer(words: tuple[str, ...], as_json: bool) -> None:
     invocation.finish(OneShot(settings, invocation.project(), as_json).answer(session, text))
 
 
+def interact() -> None:
+    settings = invocation.settings()
+    from athlete.cli.conversation import converse
+
+    invocation.finish(converse(settings, invocation.project()))
+
+
 def _deciding(name: str, about: str) -> click.Command:
     @click.command(name, help=about)
     @click.argument("session", required=False, metavar="[ID]")

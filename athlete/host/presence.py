@@ -30,12 +30,15 @@ def plan_lines(session: Session) -> list[str]:
     ]
 
 
+def settled_draft(session: Session) -> str:
+    """The last word waits, as it may be the first half of a key."""
+    return redact("".join(session.draft)).rstrip(string.ascii_letters + string.digits + "-_:")
+
+
 def progress(session: Session) -> Progress:
-    state, draft = session.state, redact("".join(session.draft))
+    state, settled = session.state, settled_draft(session)
     calls = list(state.pending.values()) or (state.last.calls[-1:] if state.task.calls else ())
     status = "\n".join([*plan_lines(session), *(f"· {describe(call)}" for call in calls[:1])])
-    # The last word waits, as it may be the first half of a key.
-    settled = draft.rstrip(string.ascii_letters + string.digits + "-_:")
     return Progress(status[-LONGEST_STATUS:], settled if len(settled) >= SHORTEST_DRAFT else "")
 
 

@@ -79,7 +79,10 @@ class Terminal(Channel):
             case _:
                 lines = []
         who = f"[{_step_of(session)}] " if session.lead else ""
-        show("\n".join(who + line for line in lines), sys.stderr)
+        self.note("\n".join(who + line for line in lines))
+
+    def note(self, text: str) -> None:
+        show(text, sys.stderr)
 
 
 def _step_of(child: Session) -> str:
