@@ -8,6 +8,7 @@ import click
 
 from athlete import __version__
 from athlete.cli import (
+    dashboard,
     demo,
     doctor,
     flows,
@@ -94,6 +95,7 @@ for module in (
     doctor,
     demo,
     serving,
+    dashboard,
 ):
     for command in module.COMMANDS:
         athlete.add_command(command)

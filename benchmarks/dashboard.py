@@ -1,0 +1,79 @@
+"""The dashboard's pages and `athlete sessions`, with 10,000 sessions, one of which has 10,000 events."""
+
+import asyncio
+import contextlib
+import statistics
+import time
+
+import aiohttp
+import msgspec
+from click.testing import CliRunner
+from msgspec import structs
+
+from athlete.agent import events as e
+from athlete.cli.root import athlete
+from athlete.dashboard.server import open_dashboard
+from athlete.host.commands import new_session
+from athlete.models.base import Call, Reply, Usage
+from athlete.settings import sources
+from athlete.store.schema import sessions
+from athlete.store.store import open_store
+from benchmarks.bench import bench, header, row
+
+COUNT = 10_000
+
+
+def journal():
+    for task in range(COUNT // 100):
+        yield e.Received(f"Read part {task}.", "now")
+        for n in range(49):
+            call = Call(f"{task}-{n}", "read_file", f'{{"path": "{n}.txt"}}')
+            yield e.Replied(Reply("Reading **on**.", (call,), Usage(1000 + n, 0, 20)), 1.5)
+            yield e.Finished(call.id, f"line {n}\n" * 100, seconds=0.1)
+        yield e.Ended("done", "Read.")
+
+
+async def measure(name, work):
+    times = []
+    for _ in range(9):
+        begun = time.perf_counter()
+        await work()
+        times.append(time.perf_counter() - begun)
+    row(name, times[0], statistics.median(times))
+
+
+async def main():
+    async with bench() as b, contextlib.AsyncExitStack() as stack:
+        settings = sources.load(b.project, {})
+        rows = [
+            structs.replace(new_session("terminal", "", b.project), title=f"Task {n}", status="done", updated=n)
+            for n in range(COUNT)
+        ]
+        with open_store(settings) as store:
+            await store.run(lambda db: db.execute(sessions.insert(), list(map(structs.asdict, rows))))
+            await store.append(rows[-1], 0, list(map(msgspec.json.encode, journal())))
+        access = await stack.enter_async_context(open_dashboard(settings, b.project))
+        token, long = {"Authorization": f"Bearer {access.token}"}, f"/sessions/{rows[-1].id}"
+        client = await stack.enter_async_context(aiohttp.ClientSession(f"http://{access.hosts[0]}", headers=token))
+
+        async def get(path):
+            await (await client.get(path, raise_for_status=True)).read()
+
+        async def listing():
+            done = await asyncio.to_thread(CliRunner().invoke, athlete, ["-C", str(b.project), "sessions"])
+            assert "Task 9999" in done.output
+
+        header("What", "First", "Median of 9")
+        for name, path in {
+            "the list of sessions": "/sessions",
+            "its last page": "/sessions?page=99",
+            "the long session": long,
+            "its oldest page": f"{long}?page=99",
+            "jobs, schedules and mail": "/background",
+        }.items():
+            await measure(name, lambda path=path: get(path))
+        await measure("`athlete sessions`, after start-up", listing)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,188 @@
+"""The dashboard, in a real Chromium and over plain HTTP."""
+
+import asyncio
+import contextlib
+import re
+import signal
+from pathlib import Path
+
+import aiohttp
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lxml import html
+from playwright.async_api import async_playwright, expect
+
+from athlete.dashboard import figures, rendering
+from athlete.dashboard.server import open_dashboard
+from athlete.settings import sources
+from athlete.settings.language import catalogue
+from athlete_tools.browser import program
+from tests.plans.script import plan, step, write
+from tests.standins.model import call
+from tests.standins.server import until
+
+HOSTILE = """<img src=x onerror="window.hit=1"><script>window.hit=1</script>"'></pre>[a](javascript:hit=1) {{7*7}}"""
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+async def board(model, project):
+    async with contextlib.AsyncExitStack() as stack:
+        yield lambda: stack.enter_async_context(open_dashboard(sources.load(project, {}), project))
+
+
+@pytest.fixture
+async def visit(board, project):
+    if not (path := program.find(sources.load(project, {}))):
+        pytest.skip("Chromium is not installed")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=path, args=program.SWITCHES[1:], timeout=90_000)
+
+        async def visit(session=None, **options):
+            page = await browser.new_page(**options)
+            page.set_default_timeout(60_000)
+            await page.goto((await board()).link)
+            await page.locator(f"#session-{session.row.id}" if session else "#text").click()
+            return page
+
+        yield visit
+        await browser.close()
+
+
+def http(access, **headers):
+    return aiohttp.ClientSession(
+        f"http://{access.hosts[0]}", headers={"Authorization": f"Bearer {access.token}"} | headers
+    )
+
+
+async def test_a_task_is_started_with_a_file_approved_and_undone(visit, model, project, monkeypatch):
+    monkeypatch.setenv("ATHLETE_APPROVAL", "always")
+    model.script(write("out.txt", "hello\n"), "Wrote it.")
+    page = await visit()
+    assert "token" not in page.url and not await page.context.cookies()
+    await page.set_input_files("[name=files]", {"name": "季度 报告.txt", "mimeType": "text/plain", "buffer": b"1"})
+    await page.keyboard.type("Write it down.")
+    await page.keyboard.press("Control+Enter")
+    await expect(page.locator("#question .added").last).to_contain_text("+hello")
+    assert (project / "inbox/季度 报告.txt").read_bytes() == b"1"
+    await page.fill("#text", "half a thought")
+    await page.get_by_role("button", name="Approve", exact=True).press("Enter")
+    await expect(page.locator("#head .badge")).to_have_text("done")
+    await expect(page.locator("#text")).to_have_value("half a thought")
+    await page.click("#changes summary")
+    await expect(page.locator("#changes .diff")).to_contain_text("+hello")
+    (project / "out.txt").write_text("mine")
+    await page.click("#undo")
+    await expect(page.locator("#notice")).to_contain_text("Nothing was changed")
+    await page.check("[name=force]")
+    await page.click("#undo")
+    await until(lambda: not (project / "out.txt").exists())
+
+
+async def test_on_a_phone_in_chinese_a_question_is_answered_and_the_task_stopped(visit, run, model):
+    held = asyncio.Event()
+
+    async def slow(_):
+        await held.wait()
+        return "Late."
+
+    session = await run(call("ask_user", question="哪一个？" + "x" * 300), slow)
+    token = rendering.language.set("zh")
+    page = await visit(session, viewport={"width": 360, "height": 700})
+    rendering.language.reset(token)
+    await expect(page.locator("#question")).to_contain_text("等你处理")
+    assert await page.locator("html").evaluate("e => e.scrollWidth") == 360
+    await page.fill("#text", "蓝色")
+    await page.get_by_role("button", name="发送").click()
+    await until(lambda: "蓝色" in model.asked[-1].text)
+    await page.click("#stop")
+    await expect(page.locator("#head .badge")).to_have_text("已停止")
+    held.set()
+
+
+async def test_hostile_text_stays_text_and_a_delivered_page_has_no_rights(visit, run, tmp_path):
+    probe = """<body><script>const tried = f => { try { return f() } catch { return "denied" } };
+    fetch("/sessions").then(() => "reached", () => "denied").then(net =>
+      document.body.textContent = [tried(() => localStorage.token), tried(() => parent.document.title), net])</script>"""
+    steps = plan(
+        *(step(n, *needs, text=HOSTILE, worker="lead", status="completed") for n, needs in (("a", ""), ("b", "a")))
+    )
+    session = await run(steps, write('"><b>.md', HOSTILE), write("page.htm", probe), HOSTILE, text=HOSTILE)
+    page = await visit(session)
+    await expect(page.locator("h1")).to_have_text(HOSTILE[:80])
+    await page.click("#files summary >> nth=0")
+    await expect(page.locator("#files .prose")).to_contain_text("<script>")
+    await page.click("#files summary >> nth=1")
+    await expect(page.frame_locator("iframe").locator("body")).to_have_text("denied,denied,denied")
+    async with page.expect_download() as download:
+        await page.click("#export")
+    await (await download.value).save_as(file := tmp_path / "export.html")
+    assert await page.evaluate("localStorage.token") not in file.read_text() and "/file/" not in file.read_text()
+    exported = await page.context.browser.new_page()
+    await exported.goto(file.as_uri())
+    for each in (page, exported):
+        assert await each.locator("main :is(script, img, b, [href^=javascript])").count() == 0
+        assert await each.locator(".graph g").count() == 2 and await each.locator(".graph path").count() == 1
+        await expect(each.locator(".is-user .words")).to_have_text(HOSTILE)
+    await expect(exported.locator("#changes .diff")).to_contain_text("+<img")
+
+
+async def test_a_request_needs_the_token_and_the_right_host_and_origin(board, run):
+    session = await run(write("a.txt"), "Done.")
+    access, path = await board(), f"/sessions/{session.row.id}"
+    wrong = (
+        {"Authorization": "Bearer é"},
+        {"Host": "rebound.test"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+    )
+    for headers in wrong:
+        async with http(access, **headers) as client:
+            assert {(await client.get(path)).status, (await client.post(f"{path}/undo")).status} <= {401, 403}
+    async with http(access, Authorization="") as client:
+        link = access.file_link(session.row.id, "a.txt")
+        assert (await (file := await client.get(link)).text()) == "x"
+        assert file.headers["Content-Security-Policy"].startswith("sandbox")
+        assert (await client.get(link.replace("a.txt", "b.txt"))).status == 401
+        assert (await client.get(access.file_link(session.row.id, "../.bashrc"))).status == 400
+    async with http(access) as client:
+        assert (await client.post("/sessions", data={"text": " "})).status == 400
+        assert (await client.get("/sessions/none")).status == 404
+        assert (await client.get(f"{path}?page=-1")).status == (await client.get("/background")).status == 200
+
+
+async def test_a_chats_question_is_answered_through_its_own_service(board, serve, telegram, model):
+    model.script(call("ask_user", question="Which?", options=["Red", "Blue"]), lambda asked: f"Took {asked.last}")
+    await serve()
+    telegram.write("Pick one.")
+    await until(lambda: model.asked)
+    async with http(await board()) as client:
+
+        async def found(path, query):
+            while not (hits := html.fromstring(await (await client.get(path)).text()).xpath(query)):
+                await asyncio.sleep(0.05)
+            return hits[-1]
+
+        path = (await found("/sessions", "//*[@id='waiting']//a/@href"))[1:]
+        await client.post(f"{path}/message", data={"button": await found(path, "//button[@name='button']/@value")})
+        assert "Blue" in await found(path, "//li[@class='is-model']//p[starts-with(., 'Took')]/text()")
+
+
+async def test_the_command_keeps_its_token_out_of_a_log(start, project):
+    process = await start("dashboard")
+    file = Path((await until(lambda: re.search(r"/.*\.url", process.logs[0].read_text())))[0])
+    token = file.read_text().partition("#token=")[2]
+    assert file.parent == sources.state_folder(sources.load(project, {})) and file.stat().st_mode & 0o777 == 0o600
+    ended = await process.end(signal.SIGTERM)
+    assert ended.status == 0 and token not in ended.out + ended.err and not file.exists()
+
+
+def test_every_message_that_a_template_names_exists():
+    text = "".join(file.read_text() for file in Path(rendering.__file__).with_name("templates").iterdir())
+    assert set(re.findall(r"""["'](dashboard_\w+)["']""", text)) <= catalogue().keys()
+
+
+@given(st.lists(st.integers(0, 10**6), max_size=300))
+def test_a_plot_has_few_bars_and_loses_nothing(values):
+    assert len(bars := figures.bars(values)) <= figures.MOST_BARS and sum(bars) == sum(values)
