@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import statistics
 import time
 
@@ -36,10 +37,10 @@ def journal():
 async def measure(name, work):
     times = []
     for _ in range(9):
-        begun = time.perf_counter()
+        begun, used = time.perf_counter(), time.process_time()
         await work()
-        times.append(time.perf_counter() - begun)
-    row(name, times[0], statistics.median(times))
+        times.append((time.perf_counter() - begun, time.process_time() - used))
+    row(name, *times[0], statistics.median(wall for wall, _ in times))
 
 
 async def main():
@@ -50,10 +51,13 @@ async def main():
             for n in range(COUNT)
         ]
         with open_store(settings) as store:
-            await store.run(lambda db: db.execute(sessions.insert(), list(map(structs.asdict, rows))))
+            await store.run(lambda db, rows=rows: db.execute(sessions.insert(), list(map(structs.asdict, rows))))
             await store.append(rows[-1], 0, list(map(msgspec.json.encode, journal())))
+        long = f"/sessions/{rows[-1].id}"
+        del rows
+        gc.collect()  # of what filled the store
         access = await stack.enter_async_context(open_dashboard(settings, b.project))
-        token, long = {"Authorization": f"Bearer {access.token}"}, f"/sessions/{rows[-1].id}"
+        token = {"Authorization": f"Bearer {access.token}"}
         client = await stack.enter_async_context(aiohttp.ClientSession(f"http://{access.hosts[0]}", headers=token))
 
         async def get(path):
@@ -63,7 +67,7 @@ async def main():
             done = await asyncio.to_thread(CliRunner().invoke, athlete, ["-C", str(b.project), "sessions"])
             assert "Task 9999" in done.output
 
-        header("What", "First", "Median of 9")
+        header("What", "First", "Its CPU time", "Median of 9")
         for name, path in {
             "the list of sessions": "/sessions",
             "its last page": "/sessions?page=99",

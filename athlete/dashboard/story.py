@@ -6,17 +6,17 @@ from typing import NamedTuple
 from athlete.agent import events as e
 from athlete.agent import timeline
 from athlete.agent.prompt import describe
-from athlete.agent.receipt import MARKS
 from athlete.agent.session import PAGE
 from athlete.agent.state import State
 from athlete.host import views
 from athlete.settings.language import say
 from athlete.store.store import Store
 
-TOLD = (
+TOLD = {
     *(e.Received, e.Replied, e.Finished, e.StepStarted, e.StepEnded, e.Passing, e.Reviewed, e.Judged, e.Asked),
     *(e.Answered, e.Ended, e.Checkpoint, e.Undone, e.Rewound, e.JobStarted, e.JobEnded, e.Queued, e.Paused),
-)
+    e.FlowEnded,
+}
 
 
 class Entry(NamedTuple):
@@ -60,7 +60,7 @@ class Story:
             state.apply(event)
             if isinstance(event, e.Replied):
                 self.costs.append((event.reply.usage.input + event.reply.usage.output, event.seconds))
-            elif isinstance(event, e.StepEnded):
+            elif isinstance(event, e.StepEnded) and event.usage.input:
                 self.costs.append((event.usage.input + event.usage.output, 0))
             elif isinstance(event, e.Finished) and self.costs:
                 self.costs[-1] = self.costs[-1][0], self.costs[-1][1] + event.seconds
@@ -87,12 +87,13 @@ class Story:
                 return Entry(*place, "model", markdown=reply.text, folds=calls)
             case e.Finished(text=text, error=error):
                 return Entry(*place, "failed" if error else "result", folds=((views.line(event), text),))
+            case e.FlowEnded(answer=text):
+                return Entry(*place, "model", markdown=text)
             case e.Asked(text=text):
                 return Entry(*place, "waiting", markdown=text)
             case e.Judged(findings):
-                return Entry(
-                    *place, "result", folds=tuple((f"{MARKS[f.status]} {f.label}", f.evidence) for f in findings)
-                )
+                setbacks = tuple((f"✗ {each.label}", each.evidence) for each in findings if each.status == "failed")
+                return Entry(*place, "failed", folds=setbacks)  # the receipt tells the rest
             case e.Ended(status, reason=reason, receipt=receipt):
                 return Entry(*place, status, "\n".join(filter(None, (say(f"status_{status}"), reason, receipt))))
             case e.StepStarted(step, worker, session):

@@ -102,9 +102,11 @@ async def test_on_a_phone_in_chinese_a_question_is_answered_and_the_task_stopped
 
 
 async def test_hostile_text_stays_text_and_a_delivered_page_has_no_rights(visit, run, tmp_path):
-    probe = """<body><script>const tried = f => { try { return f() } catch { return "denied" } };
+    probe = """<body><script>
+    const tried = f => { try { return f() } catch { return "denied" } };
     fetch("/sessions").then(() => "reached", () => "denied").then(net =>
-      document.body.textContent = [tried(() => localStorage.token), tried(() => parent.document.title), net])</script>"""
+      document.body.textContent = [tried(() => localStorage.token), tried(() => parent.document.title), net])
+    </script>"""
     steps = plan(
         *(step(n, *needs, text=HOSTILE, worker="lead", status="completed") for n, needs in (("a", ""), ("b", "a")))
     )
@@ -155,7 +157,7 @@ async def test_a_request_needs_the_token_and_the_right_host_and_origin(board, ru
 async def test_a_chats_question_is_answered_through_its_own_service(board, serve, telegram, model):
     model.script(call("ask_user", question="Which?", options=["Red", "Blue"]), lambda asked: f"Took {asked.last}")
     await serve()
-    telegram.write("Pick one.")
+    telegram.say(1, "Pick one.")
     await until(lambda: model.asked)
     async with http(await board()) as client:
 
