@@ -11,14 +11,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml import html
+from msgspec import structs
+from msgspec.json import encode
 from playwright.async_api import async_playwright, expect
 
+from athlete.agent.events import JobEnded, JobStarted
 from athlete.dashboard import figures, rendering
 from athlete.dashboard.server import open_dashboard
+from athlete.host.channel import Text
 from athlete.settings import sources
 from athlete.settings.language import catalogue
+from athlete.store import schedules
+from athlete.store.store import Intake, open_store
 from athlete_tools.browser import program
-from tests.plans.script import plan, step, write
+from tests.plans.script import opening, plan, step, write
 from tests.standins.model import call
 from tests.standins.server import until
 
@@ -128,6 +134,38 @@ async def test_hostile_text_stays_text_and_a_delivered_page_has_no_rights(visit,
         assert await each.locator(".graph g").count() == 2 and await each.locator(".graph path").count() == 1
         await expect(each.locator(".is-user .words")).to_have_text(HOSTILE)
     await expect(exported.locator("#changes .diff")).to_contain_text("+<img")
+
+
+async def test_a_reviewed_result_is_previewed_and_confirmed(visit, run, monkeypatch):
+    monkeypatch.setenv("ATHLETE_RIGOR", "complex")
+    picture = '<svg xmlns="http://www.w3.org/2000/svg" width="7" height="7"/>'
+    moves = [
+        plan(step("a", worker="lead", status="completed", files=[])),
+        write("a.svg", picture),
+        call("write_docx", path="b.docx", content="# Findings"),
+        "Done.",
+    ]
+    session = await run(lambda asked: '{"findings": []}' if opening(asked).startswith("Review") else moves[asked.step])
+    page = await visit(session)
+    for name in ("a.svg", "b.docx"):
+        await page.locator("#files").get_by_text(name).click()
+    await expect(page.locator("#files img")).to_have_js_property("naturalWidth", 7)
+    await expect(page.locator("#files .prose")).to_contain_text("Findings")
+    await page.get_by_role("button", name="Confirm").click()
+    await expect(page.locator(".is-done")).to_contain_text("confirmed by")
+
+
+async def test_live_jobs_schedules_and_undelivered_messages_are_listed(board, run, project):
+    row = (session := await run("Hello.")).row
+    jobs = [JobStarted("1", "make ended", ""), JobEnded("1", "ended"), JobStarted("2", "make live", "")]
+    with open_store(sources.load(project, {})) as store:
+        await store.append(row, session.position, list(map(encode, jobs)), replies=[encode(Text("Stuck words"))])
+        await store.progressed(structs.replace((await store.undelivered(row.id))[0], problem=HOSTILE))
+        daily = schedules.Schedule(row.channel, "", row.workspace, "s", "Water it", True, "", "UTC", "en", 4e9)
+        await schedules.add(store, daily, 1, Intake(row))
+    async with http(await board()) as client:
+        text = html.fromstring(await (await client.get("/background")).text()).text_content()
+    assert all(each in text for each in ("make live", "Water it", "Stuck words", HOSTILE)) and "make ended" not in text
 
 
 async def test_a_request_needs_the_token_and_the_right_host_and_origin(board, run):
