@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from athlete.agent import events as e
 from athlete.agent.contract import checks_in
@@ -17,7 +18,7 @@ from athlete.dashboard.story import Story
 from athlete.errors import BadRequest, Declined
 from athlete.host.audience import name_of
 from athlete.host.channel import button
-from athlete.host.commands import new_session
+from athlete.host.commands import find, new_session
 from athlete.host.inbox import Stop, Undo
 from athlete.settings.language import say
 from athlete.store import overview, schedules
@@ -127,20 +128,23 @@ class Pages:
             case "stop":
                 await self.desk.hand(row, Stop(time.time()))
             case "undo":
-                await self.desk.hand(row, Undo(force="force" in await request.post()))
+                await self.desk.hand(row, Undo(force="force" in dict(await _form(request))))
             case _:
                 await self._write(row, request)
         return web.Response(text=f"/sessions/{row.id}")
 
     async def _write(self, row: SessionRow, request: web.Request) -> None:
-        form, browser = await request.post(), self.desk.browser
+        fields, browser = await _form(request), self.desk.browser
+        form = dict(fields)
         text, pressed = (each if isinstance(each := form.get(name), str) else "" for name in ("text", "button"))
         text = text.replace("\r\n", "\n").strip()
-        uploads = [each for each in form.getall("files", ()) if isinstance(each, web.FileField)]
+        uploads = [each for _, each in fields if isinstance(each, web.FileField)]
         if not (text or pressed or uploads):
             raise BadRequest(say("no_task"))
         if uploads and not self.desk.runs(row):
             raise Declined(say("dashboard_no_files_here"))
+        if find(browser.letter(text, [], button="", plans=False)):
+            raise BadRequest(say("dashboard_no_commands"))
         checks_in(text)  # a contract that does not parse is refused while it can still be mended
         files = [await asyncio.to_thread(browser.keep, each.filename, each.file) for each in uploads]
         await self.desk.hand(row, browser.letter(text, files, button=pressed, plans="plans" in form))
@@ -174,6 +178,13 @@ class Pages:
 
 def _page(template: str, /, **values: object) -> web.Response:
     return web.Response(text=render(template, **values), content_type="text/html")
+
+
+async def _form(request: web.Request) -> list[tuple[str, object]]:
+    try:
+        return list((await request.post()).items())
+    except (ValueError, LookupError, HttpProcessingError):
+        raise BadRequest(say("dashboard_bad_form")) from None
 
 
 def _number(request: web.Request, name: str) -> int:

@@ -209,6 +209,15 @@ async def test_a_chats_question_is_answered_through_its_own_service(board, serve
         assert "Blue" in await found(path, "//li[@class='is-model']//p[starts-with(., 'Took')]/text()")
 
 
+async def test_a_chat_command_or_a_broken_form_is_refused_and_starts_nothing(board):
+    async with http(await board()) as client:
+        refused = await client.post("/sessions", data={"text": "/undo force"})
+        assert refused.status == 400 and "buttons" in await refused.text()
+        for kind in ("multipart/form-data", "multipart/form-data; boundary=a", "application/x-www-form-urlencoded"):
+            assert (await client.post("/sessions", data=b"text=\xff", headers={"Content-Type": kind})).status == 400
+        assert "#/sessions/" not in await (await client.get("/sessions")).text()
+
+
 async def test_the_command_keeps_its_token_out_of_a_log(start, project):
     process = await start("dashboard")
     file = Path((await until(lambda: re.search(r"/.*\.url", process.logs[0].read_text())))[0])
