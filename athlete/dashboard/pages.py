@@ -91,7 +91,7 @@ class Pages:
         row, story = await self._story(request)
         facts, files, diffs = await self._facts(row, story, story.told), {}, {}
         if not row.chat.startswith(TEAM):
-            workspace = self.host.session(row).workspace
+            workspace = self.host.workspace(row)
             files = {name: await previews.of_file(workspace, name, embedded=True) for name in story.deliverables[:PAGE]}
             diffs = {work.position: await previews.of_work(workspace, work) for work in story.works}
         style = await asyncio.to_thread((STATIC / "page.css").read_text, "utf-8")
@@ -100,20 +100,20 @@ class Pages:
 
     async def preview(self, request: web.Request) -> web.Response:
         row, name = await self._lead(request), request.query.get("name", "")
-        shown = await previews.of_file(self.host.session(row).workspace, name)
+        shown = await previews.of_file(self.host.workspace(row), name)
         return _page("preview", shown=shown, name=name, link=self.access.file_link(row.id, name))
 
     async def diff(self, request: web.Request) -> web.Response:
         (_, story), row = await self._story(request), await self._lead(request)
         if not (work := next((each for each in story.works if each.position == _number(request, "work")), None)):
             raise BadRequest(say("no_file_changed"))
-        return _page("preview", shown=await previews.of_work(self.host.session(row).workspace, work), name="", link="")
+        return _page("preview", shown=await previews.of_work(self.host.workspace(row), work), name="", link="")
 
     async def file(self, request: web.Request) -> web.FileResponse:
         name = request.query.get("name", "")
         if not self.access.signed(request.match_info["id"], name, request.match_info["signature"]):
             raise web.HTTPUnauthorized(text=say("dashboard_locked"))
-        real, kind = self.host.session(await self._lead(request)).workspace.file(name), previews.media_type(name)
+        real, kind = self.host.workspace(await self._lead(request)).file(name), previews.media_type(name)
         kind += "; charset=utf-8" * (kind == "text/html")
         return web.FileResponse(real, headers={"Content-Security-Policy": FILE_POLICY, "Content-Type": kind})
 

@@ -161,13 +161,16 @@ class Host:
             return self.project
         return self.state / "workspaces" / quote(f"{channel.name.partition(':')[0]}-{user}", safe="@")
 
-    def _open(self, row: SessionRow) -> Session:
+    def workspace(self, row: SessionRow) -> Workspace:
         shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values() if skill.folder)
         root, settings = Path(row.workspace), self.agent.settings
         hidden = () if root == self.project else (self.project,)
-        workspace = Workspace(
+        return Workspace(
             root, self.state, row.id, shared, settings.sandbox, hidden, settings.protect, temporary=not self.store.file
         )
+
+    def _open(self, row: SessionRow) -> Session:
+        workspace = self.workspace(row)
         workspace.root.mkdir(parents=True, exist_ok=True)
         limits = channel.limits if (channel := self.channels.get(row.channel)) else ELSEWHERE
 
@@ -176,7 +179,7 @@ class Host:
             await self.wake(row)
 
         audience = Audience(limits, lambda: self.post(row.channel, row.chat), report, lambda e: self._notice(row, e))
-        return Session(row, self.agent.for_guest() if hidden else self.agent, workspace, audience)
+        return Session(row, self.agent.for_guest() if workspace.hidden else self.agent, workspace, audience)
 
     def _notice(self, row: SessionRow, event: Event) -> None:
         if isinstance(event, Ended):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -216,6 +217,16 @@ async def test_a_chat_command_or_a_broken_form_is_refused_and_starts_nothing(boa
         for kind in ("multipart/form-data", "multipart/form-data; boundary=a", "application/x-www-form-urlencoded"):
             assert (await client.post("/sessions", data=b"text=\xff", headers={"Content-Type": kind})).status == 400
         assert "#/sessions/" not in await (await client.get("/sessions")).text()
+
+
+async def test_a_session_of_another_folder_names_it_and_an_export_does_not_bring_it_back(run, project, home):
+    path = f"/sessions/{(await run(write('a.txt'), 'Done.')).row.id}"
+    shutil.rmtree(project)
+    (other := home / "other").mkdir()
+    async with open_dashboard(sources.load(other, {}), other) as access, http(access) as client:
+        assert str(project) in await (await client.get(path)).text()
+        assert "+x" in await (await client.get(f"{path}/export")).text()
+    assert not project.exists()
 
 
 async def test_the_command_keeps_its_token_out_of_a_log(start, project):
