@@ -229,6 +229,15 @@ async def test_a_session_of_another_folder_names_it_and_an_export_does_not_bring
     assert not project.exists()
 
 
+async def test_on_a_phone_a_new_entry_leaves_the_reader_where_they_were(visit, run):
+    session = await run("\n".join(["A line."] * 80))
+    page = await visit(session, viewport={"width": 360, "height": 700})
+    await page.locator(".timeline").evaluate("e => e.scrollTop = 300")
+    await run("Newer.", session=session)
+    await expect(page.locator(".timeline")).to_contain_text("Newer.")
+    assert await page.locator(".timeline").evaluate("e => e.scrollTop") >= 300
+
+
 async def test_the_command_keeps_its_token_out_of_a_log(start, project):
     process = await start("dashboard")
     file = Path((await until(lambda: re.search(r"/.*\.url", process.logs[0].read_text())))[0])

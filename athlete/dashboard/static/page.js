@@ -1,5 +1,6 @@
 // Fetches the page that the address names, with the token, and keeps it fresh. All HTML is made by the server.
 const EVERY = 1000;
+const SCROLLING = ".timeline, .scrolls, details > pre";
 const main = document.querySelector("main");
 const problem = document.querySelector("#problem");
 const sources = new WeakMap(); // each part as it was served, before anyone typed in it or opened it
@@ -22,7 +23,11 @@ function replace(old, fresh) {
     const twin = fresh.querySelector(`#${CSS.escape(open.id)}`);
     if (twin) twin.open = true;
   }
+  const scrolled = [...old.querySelectorAll(SCROLLING)]
+    .map((box) => [box.closest("[id]").id, box.localName, box.scrollLeft, box.scrollTop])
+    .filter(([, , left, top]) => left || top);
   old.replaceWith(fresh);
+  for (const [id, tag, left, top] of scrolled) document.getElementById(id)?.querySelector(tag)?.scrollTo(left, top);
   const again = focused && document.getElementById(focused);
   if (again) (again.matches("details") ? again.firstElementChild : again).focus({ preventScroll: true });
 }
