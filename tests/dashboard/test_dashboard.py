@@ -201,8 +201,9 @@ async def test_a_chats_question_is_answered_through_its_own_service(board, serve
     async with http(await board()) as client:
 
         async def found(path, query):
-            while not (hits := html.fromstring(await (await client.get(path)).text()).xpath(query)):
-                await asyncio.sleep(0.05)
+            async with asyncio.timeout(60):
+                while not (hits := html.fromstring(await (await client.get(path)).text()).xpath(query)):
+                    await asyncio.sleep(0.05)
             return hits[-1]
 
         path = (await found("/sessions", "//*[@id='waiting']//a/@href"))[1:]
@@ -236,6 +237,14 @@ async def test_on_a_phone_a_new_entry_leaves_the_reader_where_they_were(visit, r
     await run("Newer.", session=session)
     await expect(page.locator(".timeline")).to_contain_text("Newer.")
     assert await page.locator(".timeline").evaluate("e => e.scrollTop") >= 300
+
+
+@pytest.mark.sandbox
+async def test_a_task_cannot_read_the_tokens_file(start, use):
+    process = await start("dashboard")
+    file = Path((await until(lambda: re.search(r"/.*\.url", process.logs[0].read_text())))[0])
+    results = await use(call("run_shell", command=f"cat {file}"), call("read_file", path=str(file)))
+    assert "exit status 1" in results[0] and file.read_text().partition("#token=")[2] not in str(results)
 
 
 async def test_the_command_keeps_its_token_out_of_a_log(start, project):
