@@ -145,13 +145,16 @@ def _list(lines: Sequence[str]) -> None:
 def _ask(field: str, default: str = "", *, required: bool = False) -> str:
     """Ask for a setting until it is valid."""
     while True:
-        answer: str = click.prompt(
-            say(f"ask_{field}"), default=default, show_default=bool(default), hide_input=field in KEYS
-        ).strip()
         try:
+            answer: str = click.prompt(
+                say(f"ask_{field}"), default=default, show_default=bool(default), hide_input=field in KEYS
+            ).strip()
+            answer.encode()  # a terminal's Backspace may leave half of a Chinese character behind
             sources.parse(field, answer)
-        except SettingsError as error:
-            click.echo(error, err=True)
+        except UnicodeError:
+            click.echo(f"✗ {say('init_garbled')}", err=True)
+        except SettingsError:
+            click.echo(f"✗ {say('init_expected', expected=sources.expected(field))}", err=True)
         else:
             if answer or not required:
                 return answer

@@ -142,7 +142,7 @@ def parse(field: str, text: str) -> object:
             strict=False,
         )
     except msgspec.ValidationError:
-        raise SettingsError(say("bad_setting", name=variable(field), expected=_expected(kind))) from None
+        raise SettingsError(say("bad_setting", name=variable(field), expected=expected(field))) from None
 
 
 def save(field: str, text: str) -> None:
@@ -154,6 +154,10 @@ def save(field: str, text: str) -> None:
     file.touch(mode=0o600)
     file.chmod(0o600)  # the user may have made it by hand
     dotenv.set_key(file, variable(field), keys.lodge(variable(field), text, read(file)) if field in KEYS else text)
+
+
+def expected(field: str) -> str:
+    return _expected(inspect.type_info(FIELDS[field]))
 
 
 def _expected(kind: inspect.Type) -> str:

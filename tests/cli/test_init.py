@@ -59,7 +59,7 @@ def converse(start):
         for question, answer in turns:
             seen.append(question)
             await until(lambda question=question: shown().count(question) >= seen.count(question))
-            answer(shown()) if callable(answer) else os.write(keyboard, f"{answer}\n".encode())
+            answer(shown()) if callable(answer) else os.write(keyboard, os.fsencode(f"{answer}\n"))
         ended = await init.exit()
         assert (ended.status, KEY in shown(), TOKEN in shown()) == (0, False, False)
         return ended
@@ -88,6 +88,13 @@ async def test_a_wrong_key_is_asked_for_again_and_keys_stay_out_of_the_project(c
     assert (await athlete("hello")).out == "Okay!\n"
     assert sources.user_file().stat().st_mode & 0o077 == 0
     assert not any(KEY in file.read_text() for file in project.rglob("*") if file.is_file())
+
+
+async def test_an_answer_that_is_invalid_or_half_a_character_is_asked_for_again(converse):
+    model = ("Which", ""), ("[chatty]", "m\udce4"), ("[chatty]", "")
+    bot = ("BotFather", "\udce4"), ("BotFather", "two words"), ("BotFather", "")
+    ended = await converse(*model, *bot, OPENAI_API_KEY=KEY)
+    assert ended.err.count("Type it again") == 2 and "without spaces" in ended.err and "config show" not in ended.err
 
 
 async def test_the_bots_owner_is_whoever_sends_the_code(converse, server, telegram, project):
