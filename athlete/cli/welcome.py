@@ -24,6 +24,8 @@ def unattended(settings: Settings, provider: str | None) -> None:
     """A key is spent only on request, so without a provider this just says what there is."""
     if provider:
         offer = offers.requested(provider)
+        if name := _missing_key(offer):
+            raise SettingsError(say("init_name_key", provider=provider, name=name))
         model = invocation.flags().get("model")
         listed = () if model else asyncio.run(offers.with_models(offer)).models
         if not model and len(listed) != 1:
@@ -72,9 +74,12 @@ def _choose_server(settings: Settings) -> Offer:
 
 
 def _completed(offer: Offer) -> Offer:
-    if offer.api_key or not (offer.provider and PRESETS[offer.provider].key_variable):
-        return offer
-    return structs.replace(offer, api_key=_ask("api_key", required=True))
+    return structs.replace(offer, api_key=_ask("api_key", required=True)) if _missing_key(offer) else offer
+
+
+def _missing_key(offer: Offer) -> str:
+    """The variable that would hold the key, if one is needed and there is none."""
+    return PRESETS[offer.provider].key_variable if offer.provider and not offer.api_key else ""
 
 
 def _adopt(offer: Offer, model: str) -> None:

@@ -114,6 +114,11 @@ async def test_without_prompts_it_spends_no_key_unasked(athlete, server, project
     assert ".env" in (project / ".athlete/.gitignore").read_text()
 
 
+async def test_without_prompts_a_missing_key_is_named(athlete):
+    ended = await athlete("init", "--provider", "kimi", "-m", "m")
+    assert (ended.status, "MOONSHOT_API_KEY" in ended.err) == (2, True)
+
+
 async def test_without_prompts_only_a_provider_that_works_is_saved(athlete):
     assert (await athlete("init", "--provider", "kimi", "-m", "m", MOONSHOT_API_KEY="wrong")).status == 2
     assert not sources.user_file().exists()
