@@ -121,6 +121,7 @@ async def test_commands_and_paths_complete_and_a_file_goes_with_the_next_message
     seen = await window()
     seen.type("/attach nothing.txt\r/att")
     await seen.shows("! ", "attach files to the next message")
+    assert "after -f" not in " ".join(seen.text.split())
     seen.type("\t")
     await seen.shows("> /attach\n")
     seen.type(" ../季\t")
