@@ -197,6 +197,10 @@ async def test_without_settings_it_points_to_init(athlete):
     assert ended.status == 2 and "athlete init" in ended.err
 
 
+def test_an_answer_keeps_its_line_breaks():
+    assert draw(Markdown("床前明月光\n疑是地上霜"), 80) == ["床前明月光", "疑是地上霜"]
+
+
 PIECES = st.sampled_from([HOSTILE, "\n", "```", "|", "# ", "> ", "- ", "汉", "&#13;", "[a](", ")", "\t", "*"])
 
 

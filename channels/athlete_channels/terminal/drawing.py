@@ -58,6 +58,9 @@ class Markdown(markdown.Markdown):
         # The terminal's own colours suit both light and dark, and a link's address is shown, not hidden behind it.
         super().__init__("", code_theme="ansi_dark", hyperlinks=False)
         self.parsed = PARSER.parse(harmless(text))
+        for token in (child for block in self.parsed for child in block.children or ()):
+            if token.type == "softbreak":  # as in a chat, where an address or a poem keeps its lines
+                token.type = "hardbreak"
 
 
 def harmless(text: str) -> str:
