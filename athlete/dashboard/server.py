@@ -37,7 +37,10 @@ async def open_dashboard(settings: Settings, project: Path, port: int = 0) -> As
         browser = Browser(state_folder(settings) / "uploads")
         desk = Desk(await stack.enter_async_context(app.open_host(settings, project, [browser], model)), browser)
         stack.push_async_callback(desk.aclose)
-        listener = stack.enter_context(socket.create_server(("127.0.0.1", port)))
+        try:
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", port)))
+        except OSError as error:
+            raise SettingsError(say("dashboard_port", port=port, cause=error.strerror)) from None
         access = Access(listener.getsockname()[1])
         site = web.Application(middlewares=[access.admit], client_max_size=LARGEST_UPLOAD)
         site.on_response_prepare.append(protect)

@@ -84,7 +84,9 @@ class Database:
             raise self._failure(error) from None
 
     def _failure(self, error: Exception) -> StoreError:
-        return StoreError(say("store_failed", file=self.file, cause=getattr(error, "orig", error)))
+        cause = getattr(error, "orig", error)
+        damaged = getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+        return StoreError(say("store_damaged" if damaged else "store_failed", file=self.file, cause=cause))
 
     def _migrate(self, db: Connection) -> None:
         versioned = sqlalchemy.inspect(db).has_table("alembic_version")

@@ -192,3 +192,8 @@ async def test_auth_keeps_a_key_outside_the_project_and_never_shows_it(
     assert ((await athlete("Hello.")).status, list(project.iterdir())) == (0, [])
     await athlete("auth", "clear")
     assert (await athlete("Hello.")).status == 2
+
+
+async def test_a_busy_port_gets_the_cure(athlete, model):
+    ran = await athlete("dashboard", "--port", model.url.rpartition(":")[2])
+    assert (ran.status, "Choose another" in ran.err) == (2, True)

@@ -55,5 +55,5 @@ def test_a_newer_store_is_left_alone(store):
 
 def test_a_file_that_is_no_database_gets_a_clear_error(tmp_path):
     (tmp_path / "a.db").write_text("something else entirely, and long enough to have a header" * 9)
-    with pytest.raises(StoreError, match="not a database"):
+    with pytest.raises(StoreError, match=r"not a database.*backup"):
         Store(tmp_path / "a.db")
