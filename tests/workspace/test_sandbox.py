@@ -171,8 +171,9 @@ async def test_landlock_lets_no_signal_out(workspace):
 async def test_libreoffice_runs_twice_under_landlock(workspace, project):
     if landlock.abi() < 9 and landlock._service_in_reach():
         pytest.skip("Unix sockets are closed here")
-    convert = "for name in a b; do echo hi > $name.txt; soffice --headless --convert-to pdf $name.txt; done"
-    await output(replace(workspace, sandbox="landlock"), convert)
+    for name in "ab":
+        convert = f"echo hi > {name}.txt; soffice --headless --convert-to pdf {name}.txt"
+        await output(replace(workspace, sandbox="landlock"), convert)
     assert sorted(file.name for file in project.glob("*.pdf")) == ["a.pdf", "b.pdf"]
 
 

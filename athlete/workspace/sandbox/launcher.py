@@ -103,14 +103,14 @@ def supervise(command: int) -> int:
 
 def clear_office_sockets() -> None:
     """LibreOffice insists on a socket in /tmp. It may not remove it, and will not start while a dead one is there."""
-    try:
-        for name in os.listdir("/tmp"):
+    for name in os.listdir("/tmp") if os.access("/tmp", os.R_OK) else ():
+        try:
             if name.startswith(f"OSL_PIPE_{os.getuid()}_") and stat.S_ISSOCK(os.lstat(f"/tmp/{name}").st_mode):
                 with open("/proc/net/unix", "rb") as live:
                     if os.fsencode(name) not in live.read():
                         os.unlink(f"/tmp/{name}")
-    except OSError:
-        return  # another launcher was quicker
+        except OSError:
+            continue  # another launcher was quicker
 
 
 def kill(pid: int) -> None:
