@@ -8,6 +8,7 @@ import re
 import secrets
 import shutil
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from athlete.agent.session import Session
@@ -44,6 +45,13 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
     return workspace.name(saved), ""
 
 
+def numbered(name: str) -> Iterator[str]:
+    """The names to try while one is taken: a.txt, a (2).txt, and so on."""
+    stem, suffix = os.path.splitext(name)
+    yield name
+    yield from (f"{stem} ({number}){suffix}" for number in itertools.count(2))
+
+
 def safe_name(name: str) -> str:
     last = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
     stem, suffix = os.path.splitext("".join(c for c in last if unicodedata.category(c) not in ("Cc", "Cs")).strip())
@@ -61,10 +69,10 @@ async def _fetch(channel: Channel, attachment: Attachment, to: Path) -> None:
 
 
 def _file_away(workspace: Workspace, download: Path, name: str) -> Path:
-    folder, (stem, suffix) = workspace.writable("inbox"), os.path.splitext(name)
+    folder = workspace.writable("inbox")
     folder.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count(1):
-        target = folder / (name if number == 1 else f"{stem} ({number}){suffix}")
+    for candidate in numbered(name):
+        target = folder / candidate
         try:
             target.touch(exist_ok=False)  # claims the name against another download
         except FileExistsError:

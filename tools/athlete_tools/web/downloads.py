@@ -1,13 +1,11 @@
 """Where a download is kept. The web tools and the browser both ask here."""
 
-import itertools
-import os
 import shutil
 from pathlib import Path
 from urllib.parse import unquote
 
 from athlete.errors import ToolError
-from athlete.host.attachments import safe_name
+from athlete.host.attachments import numbered, safe_name
 from athlete.workspace.paths import Workspace, replacing
 
 
@@ -19,8 +17,7 @@ def require_new(workspace: Workspace, path: str | None) -> None:
 def keep(workspace: Workspace, body: Path, path: str | None, offered: str) -> str:
     """Move `body` to `path`, or else to downloads/ under the name that its server offered, and say where it is."""
     # Many servers percent-encode a name that is not ASCII, and browsers decode it.
-    stem, suffix = os.path.splitext(path or f"downloads/{safe_name(unquote(offered)).lstrip('.')}")
-    names = (f"{stem}{suffix}" if number == 1 else f"{stem} ({number}){suffix}" for number in itertools.count(1))
+    names = numbered(path or f"downloads/{safe_name(unquote(offered)).lstrip('.')}")
     target = next(real for real in map(workspace.writable, names) if not real.exists())
     with replacing(target) as draft:
         shutil.move(body, draft)
