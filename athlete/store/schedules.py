@@ -4,7 +4,7 @@ from msgspec import Struct, structs
 from sqlalchemy import ColumnElement, Connection, and_, select, true
 
 from athlete.store.schema import inbox, schedules, sessions
-from athlete.store.store import Intake, SessionRow, Store, _take_in
+from athlete.store.store import Intake, SessionRow, Store, take_in
 
 _LIVE = schedules.c.due.is_not(None)
 
@@ -34,7 +34,7 @@ async def add(store: Store, schedule: Schedule, most: int, told: Intake) -> bool
         if len(_select(db, _LIVE, _of(schedule))) >= most:
             return False
         db.execute(schedules.insert(), structs.asdict(schedule))
-        _take_in(db, told)
+        take_in(db, told)
         return True
 
     return await store.run(work)
@@ -64,7 +64,7 @@ async def fire(store: Store, schedule: Schedule, following: float | None, intake
     def work(db: Connection) -> bool:
         update = schedules.update().filter_by(id=schedule.id, due=schedule.due).values(due=following)
         if moved := bool(db.execute(update).rowcount):
-            _take_in(db, intake)
+            take_in(db, intake)
         return moved
 
     return await store.run(work)

@@ -158,7 +158,7 @@ class Store(Database):
             return False
         _mark(db, channel, new_marks)
         db.execute(seen.insert(), {"channel": channel, "key": key, "at": time.time()})
-        _take_in(db, intake)
+        take_in(db, intake)
         return True
 
     @transaction
@@ -201,7 +201,7 @@ class Store(Database):
         for name, more in (counts or {}).items():
             _count(db, session.channel, name, more)
         if onward:
-            _take_in(db, onward)
+            take_in(db, onward)
 
     @transaction
     def memories(self, db: Connection, user: str) -> list[Passage]:
@@ -269,7 +269,7 @@ def open_store(settings: Settings, in_memory: bool = False) -> contextlib.closin
     return contextlib.closing(Store(None if in_memory else state_folder(settings) / "athlete.db"))
 
 
-def _take_in(db: Connection, intake: Intake) -> None:
+def take_in(db: Connection, intake: Intake) -> None:
     if not db.execute(_SESSION, {"session": intake.session.id}).first():
         db.execute(sessions.insert(), structs.asdict(intake.session) | {"updated": intake.session.created})
     for session, body in intake.inbox:
