@@ -21,6 +21,7 @@ from athlete.plans.workers import configured
 from athlete.settings import secrets
 from athlete.settings.schema import Settings
 from athlete.store.store import open_store
+from athlete_channels.terminal import Terminal
 from athlete_tools.inspecting.inspectors import Inspectors
 from athlete_tools.mcp import servers
 from athlete_tools.voice.transcriber import Transcriber
@@ -53,14 +54,20 @@ async def open_host(
         yield host
 
 
-async def serve(settings: Settings, project: Path, channels: Sequence[Service]) -> None:
-    """Serve these channels until the process is told to end."""
+async def serve(settings: Settings, project: Path, channels: Sequence[Service], *, as_worker: bool = False) -> None:
+    """Serve these channels, or in a cluster run their sessions, until the process is told to end."""
     ending = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)
     async with contextlib.AsyncExitStack() as stack:
         for channel in channels:
             stack.push_async_callback(channel.aclose)
-        host = await stack.enter_async_context(open_host(settings, project, channels))
-        await service.first_to_end(ending.wait(), service.serve(host, channels))
+        # A worker also fetches what is attached to a chat's session at a terminal.
+        host = await stack.enter_async_context(open_host(settings, project, [*channels, *[Terminal()] * as_worker]))
+        if host.clustered:
+            from athlete.host import cluster
+
+            await (cluster.work if as_worker else cluster.serve)(host, channels, ending)
+        else:
+            await service.first_to_end(ending.wait(), service.serve(host, channels))
     logging.getLogger(__name__).info("stopped")

@@ -22,6 +22,7 @@ from athlete.workspace.paths import Workspace
 from athlete_channels.terminal import Terminal
 from athlete_channels.weixin.account import Account
 from tests.standins.model import KEY, Model
+from tests.standins.postgres import Postgres, unavailable
 from tests.standins.server import until
 from tests.standins.telegram import Telegram
 from tests.standins.weixin import BOT, Weixin, who
@@ -96,6 +97,29 @@ async def weixin(project, monkeypatch):
         yield server
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    if reason := unavailable():
+        pytest.skip(reason)
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server, home, monkeypatch):
+    """The server, with a new database of it as the store."""
+    with postgres_server.database() as url:
+        monkeypatch.setenv("ATHLETE_DATABASE_URL", url)
+        yield postgres_server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, home):
+    if request.param == "postgres":
+        request.getfixturevalue("postgres")
+    return request.param
+
+
 @pytest.fixture
 def no_pauses(monkeypatch):
     monkeypatch.setattr("athlete.models.wire.PAUSES", (0, 0, 0, 0))
@@ -127,6 +151,23 @@ def use(run, model):
         return results[0] if len(results) == 1 else results
 
     return use
+
+
+@contextlib.asynccontextmanager
+async def working(host):
+    """On Postgres, a host in the test's process is its own worker."""
+    if not host.clustered:
+        yield
+        return
+    from athlete.host.cluster import Worker
+
+    task = asyncio.create_task(Worker(host, list(host.channels)).run(asyncio.Event()))
+    try:
+        yield
+    finally:
+        task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
 
 
 @dataclass
@@ -216,13 +257,39 @@ def chat(telegram):
     return telegram
 
 
+class Pair(Process):
+    """A cluster's service and one worker, which live and end as one."""
+
+    def __init__(self, service, worker, postgres):
+        super().__init__(service.process, service.logs)
+        self.service, self.worker, self.postgres = service, worker, postgres
+
+    @property
+    def log(self):
+        return self.service.log + self.worker.log
+
+    def children(self):
+        return self.worker.children()
+
+    async def end(self, number=signal.SIGKILL):
+        if number == signal.SIGTERM:  # only the second one cuts a command short
+            self.worker.process.terminate()
+            await until(lambda: "finishing" in self.worker.log or self.worker.process.returncode is not None)
+        _, ended = await asyncio.gather(self.worker.end(number), super().end(number))
+        aged = "UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 hour'"  # spares the wait
+        self.postgres.sql(aged, os.environ["ATHLETE_DATABASE_URL"])
+        return ended
+
+
 @pytest.fixture
-def serve(chat, model, start):
-    """Start the real service, and wait until it listens."""
+def serve(chat, model, start, request):
+    """Start the real service, on Postgres with a worker, and wait until it listens."""
 
     async def serve(**variables):
         polls = chat.polls
         service = await start(type(chat).__name__.lower(), "serve", **variables)
+        if "ATHLETE_DATABASE_URL" in os.environ:
+            service = Pair(service, await start("worker", **variables), request.getfixturevalue("postgres"))
         await until(lambda: chat.polls > polls or service.process.returncode is not None)
         assert service.process.returncode is None, service.log
         return service

@@ -186,7 +186,9 @@ class Session:
         self, *happened: Event, taken: Sequence[int] = (), mail: Sequence[bytes] = (), onward: Intake | None = None
     ) -> None:
         """Append events, take rows out of the inbox and queue mail, as one. Cancelling does not cut it short."""
-        await asyncio.shield(self._append(happened, taken, mail, onward))
+        appending = asyncio.create_task(self._append(happened, taken, mail, onward))
+        appending.add_done_callback(lambda done: done.cancelled() or done.exception())  # or asyncio would log it
+        await asyncio.shield(appending)
 
     async def settled(self) -> None:
         """Wait for a recording whose step was cancelled."""

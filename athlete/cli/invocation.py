@@ -1,6 +1,7 @@
 """What every command shares: the global flags, the settings that follow from them, and the log."""
 
 import logging
+import re
 import sys
 from collections.abc import Callable, Coroutine
 from pathlib import Path
@@ -58,7 +59,10 @@ def offer_trust(*, ask: bool) -> bool:
     from athlete_tools.mcp import config
 
     doubtful = sources.needing_trust(sources.gather(project(), flags()), project())
-    shown = {name: config.shown(text) if name == sources.MCP_FILE else text for name, text in doubtful.items()}
+    shown = {
+        name: config.shown(text) if name == sources.MCP_FILE else re.sub(r"(?<=://).*@|password=[^&]*", "…", text)
+        for name, text in doubtful.items()
+    }
     listed = "".join(f"\n  {name}={ascii(text)[1:-1]}" for name, text in shown.items())
     click.echo(say("trust_offer" if doubtful else "nothing_to_trust", project=project()) + listed, err=True)
     if agreed := bool(doubtful) and (not ask or click.confirm(say("trust_question"), err=True)):

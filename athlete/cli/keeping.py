@@ -76,7 +76,7 @@ def archive(session_id: str | None, reopen: bool) -> None:
                     raise SettingsError(say("none_archived"))
                 session_id = latest[0].id
             session = await _lead(host, session_id)
-            with keeping.at_rest(session):
+            async with keeping.at_rest(session):
                 await host.store.set_archived(session.row.id, not reopen)
         click.echo(say("reopened" if reopen else "archived", session=session.row.id))
 

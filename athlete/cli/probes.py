@@ -177,4 +177,4 @@ async def mcp(settings: Settings) -> str:
 
 async def store(settings: Settings) -> str:
     with open_store(settings) as opened:
-        return str(opened.file)
+        return str(opened.backend)

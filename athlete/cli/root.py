@@ -19,6 +19,7 @@ from athlete.cli import (
     serving,
     setting_up,
     skills,
+    storing,
     tasks,
     undoing,
 )
@@ -95,6 +96,7 @@ for module in (
     doctor,
     demo,
     serving,
+    storing,
     dashboard,
 ):
     for command in module.COMMANDS:

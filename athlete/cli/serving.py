@@ -27,19 +27,16 @@ def _channel(kind: str, settings: Settings) -> "Service":
     return Weixin(settings)
 
 
-def _serve(*kinds: str, others: Sequence["Service"] = ()) -> NoReturn:
+def _serve(*kinds: str, others: Sequence["Service"] = (), as_worker: bool = False) -> NoReturn:
     settings = invocation.settings()
     from athlete import app
 
     invocation.start_log(service=True)
     channels = [*(_channel(kind, settings) for kind in kinds), *others]
-    invocation.finish(app.serve(settings, invocation.project(), channels))
+    invocation.finish(app.serve(settings, invocation.project(), channels, as_worker=as_worker))
 
 
-@click.command()
-@global_options
-def serve() -> None:
-    """Run every channel that is set up, in one process."""
+def _serve_all(*, as_worker: bool) -> NoReturn:
     from athlete.host import plugins
     from athlete_channels.weixin.account import Account
 
@@ -48,7 +45,23 @@ def serve() -> None:
     kinds = ["telegram"] * bool(settings.telegram_token) + ["weixin"] * bool(Account.load(settings))
     if not (others := plugins.channels(settings)) and not kinds:
         raise SettingsError(say("no_channel"))
-    _serve(*kinds, others=others)
+    _serve(*kinds, others=others, as_worker=as_worker)
+
+
+@click.command()
+@global_options
+def serve() -> None:
+    """Run every channel that is set up, in one process."""
+    _serve_all(as_worker=False)
+
+
+@click.command()
+@global_options
+def worker() -> None:
+    """Run the chats' sessions of a cluster, until SIGTERM or Ctrl-C."""
+    if not invocation.settings().database_url:
+        raise SettingsError(say("needs_postgres"))
+    _serve_all(as_worker=True)
 
 
 @click.group()
@@ -105,4 +118,4 @@ def logout() -> None:
     click.echo(say("weixin_logged_out"))
 
 
-COMMANDS = (serve, telegram, weixin)
+COMMANDS = (serve, worker, telegram, weixin)

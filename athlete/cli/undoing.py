@@ -9,7 +9,7 @@ import click
 
 from athlete.cli import invocation
 from athlete.cli.invocation import global_options, json_option
-from athlete.errors import BadRequest, Declined
+from athlete.errors import BadRequest
 from athlete.settings.language import say
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ async def _opened(
     session_id: str | None, *, with_changes: bool = False, held: bool = False
 ) -> AsyncIterator["Session"]:
     from athlete.cli import lookup
-    from athlete.host import locks
+    from athlete.host import keeping
     from athlete.plans.scheduler import Scheduler
     from athlete_channels.terminal import Terminal
 
@@ -41,11 +41,9 @@ async def _opened(
         if not held:
             yield session
             return
-        with locks.claim(host.state, session.row.id) as lock:
-            if not lock:
-                raise Declined(say("session_busy", session=session.row.id))
+        async with keeping.at_rest(session):
             await session.catch_up()
-            session.dismiss = Scheduler(session, host.team).dismiss
+            session.dismiss = Scheduler(session, host.team_of(session.row)).dismiss
             if session.audience.in_chat:  # the report goes to the chat, and so is not printed by itself
                 host.listeners.append(lambda _, event: click.echo(getattr(event, "report", ""), err=True))
             yield session

@@ -14,17 +14,19 @@ from athlete.agent.events import Ended, Event, JobEnded
 from athlete.agent.session import Agent, Session
 from athlete.host import commands, firing, inbox
 from athlete.host.audience import Audience
-from athlete.host.channel import Channel, Inbound, Limits, decode_outbound
+from athlete.host.channel import Channel, Inbound, Limits, Service, decode_outbound
 from athlete.host.chores import Chores
 from athlete.host.delivery import Courier, spent_mark
 from athlete.host.presence import Presence
 from athlete.host.runner import Runner
+from athlete.host.spread import SpreadTeam
 from athlete.host.team import Team
 from athlete.plans.workers import Worker
-from athlete.settings.language import language
+from athlete.settings.language import language, say
 from athlete.settings.secrets import redact
 from athlete.settings.sources import state_folder
-from athlete.store.store import Intake, OutboxRow, SessionRow
+from athlete.store import jobs
+from athlete.store.store import TERMINAL, Intake, OutboxRow, SessionRow
 from athlete.text import printable
 from athlete.workspace.paths import Workspace
 
@@ -41,10 +43,17 @@ class Host:
         self.agent, self.store, self.project = agent, agent.store, project
         self.state = state_folder(agent.settings)
         self.channels = {channel.name: channel for channel in channels}
+        for channel in self.channels.values():
+            if isinstance(channel, Service):
+                channel.door = self
         self.listeners: list[Callable[[Session, Event], None]] = []
         self.team = Team(workers, self._tell_listeners)
+        self.spread = SpreadTeam(workers, self._tell_listeners, self._open)
+        self.clustered = self.store.backend.clustered
+        self.served = {name for name, each in self.channels.items() if not isinstance(each, Service)}
+        """The channels that this process delivers to. A service is among them while it listens here."""
         self._sessions: dict[str, Session] = {}
-        self._presences = Chores[Presence]()
+        self.presences = Chores[Presence]()
         self._runners = Chores[Runner]()
         self._couriers = Chores[Courier]()
 
@@ -106,12 +115,11 @@ class Host:
         return session
 
     async def wake(self, row: SessionRow) -> None:
-        """Have a session look at its inbox: at once for a stop, else after its current step."""
-        runner = self._runners.running.get(row.id)
-        if runner and any(isinstance(item, inbox.Stop) for item in (await inbox.waiting(runner.session)).values()):
-            runner.interrupt()
-        if runner:
-            runner.session.stirred.set()
+        """Have a session look at its inbox. In a cluster, the store tells the workers by itself."""
+        if self.is_for_workers(row.channel):
+            return
+        if runner := self._runners.running.get(row.id):
+            await runner.stir()
         self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels, self.team))
 
     async def rouse(self, intake: Intake) -> None:
@@ -122,11 +130,14 @@ class Host:
 
     def post(self, channel_name: str, chat: str) -> None:
         """Have a chat's outbox emptied, if this process serves its channel."""
-        if channel := self.channels.get(channel_name):
+        if channel_name in self.served:
+            channel = self.channels[channel_name]
             self._couriers.wake((channel_name, chat), lambda: Courier(self.store, self.state, channel, chat))
 
     async def settle(self, row: SessionRow) -> Session:
         """Run a session until it rests and its mail is out."""
+        if self.is_for_workers(row.channel):
+            await self._await_workers(self.session(row))
         await self.wake(row)
         while not await self._runners.finished(row.id, ROUNDS):
             await self.wake(row)  # another process may have sent a stop
@@ -139,22 +150,37 @@ class Host:
 
     async def recover(self, channel: Channel) -> None:
         """Take up whatever a crash or another process has left in the store."""
-        for row in await self.store.sessions_with_work(channel.name):
-            if row.chat in channel.allowed:
-                await self.wake(row)
+        rows = [row for row in await self.store.sessions_with_work(channel.name) if row.chat in channel.allowed]
+        if self.is_for_workers(channel.name):
+            await jobs.ensure(self.store, channel.name, [row.id for row in rows])
+        for row in rows:
+            await self.wake(row)
         for chat in await self.store.chats_with_mail(channel.name):
             self.post(channel.name, chat)
 
     async def close(self) -> None:
         """Leave off. Unfinished tasks stay as they are, and go on at the next start."""
         self.store.patient = False
-        await self._presences.cancel()
+        await self.presences.cancel()
         await self._runners.cancel()
         await self.team.aclose()
+        await self.spread.aclose()
+        await self.stop_serving(*self.served)
+
+    async def stop_serving(self, *channels: str) -> None:
+        self.served -= set(channels)
+        couriers = {key: each for key, each in self._couriers.running.items() if each.channel.name in channels}
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(GRACE):
-                await asyncio.gather(*(courier.sending.acquire() for courier in self._couriers.running.values()))
-        await self._couriers.cancel()
+                await asyncio.gather(*(courier.sending.acquire() for courier in couriers.values()))
+        await self._couriers.cancel(couriers)
+
+    def is_for_workers(self, channel: str) -> bool:
+        """A terminal's sessions stay in its own process, with its flags, its files and its tools."""
+        return self.clustered and channel != TERMINAL
+
+    def team_of(self, row: SessionRow) -> Team:
+        return self.spread if self.is_for_workers(row.channel) else self.team
 
     def root_for(self, channel: Channel, user: str) -> Path:
         if user == channel.allowed[0]:
@@ -165,9 +191,22 @@ class Host:
         shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values() if skill.folder)
         root, settings = Path(row.workspace), self.agent.settings
         hidden = () if root == self.project else (self.project,)
+        temporary = not self.store.backend.lasting
         return Workspace(
-            root, self.state, row.id, shared, settings.sandbox, hidden, settings.protect, temporary=not self.store.file
+            root, self.state, row.id, shared, settings.sandbox, hidden, settings.protect, temporary=temporary
         )
+
+    async def _await_workers(self, session: Session) -> None:
+        row, warned = session.row, False
+        while True:
+            unread = await inbox.waiting(session)
+            await session.catch_up()
+            if not unread and session.state.due in ("rest", "wait"):
+                return
+            await jobs.ensure(self.store, row.channel, [row.id])
+            if not warned and (warned := await jobs.neglected(self.store, row.channel) > 0):
+                log.warning(say("no_worker", channel=row.channel))
+            await asyncio.sleep(ROUNDS / 20)
 
     def _open(self, row: SessionRow) -> Session:
         workspace = self.workspace(row)
@@ -178,15 +217,18 @@ class Host:
             await self.store.put(*inbox.addressed(row, ended))
             await self.wake(row)
 
-        audience = Audience(limits, lambda: self.post(row.channel, row.chat), report, lambda e: self._notice(row, e))
-        return Session(row, self.agent.for_guest() if workspace.hidden else self.agent, workspace, audience)
+        audience = Audience(
+            limits, lambda: self.post(row.channel, row.chat), report, lambda e: self._notice(session, e)
+        )
+        session = Session(row, self.agent.for_guest() if workspace.hidden else self.agent, workspace, audience)
+        return session
 
-    def _notice(self, row: SessionRow, event: Event) -> None:
+    def _notice(self, session: Session, event: Event) -> None:
+        row, channel = session.row, self.channels.get(session.row.channel)
         if isinstance(event, Ended):
             log.info("%s: the task of %s ended as %s. %s", row.channel, row.chat, event.status, event.reason)
-        session, channel = self._sessions[row.id], self.channels.get(row.channel)
         if channel and channel.limits.in_chat and session.state.active:
-            self._presences.wake(row.id, lambda: Presence(session, channel))
+            self.presences.wake(row.id, lambda: Presence(session, channel))
         self._tell_listeners(session, event)
 
     def _tell_listeners(self, session: Session, event: Event) -> None:

@@ -6,7 +6,7 @@ import dataclasses
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 
 from athlete.agent.session import Session
@@ -14,6 +14,7 @@ from athlete.errors import Declined, ToolError
 from athlete.host import ledger, locks
 from athlete.host.channel import File, decode_outbound
 from athlete.settings.language import say
+from athlete.store import jobs
 from athlete.workspace import worktrees
 from athlete.workspace.paths import Workspace
 
@@ -46,11 +47,12 @@ async def export(sessions: Sequence[Session], out: Path, project: Path | None) -
     return list(wanted), lost
 
 
-@contextlib.contextmanager
-def at_rest(session: Session) -> Iterator[None]:
-    """Keep a session from being run, or refuse if it is. Its workers run only under its lock."""
+@contextlib.asynccontextmanager
+async def at_rest(session: Session) -> AsyncIterator[None]:
+    """Keep a session from being run, or refuse if it is. Its workers run only under its lock, or else as jobs."""
+    store = session.agent.store
     with locks.claim(session.workspace.state, session.row.id) as lock:
-        if not lock:
+        if not lock or (store.backend.clustered and await jobs.exist(store, await store.family(session.row.id))):
             raise Declined(say("session_busy", session=session.row.id))
         yield
 
@@ -58,7 +60,7 @@ def at_rest(session: Session) -> Iterator[None]:
 async def delete(session: Session) -> list[Path]:
     """Returns the worktrees that were spared. The journal goes last, so that a failed attempt can be repeated."""
     store, workspace = session.agent.store, session.workspace
-    with at_rest(session):
+    async with at_rest(session):
         await session.catch_up()
         family = await store.family(session.row.id)
         spared = await asyncio.to_thread(_clear_trees, session)

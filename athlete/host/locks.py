@@ -1,10 +1,14 @@
 """Locks between processes. The system lets go of one when its process dies, however it dies."""
 
+import asyncio
 import contextlib
 import fcntl
-from collections.abc import Iterator
+import os
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+POLL = 0.2  # seconds
 
 
 @contextlib.contextmanager
@@ -19,6 +23,22 @@ def claim(state: Path, name: str) -> Iterator[BinaryIO | None]:
         except BlockingIOError:
             free = False
         yield file if free else None
+
+
+@contextlib.asynccontextmanager
+async def turn(state: Path, name: str) -> AsyncIterator[bool]:
+    """Wait for a lock, and yield whether its last holder crashed: the file is not empty while it is held."""
+    while True:
+        with claim(state, name) as lock:
+            if lock:
+                crashed = lock.seek(0, os.SEEK_END)
+                lock.truncate(1)  # takes no room on a full disk
+                try:
+                    yield bool(crashed)
+                finally:
+                    lock.truncate(0)
+                return
+        await asyncio.sleep(POLL)
 
 
 def discard(state: Path, name: str) -> None:

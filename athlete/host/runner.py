@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-import os
 import time
-from collections.abc import Mapping
-from typing import BinaryIO, Protocol
+from collections.abc import Container, Mapping
+from typing import Protocol
 
 import msgspec
 
@@ -25,7 +24,6 @@ from athlete.store.store import StalePosition
 log = logging.getLogger(__name__)
 
 STRAGGLERS = 1.2  # seconds to wait for the rest of an album
-LOCK_POLL = 0.2
 MOST_CRASHES = 4  # in a row, with no call finished between them
 
 
@@ -34,6 +32,9 @@ class NotServed(AthleteError):
 
 
 class Workers(Team, Protocol):
+    async def look_around(self, session: Session) -> None:
+        """Bring what a session sees of its leads up to date."""
+
     def is_running(self, lead: Session) -> bool: ...
 
     async def release(self, lead: Session) -> None: ...
@@ -44,24 +45,17 @@ class Runner:
         self.session, self.channels, self.team = session, channels, team
         self.scheduler = Scheduler(session, team)
         session.dismiss = self.scheduler.dismiss
+        self.leaving = False
+        self._seen: Container[int] = ()
+        """The inbox as the turn found it. A turn that sees to a stop must not be cut short by that same stop."""
         self._turn: asyncio.Task[bool] | None = None
 
     async def run(self) -> None:
-        while True:
-            with locks.claim(self.session.workspace.state, self.session.row.id) as lock:
-                if lock:
-                    return await self._hold(lock)
-            await asyncio.sleep(LOCK_POLL)
+        async with locks.turn(self.session.workspace.state, self.session.row.id) as crashed:
+            await self.hold(crashed)
 
-    def interrupt(self) -> None:
-        """Cancel the step under way. The next one begins with a look at the inbox."""
-        if self._turn and not self._turn.cancelling():
-            self._turn.cancel()
-
-    async def _hold(self, lock: BinaryIO) -> None:
-        """The lock's file is not empty while it is held, so the next holder can tell a crash from a clean end."""
-        crashed = lock.seek(0, os.SEEK_END)
-        lock.truncate(1)  # takes no room on a full disk
+    async def hold(self, crashed: bool) -> None:
+        """Run a session that nobody else does. After a crash the first thing is an event, which fences off a zombie."""
         try:
             await self.session.catch_up()
             if crashed:
@@ -70,7 +64,23 @@ class Runner:
         finally:
             await self.team.release(self.session)
             await self.session.jobs.close()
-            lock.truncate(0)
+
+    async def stir(self) -> None:
+        """Have it look at its inbox: at once for a stop, else after its current step."""
+        items = await inbox.waiting(self.session)
+        if any(isinstance(item, Stop) and row not in self._seen for row, item in items.items()):
+            self.interrupt()
+        self.session.stirred.set()
+
+    def interrupt(self) -> None:
+        """Cancel the step under way. The next one begins with a look at the inbox."""
+        if self._turn and not self._turn.cancelling():
+            self._turn.cancel()
+
+    def leave(self) -> None:
+        """End after the step under way."""
+        self.leaving = True
+        self.session.stirred.set()
 
     async def _recover(self) -> None:
         session = self.session
@@ -94,7 +104,7 @@ class Runner:
                 turn = self._turn = asyncio.create_task(self._take_turn())
                 await asyncio.wait([turn])
                 await self.session.settled()
-                if not turn.cancelled() and not turn.result():
+                if (not turn.cancelled() and not turn.result()) or self.leaving:
                     return
         finally:
             self.interrupt()
@@ -106,7 +116,8 @@ class Runner:
         session, state = self.session, self.session.state
         language.set(inbox.language_for(session))
         session.stirred.clear()
-        items = await inbox.waiting(session)
+        await self.team.look_around(session)
+        self._seen = items = await inbox.waiting(session)
         letters = [(row, item) for row, item in items.items() if isinstance(item, Letter)]
         at_hand: list[int] = []
         try:
@@ -151,7 +162,7 @@ class Runner:
             await session.record(*await loop.abandon(session))
         elif state.busy or (state.due == "idle" and not expecting):
             await loop.step(session)
-        elif expecting or serving:
+        elif (expecting or serving) and not self.leaving:
             await session.stirred.wait()  # they live in this process, so it keeps the session
         else:
             return False

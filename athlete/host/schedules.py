@@ -129,7 +129,7 @@ def _admit(session: Session, prompt: str, at: str, cron: str) -> None:
         raise ToolError("A scheduled run cannot schedule more. Do the work now, or tell the user what to ask for.")
     if session.agent.registry.read_only:
         raise ToolError("schedule cannot run in read-only mode. Tell the user what you would schedule.")
-    if not session.agent.store.file:
+    if not session.agent.store.backend.lasting:
         raise ToolError("This session is kept only in memory, so a schedule would never fire. Tell the user so.")
     if session.state.planning:
         raise ToolError(PLAN_FIRST)

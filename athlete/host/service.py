@@ -25,29 +25,33 @@ KEYS_KEPT = 6 * 24 * 3600  # after a quiet week, Telegram may use an update's id
 
 
 async def serve(host: Host, channels: Sequence[Service]) -> None:
-    """Of several channels, one that fails leaves the others running."""
-
-    async def beside_others(channel: Service) -> SignedOut:
-        try:
-            await _listen(host, channel, await _patiently(channel, channel.connect))
-        except SignedOut as error:
-            log.error("%s: %s", channel.name, error)
-            return error
-
+    """On one machine: take in, run and deliver."""
     with contextlib.ExitStack() as held:
         for channel in channels:
             # Not in the state folder: two services with a folder each would still take each other's messages.
             name = quote(f"{channel.name} {channel.url}", safe=":@")
             if not held.enter_context(locks.claim(platformdirs.user_cache_path("athlete", ensure_exists=True), name)):
                 raise SettingsError(say("already_served", channel=channel.name))
-            channel.door = host
         host.store.patient = True
-        if len(channels) == 1:
-            await _listen(host, channels[0], await channels[0].connect())
-        raise (await asyncio.gather(*map(beside_others, channels)))[-1]
+        await side_by_side(channels, lambda channel, bot: listen(host, channel, bot))
 
 
-async def _listen(host: Host, channel: Service, bot: str) -> NoReturn:
+async def side_by_side(channels: Sequence[Service], attend: Callable[[Service, str], Awaitable[NoReturn]]) -> NoReturn:
+    """Sign each channel in, and attend to it with its bot's name. Of several, one that fails leaves the others."""
+
+    async def beside_others(channel: Service) -> SignedOut:
+        try:
+            await attend(channel, await _patiently(channel, channel.connect))
+        except SignedOut as error:
+            log.error("%s: %s", channel.name, error)
+            return error
+
+    if len(channels) == 1:
+        await attend(channels[0], await channels[0].connect())
+    raise (await asyncio.gather(*map(beside_others, channels)))[-1]
+
+
+async def listen(host: Host, channel: Service, bot: str) -> NoReturn:
     async def repeat(work: Callable[[], Awaitable[None]], every: float) -> None:
         while True:
             await _patiently(channel, work)
@@ -58,6 +62,7 @@ async def _listen(host: Host, channel: Service, bot: str) -> NoReturn:
             await channel.announce(commands.menus())
 
     log.info("%s: started as %s in %s, for %d user(s)", channel.name, bot, host.project, len(channel.allowed))
+    host.served.add(channel.name)
     await first_to_end(
         repeat(channel.poll, 0),
         repeat(lambda: host.recover(channel), ROUNDS),

@@ -42,11 +42,12 @@ class Team:
         self._wake(child)
 
     async def is_at_work(self, child: Session) -> bool:
-        if child.row.id not in self._runners.running and (
-            child.state.busy or child.state.live_jobs or await inbox.waiting(child)
-        ):
+        if child.row.id not in self._runners.running and await self._has_work(child):
             self._wake(child)
         return child.row.id in self._runners.running
+
+    async def look_around(self, session: Session) -> None:
+        """Here all sessions of a team share their states."""
 
     def is_running(self, lead: Session) -> bool:
         return any(each in self._runners.running for each in lead.children)
@@ -62,13 +63,19 @@ class Team:
         """The lead's runner is leaving, so its workers leave off too."""
         await self._runners.cancel(set(lead.children))
         for child in lead.children.values():
-            if isinstance(child.agent.model, OutsideAgent):
-                await child.agent.model.aclose()
+            await self.send_home(child)
         lead.children.clear()
+
+    async def send_home(self, child: Session) -> None:
+        if isinstance(child.agent.model, OutsideAgent):
+            await child.agent.model.aclose()
 
     async def aclose(self) -> None:
         for model in self._models.values():
             await model.aclose()
+
+    async def _has_work(self, child: Session) -> bool:
+        return bool(child.state.busy or child.state.live_jobs or await inbox.waiting(child))
 
     def _wake(self, child: Session) -> None:
         child.stirred.set()

@@ -1,11 +1,14 @@
 """Every setting, with its type and default. A field `base_url` is the variable ATHLETE_BASE_URL."""
 
+import re
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
 Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/]\S*)?$", description="an http:// or https:// address")]
 Proxy = Annotated[str, Meta(pattern=r"^((https?|socks5h?)://\S+)?$", description="an http:// or socks5:// address")]
+Database = Annotated[str, Meta(pattern=r"^(postgres(ql)?://\S*)?$", description="a postgresql:// address")]
 Key = Annotated[str, Meta(pattern=r"^[!-~]*$", description="a key, without spaces or accented letters")]
 Count = Annotated[int, Meta(ge=0, description="a whole number, in digits alone")]
 Provider = Literal["", "openai", "anthropic", "deepseek", "qwen", "kimi", "glm", "gemini", "openrouter", "ollama"]
@@ -59,6 +62,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The path of Chromium or Chrome, if it is not in a usual place."""
     home: str = ""
     """The state folder."""
+    database_url: Database = ""
+    """The Postgres of a cluster. Without one, the store is a file in the state folder."""
     language: Literal["", "en", "zh"] = ""
     """The language of the program's own messages. By default it follows the user."""
     timezone: str = ""
@@ -101,11 +106,13 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def secrets(self) -> list[str]:
-        return [value for field in KEYS if (value := getattr(self, field))]
+        passwords = re.findall(r"(?:://[^:/@]*:(?=.*@)|[?&]password=)([^@&]+)", self.database_url)
+        return [*(value for field in KEYS if (value := getattr(self, field))), *passwords, *map(unquote, passwords)]
 
 
 KEYS = {
     "api_key": ("base_url", "provider", "fallback_provider", "fallback_base_url", "telegram_allowed_user_ids"),
+    "database_url": (),
     "fallback_api_key": ("fallback_provider", "fallback_base_url"),
     "mineru_api_token": ("mineru_base_url",),
     "telegram_token": ("telegram_api_base_url", "telegram_proxy_url", "telegram_allowed_user_ids"),
@@ -116,6 +123,7 @@ KEYS = {
 PERSONAL = (
     "sandbox",
     "home",
+    "database_url",
     "allow_hosts",
     "searxng_url",
     "browser",

@@ -120,7 +120,10 @@ def read(file: Path) -> Mapping[str, str | None]:
 def holds_keys(file: Path) -> bool:
     """Whether a settings file gives a value to a variable that is named like a key, Athlete's or another program's."""
     try:
-        return any(value and re.search("(KEY|TOKEN|SECRET|PASSWORD)$", name) for name, value in read(file).items())
+        return any(
+            value and re.search("(KEY|TOKEN|SECRET|PASSWORD|ATHLETE_DATABASE_URL)$", name)
+            for name, value in read(file).items()
+        )
     except SettingsError:
         return True
 

@@ -1,19 +1,16 @@
 """Opens the database, brings it up to date, and runs transactions off the event loop."""
 
 import asyncio
-import contextlib
-import fcntl
 import functools
 import logging
-import sqlite3
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import sqlalchemy
 from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
 from athlete.errors import AthleteError
 from athlete.settings.language import say
@@ -25,68 +22,78 @@ P = ParamSpec("P")
 T = TypeVar("T")
 D = TypeVar("D", bound="Database")
 
-LOCK_PATIENCE = 10  # seconds that a transaction waits for another process
-
 
 class StoreError(AthleteError):
-    """The database is full, locked or damaged. Nothing of the transaction was kept."""
+    """The database is full, locked, damaged or out of reach."""
+
+
+class Backend(Protocol):
+    """What differs between SQLite and Postgres. As a text, it is the database's name, without any password."""
+
+    dialect: str
+    lasting: bool
+    """What is stored outlives the process."""
+    clustered: bool
+    """Workers run the chats' sessions."""
+
+    def connect(self) -> Any:
+        """A new connection of the driver."""
+
+    def opening(self) -> AbstractContextManager[object]:
+        """Held while the database is opened."""
+
+    def begin_migration(self, db: Connection) -> None:
+        """Keep other processes from migrating too, and have the changes commit as one."""
+
+    def explain(self, cause: BaseException) -> str: ...
 
 
 class Database:
     """One connection on one thread, so transactions run in the order they were asked for."""
 
-    def __init__(self, file: Path | None) -> None:
-        self.file = file
-        """Without one, the database is in memory."""
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
         self.patient = False
-        """A service waits out a full disk or a lock, since it may hold a result that it cannot get again."""
+        """A service waits out a full disk, a lock or a restart, since it may hold a result that it cannot get again."""
         self._thread = ThreadPoolExecutor(1, "store")
-        self._engine = sqlalchemy.create_engine("sqlite://", creator=self._connect, poolclass=sqlalchemy.StaticPool)
+        engine = sqlalchemy.create_engine(backend.dialect, creator=backend.connect, poolclass=sqlalchemy.NullPool)
         try:
-            with _alone_with(file) if file else contextlib.nullcontext():
-                self._db = self._engine.connect()
+            with backend.opening():
+                self._db = engine.connect()
                 self._transact(self._migrate)
         except (OSError, DBAPIError) as error:
             raise self._failure(error) from None
 
     async def run(self, work: Callable[[Connection], T]) -> T:
-        warned = False
+        failures = 0
         while True:
             try:
                 return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
-            except StoreError as error:
-                if not self.patient:
-                    raise
-                if not warned:
-                    warned = True
-                    log.warning(say("trying_again", cause=error, seconds=1))
-                await asyncio.sleep(1)
+            except DBAPIError as error:
+                failures += 1
+                if error.connection_invalidated and failures == 1:  # the server may be back already
+                    continue
+                if not self.patient or isinstance(error, DataError | IntegrityError | ProgrammingError):
+                    raise self._failure(error) from None
+                if failures % 60 == 2:
+                    log.warning(say("trying_again", cause=self._failure(error), seconds=1))
+            await asyncio.sleep(1 if failures > 1 else 0)
 
     def close(self) -> None:
         self._thread.shutdown()
         self._db.close()
-        self._engine.dispose()
-
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self.file or ":memory:", LOCK_PATIENCE, isolation_level="IMMEDIATE", check_same_thread=False
-        )
-        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
-        connection.execute("PRAGMA secure_delete=ON")  # not every build of SQLite overwrites what is deleted
-        return connection
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
         try:
             with self._db.begin():
                 return work(self._db)
-        except DBAPIError as error:
-            self._db.connection.rollback()  # a commit that failed leaves its transaction open
-            raise self._failure(error) from None
+        except DBAPIError:
+            if not self._db.invalidated:
+                self._db.connection.rollback()  # a commit that failed leaves its transaction open
+            raise
 
     def _failure(self, error: Exception) -> StoreError:
-        cause = getattr(error, "orig", error)
-        damaged = getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
-        return StoreError(say("store_damaged" if damaged else "store_failed", file=self.file, cause=cause))
+        return StoreError(self.backend.explain(getattr(error, "orig", error)))
 
     def _migrate(self, db: Connection) -> None:
         versioned = sqlalchemy.inspect(db).has_table("alembic_version")
@@ -94,24 +101,13 @@ class Database:
         if found == REVISION:
             return
         if found and found > REVISION:
-            raise StoreError(say("store_too_new", file=self.file))
+            raise StoreError(say("store_too_new", file=self.backend))
+        self.backend.begin_migration(db)
         from alembic import command, config
 
-        db.exec_driver_sql("BEGIN IMMEDIATE")  # sqlite3 would commit each CREATE by itself
         scripts = config.Config(attributes={"connection": db})
         scripts.set_main_option("script_location", "athlete.store:migrations")
         command.upgrade(scripts, REVISION)
-
-
-@contextlib.contextmanager
-def _alone_with(file: Path) -> Iterator[None]:
-    """Two first starts must not both create the tables."""
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not file.exists():
-        file.touch(mode=0o600)
-    with file.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def transaction(

@@ -20,9 +20,14 @@ NO_SESSION = ""
 
 DEEPEST = 500  # newest passages that count for each term, so that common words cost no more than rare ones
 
-_index = table("passage_index", column("rowid"), column("shelf"), column("terms"))
-_MATCHES = text("SELECT rowid FROM passage_index WHERE passage_index MATCH :query ORDER BY rowid DESC LIMIT :most")
-_PURGE = text("INSERT INTO passage_index(passage_index) VALUES('optimize')")  # or it keeps the deleted words
+INDEX = table("passage_index", column("rowid"), column("shelf"), column("terms"))
+_MATCHES = {
+    dialect: text(f"SELECT rowid FROM passage_index WHERE {matching} ORDER BY rowid DESC LIMIT :most")
+    for dialect, matching in {
+        "sqlite": "passage_index MATCH 'shelf:' || :shelf || ' AND terms:(' || :phrases || ')'",
+        "postgresql": "shelf = :shelf AND words @@ athlete_query(:phrases)",
+    }.items()
+}
 
 
 class Passage(Struct, frozen=True):
@@ -44,17 +49,19 @@ def write(db: Connection, written: Iterable[Passage]) -> None:
         replaced |= each.id is not None
         known = each.session == NO_SESSION and db.scalar(select(passages.c.id).where(*own).filter_by(text=each.text))
         if each.text and not known:
-            row = db.execute(passages.insert(), structs.asdict(each) | {"at": time.time()}).lastrowid
+            fields = {name: value for name, value in structs.asdict(each).items() if value is not None}
+            added = db.execute(passages.insert(), fields | {"at": time.time()}).inserted_primary_key
+            assert added
             shelf = _shelf(each.user, each.session == NO_SESSION)
-            db.execute(_index.insert(), {"rowid": row, "shelf": shelf, "terms": terms.indexed(each.text)})
+            db.execute(INDEX.insert(), {"rowid": added.id, "shelf": shelf, "terms": terms.indexed(each.text)})
     if replaced:
-        db.execute(_PURGE)
+        _purge(db)
 
 
 def unindex(db: Connection, sessions: Sequence[str]) -> None:
     """Remove these sessions' requests and answers. What they remembered stays."""
     _delete(db, passages.c.session.in_(sessions), passages.c.session != NO_SESSION)
-    db.execute(_PURGE)
+    _purge(db)
 
 
 def memories(db: Connection, user: str) -> list[Passage]:
@@ -74,7 +81,7 @@ def _best(db: Connection, shelf: str, phrases: Sequence[str], most: int) -> list
     """Those with every term come first, then those with the rarest, then the newest. bm25() would read every match."""
 
     def having(wanted: Sequence[str], limit: int) -> Sequence[int]:
-        return db.scalars(_MATCHES, {"query": f"shelf:{shelf} AND terms:({' '.join(wanted)})", "most": limit}).all()
+        return db.scalars(_MATCHES[db.dialect.name], {"shelf": shelf, "phrases": " ".join(wanted), "most": limit}).all()
 
     newest, scores = db.scalar(select(func.max(passages.c.id))) or 0, defaultdict[int, float](float)
     for phrase in phrases:
@@ -87,6 +94,12 @@ def _best(db: Connection, shelf: str, phrases: Sequence[str], most: int) -> list
     return heapq.nlargest(most, scores, key=lambda row: (scores[row], row))
 
 
+def _purge(db: Connection) -> None:
+    """FTS5 would keep the deleted words. Postgres drops them when it vacuums."""
+    if db.dialect.name == "sqlite":
+        db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES('optimize')")
+
+
 def _shelf(user: str, remembered: bool) -> str:
     """One term for a user's memories, and one for their messages. Digits pass the stemmer unchanged."""
     return f"{remembered:d}{int.from_bytes(user.encode())}"
@@ -97,5 +110,5 @@ def _read(db: Connection, *which: ColumnElement[bool]) -> list[Passage]:
 
 
 def _delete(db: Connection, *which: ColumnElement[bool]) -> int:
-    db.execute(_index.delete().where(_index.c.rowid.in_(select(passages.c.id).where(*which))))
+    db.execute(INDEX.delete().where(INDEX.c.rowid.in_(select(passages.c.id).where(*which))))
     return db.execute(passages.delete().where(*which)).rowcount

@@ -1,10 +1,11 @@
 """The tables. A change here needs a migration, and a new REVISION."""
 
-from sqlalchemy import Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
 REVISION = "0001"
 
 metadata = MetaData()
+Serial = BigInteger().with_variant(Integer, "sqlite")
 
 sessions = Table(
     "sessions",
@@ -34,11 +35,11 @@ journal = Table(
     Column("event", LargeBinary, nullable=False),
 )
 
-# Its full-text index, `passage_index`, is an FTS5 table, which only the migration can describe.
+# Its full-text index, `passage_index`, differs between the databases, and only the migration describes it.
 passages = Table(
     "passages",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Serial, primary_key=True),
     *(Column(name, Text, nullable=False) for name in ("user", "session", "kind", "text")),
     Column("at", Float, nullable=False),
     Index("passages_by_session", "session", "user"),
@@ -48,7 +49,7 @@ passages = Table(
 inbox = Table(
     "inbox",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Serial, primary_key=True),
     Column("session", Text, nullable=False),
     Column("body", LargeBinary, nullable=False),
     Index("inbox_by_session", "session"),
@@ -78,7 +79,7 @@ seen = Table(
 outbox = Table(
     "outbox",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", Serial, primary_key=True),
     Column("session", Text, nullable=False),
     Column("channel", Text, nullable=False),
     Column("chat", Text, nullable=False),

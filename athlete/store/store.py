@@ -1,22 +1,28 @@
 """What the rest of the program asks of the database. Bodies and events are opaque bytes here."""
 
 import contextlib
+import importlib.util
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
-from sqlalchemy import BigInteger, Connection, Text, bindparam, cast, select, union
+from sqlalchemy import Connection, bindparam, select, text, union
 from sqlalchemy.exc import IntegrityError
 
-from athlete.errors import AthleteError
+from athlete.errors import AthleteError, SettingsError
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.sources import state_folder
 from athlete.store import passages
-from athlete.store.database import Database, transaction
+from athlete.store.database import Backend, Database, transaction
 from athlete.store.passages import Passage
 from athlete.store.schema import inbox, journal, marks, outbox, seen, sessions
+from athlete.store.sqlite import Sqlite
+
+TERMINAL = "terminal"
+"""The channel whose sessions a cluster's workers leave alone."""
 
 PASSING = "~"
 """Starts the name of a mark that is dropped after some days."""
@@ -79,7 +85,7 @@ _CURRENT = (
     .order_by(sessions.c.created.desc())
     .limit(1)
 )
-_SEEN = select(seen.c.at).where(seen.c.channel == bindparam("channel"), seen.c.key == bindparam("key"))
+_SEE = text("INSERT INTO seen (channel, key, at) VALUES (:channel, :key, :at) ON CONFLICT DO NOTHING")
 _EVENTS = (
     select(journal.c.at, journal.c.event)
     .where(journal.c.session == bindparam("session"), journal.c.position >= bindparam("start"))
@@ -92,10 +98,11 @@ _OUTBOX = (
     .where(outbox.c.channel == bindparam("channel"), outbox.c.chat == bindparam("chat"), outbox.c.state != "failed")
     .order_by(outbox.c.id)
 )
-_THE_MARK = marks.c.channel == bindparam("of"), marks.c.name == bindparam("mark")
-_MARK = select(marks.c.value).where(*_THE_MARK)
-_UNMARK = marks.delete().where(*_THE_MARK)
-_COUNT = marks.update().where(*_THE_MARK).values(value=cast(cast(marks.c.value, BigInteger) + bindparam("more"), Text))
+_MARK = select(marks.c.value).where(marks.c.channel == bindparam("of"), marks.c.name == bindparam("mark"))
+_UPSERT = "INSERT INTO marks VALUES (:of, :mark, :value, :at) ON CONFLICT (channel, name) DO UPDATE SET"
+_SET = text(f"{_UPSERT} value = excluded.value, at = excluded.at")
+_COUNT = text(f"{_UPSERT} value = CAST(CAST(marks.value AS BIGINT) + CAST(excluded.value AS BIGINT) AS TEXT)")
+_OFFER = text(f"{_UPSERT} value = marks.value")
 _TOUCH = sessions.update().where(sessions.c.id == bindparam("session"))
 _TAKE = inbox.delete().where(inbox.c.id == bindparam("taken"))
 _SENT = outbox.delete().where(outbox.c.id == bindparam("sent"))
@@ -154,10 +161,9 @@ class Store(Database):
     @transaction
     def accept(self, db: Connection, channel: str, key: str, intake: Intake, new_marks: Mapping[str, str]) -> bool:
         """Keep a message, together with the channel's marks. False if this key was accepted before."""
-        if db.execute(_SEEN, {"channel": channel, "key": key}).first():
+        if not db.execute(_SEE, {"channel": channel, "key": key, "at": time.time()}).rowcount:
             return False
         _mark(db, channel, new_marks)
-        db.execute(seen.insert(), {"channel": channel, "key": key, "at": time.time()})
         take_in(db, intake)
         return True
 
@@ -190,8 +196,11 @@ class Store(Database):
         try:
             if rows:
                 db.execute(journal.insert(), rows)
+            stale = not rows and db.scalar(_EVENTS, {"session": session.id, "start": position, "most": 1}) is not None
         except IntegrityError:
-            raise StalePosition(say("stale_position", session=session.id)) from None
+            stale = True
+        if stale:
+            raise StalePosition(say("stale_position", session=session.id))
         index = {"title": session.title, "status": session.status, "updated": session.updated}
         db.execute(_TOUCH, {"session": session.id} | index)
         if taken:
@@ -259,6 +268,12 @@ class Store(Database):
         _mark(db, channel, new_marks)
 
     @transaction
+    def first_mark(self, db: Connection, channel: str, name: str, value: str) -> str:
+        """Set a mark unless it has been set, and return what it is."""
+        db.execute(_OFFER, {"of": channel, "mark": name, "value": value, "at": time.time()})
+        return str(db.scalar(_MARK, {"of": channel, "mark": name}))
+
+    @transaction
     def forget(self, db: Connection, before: float) -> None:
         """Drop old message keys, and old passing marks."""
         db.execute(marks.delete().where(marks.c.at < before, marks.c.name.startswith(PASSING)))
@@ -266,7 +281,21 @@ class Store(Database):
 
 
 def open_store(settings: Settings, in_memory: bool = False) -> contextlib.closing[Store]:
-    return contextlib.closing(Store(None if in_memory else state_folder(settings) / "athlete.db"))
+    return contextlib.closing(Store(Sqlite(None) if in_memory else _backend(settings)))
+
+
+def sqlite_file(settings: Settings) -> Path:
+    return state_folder(settings) / "athlete.db"
+
+
+def _backend(settings: Settings) -> Backend:
+    if not settings.database_url:
+        return Sqlite(sqlite_file(settings))
+    if not all(map(importlib.util.find_spec, ("psycopg", "procrastinate"))):
+        raise SettingsError(say("postgres_extra"))
+    from athlete.store.postgres import Postgres
+
+    return Postgres(settings.database_url, state_folder(settings))
 
 
 def take_in(db: Connection, intake: Intake) -> None:
@@ -286,11 +315,9 @@ def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None
 
 def _count(db: Connection, channel: str, name: str, more: int) -> None:
     """Add to a mark that holds a number."""
-    if not db.execute(_COUNT, {"of": channel, "mark": name, "more": more}).rowcount:
-        _mark(db, channel, {name: str(more)})
+    db.execute(_COUNT, {"of": channel, "mark": name, "value": str(more), "at": time.time()})
 
 
 def _mark(db: Connection, channel: str, new_marks: Mapping[str, str]) -> None:
     for name, value in new_marks.items():
-        db.execute(_UNMARK, {"of": channel, "mark": name})
-        db.execute(marks.insert(), {"channel": channel, "name": name, "value": value, "at": time.time()})
+        db.execute(_SET, {"of": channel, "mark": name, "value": value, "at": time.time()})

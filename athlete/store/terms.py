@@ -13,7 +13,7 @@ def folded(text: str) -> str:
 
 def indexed(text: str) -> str:
     """Words, and in unspaced scripts each character together with the next, if there is one."""
-    runs = RUNS.findall(folded(text))
+    runs = RUNS.findall(_bare(folded(text)))
     return " ".join(word or " ".join(run[at : at + 2] for at in range(len(run))) for run, word in runs)
 
 
@@ -27,4 +27,9 @@ def sought(query: str) -> list[str]:
 
 def phrase(term: str) -> str:
     """A term in FTS5's query syntax. A lone character is found as the start of a pair."""
-    return f'"{term}"' + "*" * bool(re.fullmatch(f"[{UNSPACED}]", term))
+    return f'"{_bare(term)}"' + "*" * bool(re.fullmatch(f"[{UNSPACED}]", term))
+
+
+def _bare(text: str) -> str:
+    """Without accents, so that `cafe` finds `café`."""
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text)))

@@ -61,7 +61,7 @@ async def test_the_user_sees_a_memory_however_the_task_leaves_off(run, capsys, m
     assert "Remembered: Drinks oolong" in "".join(capsys.readouterr())
 
 
-async def test_recall_finds_requests_answers_and_memories_until_a_session_is_removed(run, use, store):
+async def test_recall_finds_requests_answers_and_memories_until_a_session_is_removed(database, run, use, store):
     old = await run(TEA, "filler " * 500 + "Booked the hotels.", text="帮我整理第三季度的预算表")
     queries = [call("recall", query=query) for query in ("预算", 'hotel* OR "', "啡", "job")]
     request, answer, fact, own = await use(queries)
@@ -82,7 +82,7 @@ async def test_a_forgotten_or_edited_memory_leaves_no_word_in_the_database(proje
     with open_store(sources.load(project, {})) as store:
         await store.write_passages([Passage(OWNER, "fact", "Takes warfarin")])
         await store.write_passages([Passage(OWNER, "fact", instead, id=1)])
-    assert b"warfarin" not in store.file.read_bytes()
+    assert b"warfarin" not in store.backend.file.read_bytes()
 
 
 async def test_a_scheduled_runs_answer_is_recalled_and_its_repeated_prompt_is_not(project, model, store):

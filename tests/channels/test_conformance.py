@@ -13,9 +13,9 @@ from tests.standins.model import call
 from tests.standins.server import until
 
 
-@pytest.fixture(params=["telegram", "weixin"])
+@pytest.fixture(params=["telegram", "weixin", "telegram postgres"])
 def chat(request):
-    return request.getfixturevalue(request.param)
+    return next(iter([request.getfixturevalue(name) for name in request.param.split()]))
 
 
 def echo(asked):
@@ -246,6 +246,7 @@ async def test_a_further_user_cannot_see_the_owners_files(serve, chat, model, pr
     assert not (project / "a").exists()
 
 
+@pytest.mark.parametrize("chat", ["telegram", "weixin"], indirect=True)
 async def test_a_second_service_for_the_same_bot_refuses_to_start(serve, chat, athlete, home):
     await serve()
     second = await athlete(

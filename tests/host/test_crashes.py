@@ -11,10 +11,17 @@ import pytest
 from athlete import app
 from athlete.host import service
 from athlete.settings import sources
-from athlete.store import database
+from athlete.store import sqlite
 from athlete_channels.telegram.channel import Telegram
+from tests.conftest import working
 from tests.standins.model import call
 from tests.standins.server import until
+
+
+def written(db):
+    if db.dialect.name == "sqlite":
+        return db.connection.total_changes
+    return db.exec_driver_sql("SELECT pg_current_xact_id_if_assigned()").scalar()
 
 
 class PowerCut:
@@ -26,9 +33,9 @@ class PowerCut:
 
     async def run(self, work):
         def counted(db):
-            changes = db.connection.total_changes
+            changes = written(db)
             result = None if self._left < 0 else work(db)
-            self._left -= db.connection.total_changes > changes
+            self._left -= written(db) != changes
             if self._left < 0 and self._before:
                 db.connection.rollback()
             self._before &= self._left >= 0
@@ -45,10 +52,12 @@ class PowerCut:
 async def serving(project, prepare=lambda host: None):
     settings = sources.load(project, {})
     async with contextlib.aclosing(Telegram(settings)) as channel, app.open_host(settings, project, [channel]) as host:
-        prepared, task = prepare(host), asyncio.create_task(service.serve(host, [channel]))
-        yield prepared
-        task.cancel()
-        await asyncio.wait([task])
+        prepared = prepare(host)
+        async with working(host):
+            task = asyncio.create_task(service.serve(host, [channel]))
+            yield prepared
+            task.cancel()
+            await asyncio.wait([task])
 
 
 def script(seed, name):
@@ -60,8 +69,12 @@ def script(seed, name):
 
 
 @pytest.mark.sandbox
-@pytest.mark.parametrize(("seed", "before"), [(1, False), (2, True)])
-async def test_a_crash_at_each_commit_in_turn_loses_nothing(telegram, model, project, seed, before):
+@pytest.mark.parametrize(
+    ("database", "seed", "before"),
+    [("sqlite", 1, False), ("sqlite", 2, True), ("postgres", 2, True)],
+    indirect=["database"],
+)
+async def test_a_crash_at_each_commit_in_turn_loses_nothing(database, telegram, model, project, seed, before):
     (project / "report.txt").write_text("the report")
     for commits in itertools.count():
         name = f"log{commits}"
@@ -84,8 +97,8 @@ async def test_a_crash_at_each_commit_in_turn_loses_nothing(telegram, model, pro
 
 
 async def test_a_locked_database_loses_nothing(telegram, model, project, monkeypatch, caplog):
-    monkeypatch.setattr(database, "LOCK_PATIENCE", 0.01)
-    async with serving(project, lambda host: host.store.file) as file:
+    monkeypatch.setattr(sqlite, "LOCK_PATIENCE", 0.01)
+    async with serving(project, lambda host: host.store.backend.file) as file:
         with contextlib.closing(sqlite3.connect(file)) as other:
             model.script(lambda asked: other.execute("BEGIN IMMEDIATE") and "First.", "Second.")
             telegram.say(1, "Go.")

@@ -28,12 +28,14 @@ def site(tmp_path):
     return str(info.parent)
 
 
-async def test_the_manuals_tool_and_channel_work_beside_broken_plugins(site, start, model, project, tmp_path):
+async def test_the_manuals_tool_and_channel_work_beside_broken_plugins(database, site, start, model, project, tmp_path):
     (spool := tmp_path / "spool").mkdir()
     (spool / "1.in").write_text("How many words?")
     (project / "a.txt").write_text("one two three")
     model.script(call("load_skill", name="words"), call("count_words", path="a.txt"), lambda a: f"It has {a.last}.")
     service = await start("serve", PYTHONPATH=site, SPOOL_FOLDER=str(spool))
+    if database == "postgres":
+        await start("worker", PYTHONPATH=site, SPOOL_FOLDER=str(spool))
     await until(lambda: any("It has 3." in file.read_text() for file in spool.glob("*.out")))
     ended = await service.end(signal.SIGTERM)
     assert set(re.findall(r"Skipped the plug-in (\w+)", ended.err)) == {n for group in BROKEN.values() for n in group}

@@ -20,6 +20,7 @@ from athlete.host.channel import Channel, ChannelError, Inbound, Limits
 from athlete.host.firing import fire_due
 from athlete.settings import sources
 from athlete.store import schedules as stored
+from tests.conftest import working
 from tests.standins.model import call
 from tests.standins.server import until
 
@@ -60,11 +61,11 @@ class Room(Channel):
 
 
 @pytest.fixture
-def opened(model, project):
+def opened(database, model, project):
     @contextlib.asynccontextmanager
     async def opened(**arguments):
         room = Room()
-        async with app.open_host(sources.load(project, {}), project, [room]) as room.host:
+        async with app.open_host(sources.load(project, {}), project, [room]) as room.host, working(room.host):
             if arguments:
                 model.script(call("schedule", **arguments), "Set.")
                 room.session = await room.say("Do it later.")
@@ -203,7 +204,7 @@ async def test_one_made_at_a_terminal_is_listed_there_and_answers_the_owner(use,
     assert [(chat, each.markdown) for chat, each in room.shown("⏰")] == [("1", "⏰ Tea")]
 
 
-async def test_the_service_fires_and_no_user_sees_or_cancels_anothers(serve, chat, model):
+async def test_the_service_fires_and_no_user_sees_or_cancels_anothers(database, serve, chat, model):
     model.script([call("schedule", prompt=f"Secret {at}", at=at, reminder=True) for at in ("P9D", "PT1S")], "Set.")
     await serve()
     chat.say(1, "Remind me.")

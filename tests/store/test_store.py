@@ -1,32 +1,41 @@
-import contextlib
-import sqlite3
+import asyncio
 
 import pytest
 import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from athlete.settings import sources
 from athlete.store.database import StoreError
+from athlete.store.passages import Passage
 from athlete.store.schema import metadata
-from athlete.store.store import Intake, SessionRow, StalePosition, Store
+from athlete.store.sqlite import Sqlite
+from athlete.store.store import Intake, SessionRow, StalePosition, Store, open_store
 
 ROW = SessionRow("s", "chat:1", "7", "/w", 1.0)
 
 
 @pytest.fixture
-def store(tmp_path):
-    with contextlib.closing(Store(tmp_path / "a.db")) as opened:
+def settings(database, project):
+    return sources.load(project, {})
+
+
+@pytest.fixture
+def store(settings):
+    with open_store(settings) as opened:
         yield opened
 
 
 async def test_the_migrations_build_the_schema(store):
-    plain = {"include_name": lambda name, *_: not (name or "").startswith("passage_index")}
+    plain = {"include_name": lambda name, *_: not (name or "").startswith(("passage_index", "procrastinate"))}
     assert await store.run(lambda db: compare_metadata(MigrationContext.configure(db, opts=plain), metadata)) == []
 
 
-async def test_commits_are_durable_and_the_file_is_private(store):
-    assert await store.run(lambda db: db.scalar(sqlalchemy.text("PRAGMA synchronous"))) == 2
-    assert store.file.stat().st_mode & 0o077 == 0
+async def test_commits_are_durable_and_the_state_is_private(store, settings, database):
+    setting, durable = ("PRAGMA synchronous", 2) if database == "sqlite" else ("SHOW synchronous_commit", "on")
+    assert await store.run(lambda db: db.scalar(sqlalchemy.text(setting))) == durable
+    state = sources.state_folder(settings)
+    assert not any(each.stat().st_mode & 0o077 for each in (state, *state.glob("*.db")))
 
 
 async def test_a_message_is_accepted_once_together_with_its_marks(store):
@@ -35,25 +44,39 @@ async def test_a_message_is_accepted_once_together_with_its_marks(store):
     assert ([body for _, body in await store.inbox("s")], await store.mark("chat:1", "cursor")) == ([b"hello"], "a")
 
 
-async def test_an_append_at_a_stale_position_is_refused_whole(store):
+@pytest.mark.parametrize("events", [[b"mine", b"more"], []])
+async def test_an_append_at_a_stale_position_is_refused_whole(store, settings, events):
     await store.accept("chat:1", "k", Intake(ROW, inbox=[("s", b"hello")]), {})
     ((row, _),) = await store.inbox("s")
-    with contextlib.closing(Store(store.file)) as other:
+    with open_store(settings) as other:
         await other.append(ROW, 0, [b"theirs"])
     with pytest.raises(StalePosition):
-        await store.append(ROW, 0, [b"mine", b"more"], taken=[row], replies=[b"answer"])
+        await store.append(ROW, 0, events, taken=[row], replies=[b"answer"])
     assert [event for _, event in await store.events("s", 0, 9)] == [b"theirs"]
     assert (len(await store.inbox("s")), await store.mail("chat:1", "7")) == (1, [])
 
 
-def test_a_newer_store_is_left_alone(store):
-    with contextlib.closing(sqlite3.connect(store.file)) as db, db:
-        db.execute("UPDATE alembic_version SET version_num = '9999'")
+async def test_processes_that_write_one_mark_at_once_lose_no_count(store, settings):
+    with open_store(settings) as other:
+        await asyncio.gather(*(each.count("chat:1", "n", 1 << 31) for each in [store, other] * 20))
+    assert await store.mark("chat:1", "n") == str(40 << 31)
+
+
+async def test_any_text_can_be_kept_and_found(store):
+    texts = ["Cafés à\0 l'hôtel 100% :x", "x" * 5000 + " the 预算表", " ".join(f"w{n}" for n in range(200_000))]
+    await store.write_passages([Passage("u", "answer", text, "s") for text in texts])
+    for sought, index in ((["cafe", "hôtels"], 0), (["the"], 1), (["表"], 1), (["预算"], 1), (["w7"], 2)):
+        assert [each.text[:5] for each in await store.search("u", sought, 5)] == [texts[index][:5]]
+    assert await store.search("other", ["the"], 5) == await store.search("u", ["y" * 5000], 5) == []
+
+
+async def test_a_newer_store_is_left_alone(store, settings):
+    await store.run(lambda db: db.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(StoreError, match="newer Athlete"):
-        Store(store.file)
+        open_store(settings)
 
 
 def test_a_file_that_is_no_database_gets_a_clear_error(tmp_path):
     (tmp_path / "a.db").write_text("something else entirely, and long enough to have a header" * 9)
     with pytest.raises(StoreError, match=r"not a database.*backup"):
-        Store(tmp_path / "a.db")
+        Store(Sqlite(tmp_path / "a.db"))

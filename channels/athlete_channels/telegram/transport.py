@@ -27,7 +27,7 @@ class Transport(BaseRequest):
         return SILENCE
 
     async def initialize(self) -> None:
-        self._client = self._client or client_for(self._url, patience=SILENCE, proxy=self._proxy)
+        """The first request does it, since a cluster's worker never signs in."""
 
     async def shutdown(self) -> None:
         if self._client:
@@ -52,7 +52,7 @@ class Transport(BaseRequest):
 
     @contextlib.asynccontextmanager
     async def _request(self, method: str, url: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
-        assert self._client, "the bot is not connected"
+        self._client = self._client or client_for(self._url, patience=SILENCE, proxy=self._proxy)
         try:
             async with self._client.request(method, url, **options) as response:
                 yield response

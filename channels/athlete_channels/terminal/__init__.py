@@ -17,13 +17,14 @@ from athlete.host import views
 from athlete.host.channel import Attachment, Channel, File, Inbound, Limits, Outbound, Text
 from athlete.host.service import first_to_end
 from athlete.settings.language import say
+from athlete.store.store import TERMINAL
 
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a model or a file could otherwise drive the terminal
 LONGEST_ERROR = 200
 
 
 class Terminal(Channel):
-    name = "terminal"
+    name = TERMINAL
     limits = Limits(text=None, file_in=sys.maxsize, file_out=sys.maxsize, in_chat=False, caption=sys.maxsize)
     allowed = ("terminal",)
 

@@ -1,10 +1,14 @@
 """Sessions, with their journal, inbox and outbox."""
 
+from pathlib import Path
+
 from alembic import op
-from sqlalchemy import Boolean, Column, Float, Integer, LargeBinary, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, Float, Integer, LargeBinary, Text, text
 
 revision = "0001"
 down_revision = None
+
+Serial = BigInteger().with_variant(Integer, "sqlite")
 
 
 def upgrade() -> None:
@@ -28,16 +32,15 @@ def upgrade() -> None:
     )
     op.create_table(
         "passages",
-        Column("id", Integer, primary_key=True),
+        Column("id", Serial, primary_key=True),
         *(Column(name, Text, nullable=False) for name in ("user", "session", "kind", "text")),
         Column("at", Float, nullable=False),
         sqlite_autoincrement=True,
     )
     op.create_index("passages_by_session", "passages", ["session", "user"])
-    op.execute("CREATE VIRTUAL TABLE passage_index USING fts5(shelf, terms, tokenize='porter unicode61')")
     op.create_table(
         "inbox",
-        Column("id", Integer, primary_key=True),
+        Column("id", Serial, primary_key=True),
         Column("session", Text, nullable=False),
         Column("body", LargeBinary, nullable=False),
         sqlite_autoincrement=True,
@@ -59,7 +62,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "outbox",
-        Column("id", Integer, primary_key=True),
+        Column("id", Serial, primary_key=True),
         *(Column(name, Text, nullable=False) for name in ("session", "channel", "chat")),
         Column("body", LargeBinary, nullable=False),
         Column("parts_sent", Integer, nullable=False, server_default=text("0")),
@@ -74,3 +77,10 @@ def upgrade() -> None:
         Column("value", Text, nullable=False),
         Column("at", Float, nullable=False),
     )
+    if (db := op.get_bind()).dialect.name == "sqlite":
+        op.execute("CREATE VIRTUAL TABLE passage_index USING fts5(shelf, terms, tokenize='porter unicode61')")
+    else:
+        from procrastinate.schema import SchemaManager
+
+        for script in (SchemaManager.get_schema(), Path(__file__).with_name("0001_postgres.sql").read_text()):
+            db.exec_driver_sql(script, execution_options={"no_parameters": True})

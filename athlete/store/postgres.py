@@ -1,0 +1,73 @@
+"""The store of a cluster."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.types.string import StrDumper, StrDumperUnknown
+from sqlalchemy import Connection
+
+from athlete.errors import SettingsError
+from athlete.settings.language import say
+
+USUAL: dict[str, str | int | None] = {
+    "application_name": "athlete",
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 1,
+    "tcp_user_timeout": 10_000,
+}
+"""Unless the address says otherwise. Without them, a server that vanishes is missed only after hours."""
+
+NO_DAWDLING = "SET idle_in_transaction_session_timeout = '5s'"  # or a frozen process would keep its row locks
+TAKE_TIME = "SET LOCAL idle_in_transaction_session_timeout = 0"
+
+
+class _Text(StrDumperUnknown):
+    def dump(self, obj: str) -> Any:
+        return super().dump(obj.replace("\0", "\ufffd"))  # a text column cannot hold NUL
+
+
+class _TypedText(_Text):
+    oid = StrDumper.oid
+
+
+class Postgres:
+    dialect, lasting, clustered = "postgresql+psycopg://", True, True
+
+    def __init__(self, url: str, state: Path) -> None:
+        try:
+            self._parts = conninfo_to_dict(url)
+        except psycopg.ProgrammingError:  # its text would quote the password
+            raise SettingsError(say("database_url_unreadable")) from None
+        self.conninfo = make_conninfo("", **USUAL | self._parts | {"client_encoding": "utf8"})
+        self.state, self.asked_password = state, False
+
+    def __str__(self) -> str:
+        host, port, name = (self._parts.get(part) or "" for part in ("host", "port", "dbname"))
+        return f"postgresql://{host}{f':{port}' if port else ''}/{name}"
+
+    def connect(self) -> psycopg.Connection:
+        connection = psycopg.connect(self.conninfo)
+        if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            connection.close()
+            raise SettingsError(say("database_encoding", name=self, encoding=encoding))
+        self.asked_password = connection.pgconn.used_password
+        for dumper in (_TypedText, _Text):
+            connection.adapters.register_dumper(str, dumper)
+        connection.execute(NO_DAWDLING)
+        connection.commit()
+        return connection
+
+    def opening(self) -> contextlib.AbstractContextManager[object]:
+        self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return contextlib.nullcontext()
+
+    def begin_migration(self, db: Connection) -> None:
+        db.exec_driver_sql(TAKE_TIME)
+        db.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('athlete migration'))")
+
+    def explain(self, cause: BaseException) -> str:
+        return say("database_failed", name=self, cause=str(cause).strip().partition("\n")[0])

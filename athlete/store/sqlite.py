@@ -1,0 +1,51 @@
+"""The store of one machine: a file, with nothing to set up."""
+
+import contextlib
+import fcntl
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from athlete.settings.language import say
+
+LOCK_PATIENCE = 10  # seconds that a transaction waits for another process
+
+
+class Sqlite:
+    dialect, clustered = "sqlite://", False
+
+    def __init__(self, file: Path | None) -> None:
+        """Without a file, the database is in memory."""
+        self.file, self.lasting = file, bool(file)
+
+    def __str__(self) -> str:
+        return str(self.file or ":memory:")
+
+    def connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(str(self), LOCK_PATIENCE, isolation_level="IMMEDIATE", check_same_thread=False)
+        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
+        connection.execute("PRAGMA secure_delete=ON")  # not every build of SQLite overwrites what is deleted
+        return connection
+
+    def opening(self) -> contextlib.AbstractContextManager[object]:
+        return _alone_with(self.file) if self.file else contextlib.nullcontext()
+
+    def begin_migration(self, db: Connection) -> None:
+        db.exec_driver_sql("BEGIN IMMEDIATE")  # sqlite3 would commit each CREATE by itself
+
+    def explain(self, cause: BaseException) -> str:
+        damaged = getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+        return say("store_damaged" if damaged else "store_failed", file=self, cause=cause)
+
+
+@contextlib.contextmanager
+def _alone_with(file: Path) -> Iterator[None]:
+    """Two first starts must not both switch the file to WAL."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not file.exists():
+        file.touch(mode=0o600)
+    with file.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
