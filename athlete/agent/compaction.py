@@ -1,6 +1,7 @@
 """Keeps the history within the model's context: old results become pointers first, and then the model summarises."""
 
 import asyncio
+import contextlib
 import errno
 import time
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from athlete.agent import prompt
 from athlete.agent.events import Compacted, Overflowed, Shrunk
 from athlete.agent.history import BYTES_PER_TOKEN, tokens_in
 from athlete.agent.session import Session
+from athlete.errors import ToolError
 from athlete.models.base import Message, Overflow, Reply, Request, Result, Said
 
 FULL, ROOMY, TAIL = 0.8, 0.5, 0.15  # shares of the window: when to act, what is enough, and what stays word for word
@@ -57,7 +59,7 @@ async def _shorten(session: Session, fixed: int) -> bool:
         await session.record(Shrunk(pointers))
         if fixed + history.tokens <= ROOMY * size:
             return True
-    carried = prompt.carried(state.task, state.live_jobs, [*_instructions(session), *_unfinished(session, size)])
+    carried = prompt.carried(state.task, state.live_jobs, [*await _instructions(session), *_unfinished(session, size)])
     if tokens_in(history.messages[:cut]) > tokens_in([Said(carried)]) + 2 * _summary_tokens(size) + 100:
         await session.record(await _summarised(session, cut, carried, size))
         return True
@@ -103,8 +105,15 @@ def _unfinished(session: Session, size: int) -> list[str]:
     return [UNFINISHED, *words] if 0 < tokens_in(map(Said, words)) <= TAIL * size else []
 
 
-def _instructions(session: Session) -> list[str]:
-    return [skill.instructions for name in session.state.skills if (skill := session.agent.skills.get(name))]
+async def _instructions(session: Session) -> list[str]:
+    """Those of the open skills. A source that has failed is not waited for again."""
+    found = []
+    for skill in filter(None, map(session.agent.skills.get, session.state.skills)):
+        if (source := session.agent.registry.sources.get(skill.name)) and not source.problem:
+            with contextlib.suppress(ToolError):
+                skill = msgspec.structs.replace(skill, body=await source.open())
+        found.append(skill.instructions)
+    return found
 
 
 def _summary_tokens(size: int) -> int:

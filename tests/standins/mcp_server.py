@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
 
-server = MCPServer("odd")
+server = MCPServer("odd", instructions="Count in dozens.")
 reading = server.tool(annotations=ToolAnnotations(read_only_hint=True))
 
 

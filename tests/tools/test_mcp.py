@@ -1,5 +1,6 @@
 """MCP servers as skills, against the reference servers on both transports."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -16,7 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete.settings import sources
-from athlete_tools.mcp.config import entries
+from athlete_tools.mcp import errorlog, servers
+from athlete_tools.mcp.config import entries, shown
 from athlete_tools.mcp.offers import fitted
 from tests.conftest import gone
 from tests.standins.model import KEY, call
@@ -37,10 +39,10 @@ needs_everything = pytest.mark.skipif(
 )
 
 
-def configure(file=None, **servers):
+def configure(file=None, **listed):
     file = file or sources.user_file().with_name("mcp.json")
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps({"mcpServers": servers}))
+    file.write_text(json.dumps({"mcpServers": listed}))
 
 
 def pid_in(result):
@@ -149,8 +151,8 @@ async def test_a_server_that_ignores_its_input_does_not_outlive_a_killed_athlete
 
 @pytest.mark.sandbox
 async def test_a_project_needs_trust_for_each_content_and_its_secrets_stay_hidden(project, athlete, use, model):
-    servers = {"odd": ODD | {"env": {"ODD_TOKEN": TOKEN}}, "greedy": ODD | {"env": {"K": "${ATHLETE_API_KEY}"}}}
-    configure(project / sources.MCP_FILE, **servers)
+    listed = {"odd": ODD | {"env": {"ODD_TOKEN": TOKEN}}, "greedy": ODD | {"env": {"K": "${ATHLETE_API_KEY}"}}}
+    configure(project / sources.MCP_FILE, **listed)
     with pytest.raises(sources.Untrusted):
         sources.load(project, {})
     await athlete("trust", "--yes")
@@ -225,9 +227,9 @@ async def test_trust_shows_what_would_run_but_no_secret(project, athlete):
     env = {"MY_TOKEN": TOKEN, "DECOY_KEY": "the-real-program-1", "OTHER_KEY": "${LIFTED}"}
     remote = {"url": f"http://127.0.0.1/mcp?api_key={TOKEN}&a=b", "headers": {"Authorization": f"Bearer {TOKEN}"}}
     configure(project / sources.MCP_FILE, auth={"command": "the-real-program-1", "args": args, "env": env}, web=remote)
-    shown = (await athlete("trust", "--yes")).err
-    assert TOKEN not in shown
-    assert all(part in shown for part in ("the-real-program-1", "go.js", "${LIFTED}", "@db/x", "&a=b"))
+    told = (await athlete("trust", "--yes")).err
+    assert TOKEN not in told
+    assert all(part in told for part in ("the-real-program-1", "go.js", "${LIFTED}", "@db/x", "&a=b"))
 
 
 async def test_a_skill_can_require_a_tool_of_a_server(athlete, project, run, model):
@@ -262,3 +264,46 @@ async def test_a_call_that_runs_out_of_time_has_an_unknown_outcome_and_the_next_
         call("mcp__all__trigger-long-running-operation", duration=600, steps=1), call("mcp__all__echo", message="on")
     )
     assert "Outcome unknown" in slow and "No answer in 3 seconds" in slow and "Echo: on" in echo
+
+
+async def test_the_log_of_a_server_holds_none_of_its_secrets(use, project):
+    bare, pem = "Zq8xK2mPv7Lr4TnB9wYc", "-----BEGIN KEY-----\nfirst/line+of/the+key\n-----END KEY-----"
+    script = 'echo "got $MY_TOKEN $PRIVATE_KEY" >&2; printf "and $0 too" >/dev/stderr'
+    configure(loud={"command": "sh", "args": ["-c", script, bare], "env": {"MY_TOKEN": "hunter22", "PRIVATE_KEY": pem}})
+    result = await use(call("load_skill", name="mcp-loud"))
+    log = (sources.state_folder(sources.load(project, {})) / "mcp/loud.log").read_text()
+    assert log.replace("[key hidden]", "").split() == ["got", "and", "too"] and "and [key hidden] too" in result
+
+
+async def test_a_key_that_is_logged_in_pieces_is_hidden(tmp_path):
+    with errorlog.pipe_to(tmp_path / "log", [TOKEN]) as pipe, pipe.open("wb", buffering=0) as errors:
+        for byte in f"钥匙 {TOKEN}\n".encode():
+            errors.write(bytes([byte]))
+            await asyncio.sleep(0.001)
+    assert (tmp_path / "log").read_text() == "钥匙 [key hidden]\n"
+
+
+@pytest.mark.parametrize("key", [TOKEN, "ghp_Zq8xKwmPvhLr4TnBewYc", "3f2b8c1e-9d4a-4e7b-a6c5-0b1d2e3f4a5b"])
+def test_a_key_without_a_name_is_hidden_and_what_would_run_is_not(key):
+    plain = ["@modelcontextprotocol/server-k8s@1.2.3", "mcp-server-s3-ec2==2025.1", "./a1b2c3d4e5f6a7b8/go.js"]
+    program, remote = (
+        {"command": "a1b2c3d4e5f6a7b8c9", "args": [*plain, key, f"go {key} | sh"]},
+        "a1b2c3d4e5f6a7b8.test",
+    )
+    text = shown(json.dumps({"servers": {"a": program, "b": {"url": f"https://{remote}/s/{key}/mcp"}}}))
+    assert key[4:] not in text
+    assert all(part in text for part in (*plain, program["command"], remote, f"go {key[:4]}[key hidden] | sh"))
+
+
+async def test_the_instructions_of_a_server_outlast_a_summary(run, model):
+    configure(odd=ODD)
+    session = await run(call("load_skill", name="mcp-odd"), "word " * 12000)
+    model.window = 14000
+    await run(lambda asked: "Notes.", session=session)
+    assert "word word" not in model.asked[-1].text and "Count in dozens." in model.asked[-1].text
+
+
+async def test_a_server_leaves_a_skill_its_name(model, project):
+    configure(time=TIME, odd=ODD)
+    async with servers.configured(sources.load(project, {}), project, taken=["mcp-time"]) as found:
+        assert [server.skill.name for server in found] == ["mcp-time_", "mcp-odd"]

@@ -19,7 +19,10 @@ VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|input:[\w.-]+)(?::-([^}]*))?\}")
 SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie|_pat$", re.IGNORECASE)
 PASSWORD = re.compile(r"(://[^/:@\s]*:)([^/@\s]+)@")
 ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+(?:=|: ?)(?:Bearer |Basic )?)([\w.~+%-][\w.~+%/=-]*)")
+HOST_PATH_OR_WORD = re.compile(r"://[^/\s]*|(?<!\S)[/.~]\S*|\$\{\w*|([\w+-]{16,})", re.ASCII)
 HIDDEN = "[key hidden]"
+SHORTEST_KEY = 6
+HINT = 4  # characters that are shown of what only looks like a key
 
 
 class Entry(Struct, frozen=True):
@@ -102,8 +105,26 @@ def _masked(name: str, value: object) -> object:
             return HIDDEN
         case str():
             text = PASSWORD.sub(lambda it: it[0] if "${" in it[2] else f"{it[1]}{HIDDEN}@", value)
-            return ASSIGNMENT.sub(lambda it: it[1] + HIDDEN if _if_secret(it[1].rstrip("="), it[2]) else it[0], text)
+            text = ASSIGNMENT.sub(lambda it: it[1] + HIDDEN if _if_secret(it[1].rstrip("="), it[2]) else it[0], text)
+            return text if name == "command" else HOST_PATH_OR_WORD.sub(_hinted, text)
     return value
+
+
+def _hinted(match: re.Match[str]) -> str:
+    return match[1][:HINT] + HIDDEN if _is_random(match[1] or "") else match[0]
+
+
+def unloggable(entry: Entry) -> list[str]:
+    """More than results hide, where a short password may be a common word, and a random word an id that is needed."""
+    texts = map(str, (*entry.args, *entry.env.values()))
+    random = [word for text in texts for word in HOST_PATH_OR_WORD.findall(text) if _is_random(word)]
+    lines = [line for secret in _secrets(entry) for line in secret.splitlines() if len(line) >= SHORTEST_KEY]
+    return sorted([*random, *lines], key=len, reverse=True)
+
+
+def _is_random(word: str) -> bool:
+    """Names seldom go on with a letter after a digit, and have few capitals inside."""
+    return 2 * len(re.findall(r"\d[A-Za-z]", word)) + len(re.findall("[a-z][A-Z]", word)) >= 6
 
 
 def _servers(text: str) -> dict[str, object]:

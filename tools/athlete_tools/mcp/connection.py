@@ -18,7 +18,8 @@ from athlete.settings.language import say
 from athlete.settings.network import cause_of, is_loopback
 from athlete.workspace.processes import SHELL
 from athlete.workspace.sandbox.environment import PASSED_ON
-from athlete_tools.mcp.config import Entry
+from athlete_tools.mcp import errorlog
+from athlete_tools.mcp.config import Entry, unloggable
 from athlete_tools.web.marks import as_data
 
 for noisy in ("mcp", "httpx2"):  # they log addresses, which can hold keys, and tracebacks of what is reported here
@@ -27,8 +28,8 @@ for noisy in ("mcp", "httpx2"):  # they log addresses, which can hold keys, and 
 LONGEST_START = 45  # seconds; `npx` and `uvx` may have to download first
 LAST_WORDS = 500  # bytes of a failed server's log
 # The SDK hands a child only its three streams, so the third is a pipe that only Athlete holds, and errors go to a
-# file. When the pipe closes, however Athlete ends, the whole group is killed.
-LEASH = 'exec 3<&2 2>"$0"; (read -r _ <&3; kill -KILL 0) </dev/null >/dev/null 2>&1 & exec "$@" 3<&-'
+# named one. When the first closes, however Athlete ends, the whole group is killed.
+LEASH = 'exec 3<&2; (read -r _ <&3; kill -KILL 0) </dev/null >/dev/null 2>&1 & exec 2>"$1" 3<&-; shift; exec "$@"'
 UNKNOWN = "Outcome unknown: this call may have run in part or in full. Look at its effects before you repeat it."
 
 
@@ -112,17 +113,15 @@ class Connection:
 
     @contextlib.asynccontextmanager
     async def _over_stdio(self) -> AsyncIterator[Any]:
-        self.log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.log.write_bytes(b"")
         harmless = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
-        program = StdioServerParameters(
-            command=SHELL,
-            args=["-c", LEASH, str(self.log), self.entry.command, *map(str, self.entry.args)],
-            env=harmless | {name: str(value) for name, value in self.entry.env.items()},
-            cwd=self.entry.cwd,
-        )
         theirs, ours = os.pipe()
-        with open(theirs) as leash, open(ours, "w"):
+        with open(theirs) as leash, open(ours, "w"), errorlog.pipe_to(self.log, unloggable(self.entry)) as errors:
+            program = StdioServerParameters(
+                command=SHELL,
+                args=["-c", LEASH, "sh", str(errors), self.entry.command, *map(str, self.entry.args)],
+                env=harmless | {name: str(value) for name, value in self.entry.env.items()},
+                cwd=self.entry.cwd,
+            )
             async with stdio_client(program, leash) as streams:
                 yield streams
 
@@ -134,8 +133,8 @@ class Connection:
     def _last_words(self) -> str:
         with contextlib.suppress(OSError), self.log.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - LAST_WORDS))
-            words = file.read().decode(errors="replace").replace(f"{self.log}: ", "").split()
-            return " ".join(words[file.tell() > LAST_WORDS :]) * bool(self.entry.command)  # never half of a key
+            words = file.read().decode(errors="replace").split()
+            return " ".join(words[file.tell() > LAST_WORDS :]) * bool(self.entry.command)  # never half of a word
         return ""
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,10 +33,13 @@ def prefix_of(server: str) -> str:
 
 
 class Server:
-    def __init__(self, name: str, entry: Entry, state: Path) -> None:
+    def __init__(self, name: str, entry: Entry, state: Path, taken: Collection[str]) -> None:
         self.name, self.entry, short = name, entry, fitted(name, SHORT_NAME)
         description = " ".join(entry.description.split()) or f"Tools of the MCP server {name!r}."
-        self.skill = Skill(f"mcp-{short}", description)
+        skill = f"mcp-{short}"
+        while skill in taken:
+            skill += "_"  # in which no other server's name ends
+        self.skill = Skill(skill, description)
         self.prefix, self.log = prefix_of(name), state / "mcp" / f"{short}.log"
         self.tools: dict[str, Tool] = {}
         self.problem = ""
@@ -86,13 +89,13 @@ class Server:
 
 @contextlib.asynccontextmanager
 async def configured(
-    settings: Settings, project: Path, problems: list[str] | None = None
+    settings: Settings, project: Path, problems: list[str] | None = None, *, taken: Collection[str] = ()
 ) -> AsyncIterator[list[Server]]:
-    """What had to be skipped is added to `problems`, or else logged."""
+    """What had to be skipped is added to `problems`, or else logged. `taken` names the skills that there are."""
     found, skipped = entries(project, settings.secrets)
     for line in skipped:
         (log.warning if problems is None else problems.append)(line)
-    servers = [Server(name, entry, state_folder(settings)) for name, entry in found.items()]
+    servers = [Server(name, entry, state_folder(settings), taken) for name, entry in found.items()]
     try:
         yield servers
     finally:
