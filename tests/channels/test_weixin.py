@@ -269,3 +269,25 @@ async def test_a_message_written_before_a_held_question_was_seen_does_not_answer
     await until(lambda: "delivered a message" in service.log)
     weixin.say(1, "The red one.")
     await weixin.sees("The user answered: The red one.")
+
+
+async def test_a_message_that_fails_with_an_unknown_code_does_not_block_the_chat(weixin, model, project, monkeypatch):
+    monkeypatch.setattr(delivery, "pauses", lambda: itertools.repeat(0))
+    model.script("Cursed.", "Welcome.")
+    send, tries = weixin.sendmessage, []
+
+    async def sendmessage(msg):
+        if not msg["item_list"][0]["text_item"]["text"].startswith("Cursed."):
+            return await send(msg)
+        tries.append(msg)
+        return {"ret": -77}
+
+    async def converse():
+        weixin.say(1, "Go.")
+        await until(lambda: tries)
+        weixin.say(1, "More.")
+        await weixin.sees("Welcome.")
+
+    weixin.sendmessage, settings = sendmessage, sources.load(project, {})
+    await first_to_end(app.serve(settings, project, [Weixin(settings)]), converse())
+    assert len(tries) == delivery.MOST_SNAGS

@@ -12,7 +12,7 @@ import msgspec
 from yarl import URL
 
 from athlete import __version__
-from athlete.host.channel import ChannelError, Held, Outage, SignedOut
+from athlete.host.channel import ChannelError, Held, Outage, SignedOut, Snag
 from athlete.models.base import Json
 from athlete.settings.language import say
 from athlete.settings.network import cause_of, client_for, failures
@@ -71,7 +71,7 @@ class Api:
             raise SignedOut(say("weixin_stale"))
         if codes:
             cause = f"{min(codes)} {answer.get('errmsg') or ''}".strip()
-            kind = Held if CLOSED in codes else ChannelError if -3 in codes else Outage
+            kind = Held if CLOSED in codes else ChannelError if -3 in codes else Snag
             raise kind(say("weixin_refused", call=call, cause=cause))
         return answer
 
