@@ -1,8 +1,9 @@
-"""Turns the bytes of a file into text."""
+"""Turns the bytes of a file into text, and clears text of what cannot be stored or seen."""
 
 import contextlib
 import io
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -15,6 +16,9 @@ CODECS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252"),
 )
+JOINERS = "\u200c\u200d"
+IDLE_JOINERS = re.compile(rf"(?<=[{JOINERS}])[{JOINERS}]|(?<![^\0-\x7f])[{JOINERS}]+(?![^\0-\x7f])")
+EMOJI = range(0x1F000, 0x1FB00)  # Python takes those that are newer than itself for unprintable
 
 
 def encoding_of(data: bytes) -> str | None:
@@ -44,3 +48,9 @@ def open_text(real: Path | str) -> Iterator[TextIO]:
 def printable(text: str) -> str:
     """Without the lone surrogates that stand for stray bytes in file names and arguments, which JSON cannot hold."""
     return text.encode(errors="replace").decode()
+
+
+def visible(text: str) -> str:
+    """Without what a reader cannot see. A lone joiner beside emoji, Persian or Indic letters shapes them, and stays."""
+    kept = (each for each in text if each.isprintable() or each.isspace() or each in JOINERS or ord(each) in EMOJI)
+    return IDLE_JOINERS.sub("", "".join(kept))
