@@ -290,3 +290,9 @@ async def test_bing_is_asked_when_ddgs_fails(use, site, monkeypatch):
     assert "1. Port" in await use(call("web_search", query="port"))
     site.serve("/search", status=503)
     assert "No search engine answered" in await use(call("web_search", query="port"))
+
+
+async def test_a_document_that_cannot_be_read_is_named_by_its_address(use, site):
+    url = site.serve("/2401.12345", b"%PDF-1.7", "application/pdf")
+    result = await use(call("read_url", url=url))
+    assert f"{url} is damaged" in result and "download.pdf" not in result

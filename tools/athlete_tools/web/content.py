@@ -36,7 +36,11 @@ WIDER = {
 
 def read(fetched: Fetched) -> str:
     if (suffix := suffix_of(fetched)) in formats.READERS and suffix not in formats.PLAIN:
-        return formats.read(fetched.body.rename(fetched.body.with_suffix(suffix)))
+        file = fetched.body.rename(fetched.body.with_suffix(suffix))
+        try:
+            return formats.read(file)
+        except ToolError as error:
+            raise ToolError(str(error).replace(file.name, fetched.url)) from None
     if fetched.body.stat().st_size > LARGEST_TEXT:
         raise ToolError(f"It has over {LARGEST_TEXT >> 20} MB. Save it with download_url.")
     if (text := decode(fetched.body.read_bytes(), fetched.charset)) is None:
