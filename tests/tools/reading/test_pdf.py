@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import Table
+from reportlab.platypus import Paragraph, Table
 
 from athlete.errors import ToolError
 from athlete_tools.reading import formats, images, layout, ocr
+from athlete_tools.reading.pdf import bands
 
 needs_ocr = pytest.mark.skipif(not importlib.util.find_spec("rapidocr"), reason="needs athlete[ocr]")
 
@@ -149,3 +150,57 @@ def test_a_line_under_a_table_adds_no_column_to_it(canvas, read):
     for x, y, words in ((72, 700, "Tug"), (200, 700, "7"), (72, 686, "Pier"), (200, 686, "9"), (130, 672, "End")):
         canvas.drawString(x, y, words)
     assert "| Pier | 9 |" in read()
+
+
+WRAPPED = [
+    ["Item", "What was agreed with the supplier", "Tons"],
+    ["Green tea from the hills of Fujian", "Shipped in spring, and paid for when it has been weighed", "4"],
+    ["Rice", "Stored", ""],
+    ["Salt", "Kept dry in the old shed behind the harbour office", "12"],
+    ["Oil", "Sold", "7"],
+]
+RULES = {
+    "around each row": [("LINEABOVE", (0, 0), (-1, -1)), ("LINEBELOW", (0, -1), (-1, -1))],
+    "between rows": [("LINEBELOW", (0, 0), (-1, -2))],
+    "three": [("LINEABOVE", (0, 0), (-1, 1)), ("LINEBELOW", (0, -1), (-1, -1))],
+}
+
+
+@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize(("side", "padding"), [("TOP", 0), ("TOP", 3), ("MIDDLE", 3), ("BOTTOM", 3)])
+def test_wrapped_cells_stay_whole_between_level_rules(canvas, read, rules, side, padding):
+    looks = {"VALIGN": side, "TOPPADDING": padding, "BOTTOMPADDING": padding}
+    style = [(*rule, 0.5, "black") for rule in RULES[rules]] + [(k, (0, 0), (-1, -1), v) for k, v in looks.items()]
+    table = Table([[*map(Paragraph, row)] for row in WRAPPED], colWidths=[100, 130, 50], style=style)
+    table.wrapOn(canvas, 0, 0)
+    for y in (600, 400):
+        canvas.drawString(72, y + 165, "This sentence comes before the table, and runs across all of it.")
+        table.drawOn(canvas, 72, y)
+    lines = [f"| {' | '.join(row)} |" for row in (WRAPPED[0], ["---"] * 3, *WRAPPED[1:])]
+    assert read().count("\n".join(["of it.", "", *lines])) == 2
+
+
+def test_columns_of_prose_between_rules_are_no_table(canvas, read):
+    for y in (740, 715, 640):
+        canvas.line(50, y, 560, y)
+    for x, side in ((50, "left"), (320, "right")):
+        canvas.drawString(x, 722, "Gazette")
+        for row in range(4):
+            canvas.drawString(x, 700 - 14 * row, f"This is line {row} of the column on the {side}")
+    assert "| This" not in read()
+
+
+def test_full_rows_between_a_header_and_a_total_stay_apart(canvas, read):
+    rows = [["Name", "City"], *([f"Green tea leaves {n}", f"Buenos Aires {n}"] for n in "abc"), ["All", "Three"]]
+    style = [("LINEABOVE", (0, row), (-1, row), 1, "black") for row in (0, 1, 4)]
+    table = Table(rows, colWidths=120, rowHeights=13, style=[*style, ("LINEBELOW", (0, 4), (-1, 4), 1, "black")])
+    table.wrapOn(canvas, 0, 0)
+    table.drawOn(canvas, 72, 600)
+    assert all(f"| {name} | {city} |" in read() for name, city in rows)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 200)] * 3), min_size=1), st.sets(st.integers(0, 200), min_size=2))
+def test_tables_between_rules_take_no_word_twice(places, rules):
+    words = [layout.Box(f" w{n}", x, y, x + width / 4, y + 10) for n, (x, y, width) in enumerate(places)]
+    taken = [word for table in bands.tables(words, sorted(rules)) for row in table for cell in row for word in cell]
+    assert len(taken) == len(set(taken))

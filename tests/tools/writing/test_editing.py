@@ -186,3 +186,10 @@ async def test_a_formula_given_as_text_is_pointed_out(use):
         call("edit_spreadsheet", path="a.xlsx", cells={"A3": "=2+2"}),
     )
     assert all("stay text" in result for result in results)
+
+
+@pytest.mark.parametrize(("columns", "breaks"), [(1, [21, 41, 61]), (8, [41])])
+def test_printed_pages_end_between_charts(tmp_path, columns, breaks):
+    rows = [["Month", *(f"Sales of {n}" for n in range(columns))], ["May", *range(columns)]]
+    data, _ = workbook.write(tmp_path / "a.xlsx", {"a": rows}, [Chart(type="line", x="Month", y=["Sales of 0"])] * 4)
+    assert [each.id for each in openpyxl.load_workbook(io.BytesIO(data)).active.row_breaks.brk] == breaks

@@ -57,14 +57,14 @@ def markdown(page: Sequence[Line]) -> str:
     start = 0
     while start < len(rows):
         run, columns = _aligned(rows, start)
-        if len(run) > 2 and sum(map(_is_prose, by_column := _by_column(run, columns))) > 1:
-            blocks += [_joined(line) for column in by_column for line in lines(column)]
+        if len(run) > 2 and sum(map(_is_prose, by_side := by_column(run, columns))) > 1:
+            blocks += [_joined(line) for column in by_side for line in lines(column)]
         else:
             while len(run) > 1 and len(run[-1]) == 1:
                 run.pop()
             columns = merged((box.left, box.right) for row in run for box in row)
             if len(run) > 1 and not all(len(row[0].text) < 2 and len(row) < 3 for row in run if len(row) > 1):
-                cells = [[_words(cell) for cell in _by_column([row], columns)] for row in run]
+                cells = [[_words(cell) for cell in by_column([row], columns)] for row in run]
                 blocks.append(run[0][0]._replace(text=f"\n{pipe_table(cells)}\n"))
             else:  # a lone line, or a list whose bullets stand apart
                 blocks += map(_joined, run)
@@ -113,7 +113,7 @@ def _aligned(rows: Sequence[Line], start: int) -> tuple[list[Line], list[Span]]:
     return run, columns
 
 
-def _by_column(rows: Sequence[Line], columns: Sequence[Span]) -> list[list[Box]]:
+def by_column(rows: Sequence[Line], columns: Sequence[Span]) -> list[list[Box]]:
     found: list[list[Box]] = [[] for _ in columns]
     for row in rows:
         for box in row:

@@ -1,6 +1,5 @@
 """Finds the tables that a page's rules draw, and puts its words into their cells."""
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,10 +9,11 @@ from typing import NamedTuple
 from athlete_tools.reading import layout
 from athlete_tools.reading.layout import Box, Line
 from athlete_tools.reading.office import pipe_table
+from athlete_tools.reading.pdf import bands
 from athlete_tools.reading.pdf.content import THIN
 
 MOST_CROSSINGS = 200_000  # more make a map or a plan
-NUMBER = re.compile(r"\W*\d[\d\W]*")
+MOST_STACKS = 20
 
 
 class Rule(NamedTuple):
@@ -45,12 +45,20 @@ class Axis:
 def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]:
     """Tables as Markdown, each where its first word was, and the lines between them."""
     owners: dict[Box, str] = {}
-    for rows, columns in _grids(rules):
+    level = _joined(Rule(box.middle, box.left, box.right) for box in rules if box.height < THIN)
+    plumb = _joined(Rule(box.centre, box.top, box.bottom) for box in rules if box.height >= THIN)
+    for rows, columns in _grids(level, plumb):
         top, bottom, left, right = rows.edges[0], rows.edges[-1], columns.edges[0], columns.edges[-1]
         words = [w for line in lines for w in line if top < w.middle < bottom and left < w.centre < right]
         words = [word for word in words if word not in owners]
         if table := _table(words, rows, columns):
             owners |= dict.fromkeys(words, "") | {words[0]: table}
+    for rule, places in _stacks(level):
+        if words := [w for line in lines for w in line if rule.reaches(w.centre) and w not in owners]:
+            for cells in bands.tables(words, places):
+                inside = [word for row in cells for cell in row for word in cell]
+                table = pipe_table([[_text(cell) for cell in row] for row in cells])
+                owners |= dict.fromkeys(inside, "") | {inside[0]: table}
     between: list[Line] = []
     for line in lines:
         if rest := [word for word in line if word not in owners]:
@@ -61,9 +69,16 @@ def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]
     yield between
 
 
-def _grids(boxes: Sequence[Box]) -> Iterator[tuple[Axis, Axis]]:
-    level = _joined(Rule(box.middle, box.left, box.right) for box in boxes if box.height < THIN)
-    plumb = _joined(Rule(box.centre, box.top, box.bottom) for box in boxes if box.height >= THIN)
+def _stacks(level: Iterable[Rule]) -> list[tuple[Rule, list[float]]]:
+    """Rules of one length under one another, the longest first: one of them, and the places of all."""
+    alike = defaultdict(list)
+    for rule in level:
+        alike[round(rule.start / THIN), round(rule.end / THIN)].append(rule)
+    stacks = [(rules[0], [rule.at for rule in rules]) for rules in alike.values() if len(rules) > 1]
+    return sorted(stacks, key=lambda stack: stack[0].start - stack[0].end)[:MOST_STACKS]
+
+
+def _grids(level: Sequence[Rule], plumb: Sequence[Rule]) -> Iterator[tuple[Axis, Axis]]:
     if len(level) * len(plumb) > MOST_CROSSINGS:
         return
     groups: list[tuple[list[Rule], set[Rule]]] = []
@@ -94,10 +109,14 @@ def _table(words: Iterable[Box], rows: Axis, columns: Axis) -> str:
     ys, xs = sorted({y for y, _ in held}), sorted({x for _, x in held})
     cells = {key: _texts(inside) for key, inside in held.items()}
     # A stack of numbers in one cell is several rows with no rule between them, which the lines tell apart.
-    stacked = any(len(texts) > 2 and all(map(NUMBER.fullmatch, texts)) for texts in cells.values())
+    stacked = any(len(texts) > 2 and all(map(bands.NUMBER.fullmatch, texts)) for texts in cells.values())
     if len(ys) < 2 or len(xs) < 2 or stacked:
         return ""
     return pipe_table([[" ".join(cells.get((y, x), ())) for x in xs] for y in ys])
+
+
+def _text(cell: Iterable[Box]) -> str:
+    return " ".join("".join(word.text for word in line).strip() for line in layout.lines(cell))
 
 
 def _texts(words: Sequence[Box]) -> list[str]:

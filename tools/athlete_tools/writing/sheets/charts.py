@@ -9,10 +9,14 @@ from athlete_tools.writing.sheets.cells import Cell, is_number
 
 _COLOURS = ("#2F5C8F", "#E08A3C", "#4E9A7D", "#B8504B", "#7E6BAD", "#C9AE45", "#5FA8C9", "#8C8C8C")
 _SIZE = {"width": 640, "height": 360}
+_PLACE = {"object_position": 3, "y_offset": 8}  # On a row's very edge, its frame would also print on the page before.
 _ROWS = 20  # That a chart covers, with a gap.
+_PAGE = 988, 650  # Pixels within the margins of A4 on its side.
+_ROW, _COLUMN = 20, 64  # Pixels, unless they are set.
 
 
-def draw(workbook: Any, book: dict[str, list[list[Cell]]], wanted: list[Chart]) -> None:
+def draw(workbook: Any, book: dict[str, list[list[Cell]]], wanted: list[Chart], printed: dict[str, float]) -> None:
+    """`printed` has the pixels of each sheet's data that share a page with the charts."""
     drawn: Counter[str] = Counter()
     for chart in wanted:
         name = chart.sheet or next(iter(book))
@@ -20,9 +24,13 @@ def draw(workbook: Any, book: dict[str, list[list[Cell]]], wanted: list[Chart]) 
             raise ToolError(f"A chart names the sheet {name!r}. The sheets are: {', '.join(book)}.")
         drawing = _drawing(workbook, chart, name, book[name])
         sheet = workbook.get_worksheet_by_name(name)
-        sheet.insert_chart(1 + _ROWS * drawn[name], len(book[name]) + 1, drawing, {"object_position": 3})
+        sheet.insert_chart(1 + _ROWS * drawn[name], len(book[name]) + 1, drawing, _PLACE)
         sheet.set_landscape()
         drawn[name] += 1
+    for name, count in drawn.items():
+        shrunk = max(1, (printed[name] + _COLUMN + _SIZE["width"]) / _PAGE[0])
+        rows = _ROWS * int((_PAGE[1] * shrunk / _ROW - 1) // _ROWS)  # Each page repeats the header.
+        workbook.get_worksheet_by_name(name).set_h_pagebreaks(list(range(1 + rows, _ROWS * count, rows)))
 
 
 def _drawing(workbook: Any, chart: Chart, sheet: str, columns: list[list[Cell]]) -> Any:

@@ -33,6 +33,7 @@ _HEADER = {"bold": True, "bg_color": "#E6ECF4", "bottom": 1, "bottom_color": "#8
 _LEFT = {"align": "left", "indent": 1}  # Clear of the numbers in the column before.
 _RIGHT = {"align": "right", "indent": 2}  # A heading, clear of its filter button.
 _PORTRAIT = 85  # Letters across an upright page.
+_LETTER = 7  # Pixels.
 _RUNS = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r"[-+][\d.,]*%?")
 
@@ -77,16 +78,19 @@ def _take_results(book: dict[str, Columns], calculated: bytes) -> None:
 def _xlsx(book: dict[str, Columns], wanted: list[Chart]) -> bytes:
     file = io.BytesIO()
     workbook = Workbook(file, {"in_memory": True})
+    printed = {}
     for name, columns in book.items():
         sheet = workbook.add_worksheet(name)
         if columns:
-            _fill(workbook, sheet, columns)
-    charts.draw(workbook, book, wanted)
+            printed[name] = _fill(workbook, sheet, columns)
+    charts.draw(workbook, book, wanted, printed)
     workbook.close()
     return file.getvalue()
 
 
-def _fill(workbook: Any, sheet: Any, columns: Columns) -> None:
+def _fill(workbook: Any, sheet: Any, columns: Columns) -> float:
+    """Returns how many pixels of the data go across one printed page."""
+
     @functools.cache
     def style(code: str, wraps: bool, text: bool) -> Any:
         look = {"num_format": code or "General", "text_wrap": wraps, "valign": "top"}
@@ -109,9 +113,10 @@ def _fill(workbook: Any, sheet: Any, columns: Columns) -> None:
     sheet.autofilter(0, 0, len(columns[0]) - 1, len(columns) - 1)
     sheet.repeat_rows(0)
     sheet.set_paper(9)  # A4
-    sheet.fit_to_pages(1 + across // (3 * _PORTRAIT), 0)
+    sheet.fit_to_pages(pages := 1 + across // (3 * _PORTRAIT), 0)
     if across > _PORTRAIT:
         sheet.set_landscape()
+    return _LETTER * across / pages
 
 
 def _wraps(cell: Cell) -> bool:
