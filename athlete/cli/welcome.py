@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import unicodedata
 import uuid
 from collections.abc import Mapping, Sequence
 
@@ -47,14 +48,26 @@ def _set_up_model(settings: Settings, provider: str | None) -> bool:
     offer = _completed(offers.requested(provider)) if provider else _choose_server(settings)
     secrets.guard(offer.api_key)
     models = (offer.models or asyncio.run(offers.with_models(offer)).models)[:SHOWN_MODELS]
-    _list(models)
-    model = _ask("model", invocation.flags().get("model") or next(iter(models), ""), required=True)
+    model = _choose_model(models)
     try:
-        _adopt(offer, {str(number): name for number, name in enumerate(models, 1)}.get(model, model))
+        _adopt(offer, model)
     except AthleteError as error:
         click.echo(f"✗ {secrets.redact(str(error))}", err=True)
         return False
     return True
+
+
+def _choose_model(models: Sequence[str]) -> str:
+    _list(models)
+    numbered, named = {str(number): name for number, name in enumerate(models, 1)}, invocation.flags().get("model")
+    while True:
+        answer = _ask("model", named or next(iter(models), ""), required=True)
+        number = unicodedata.normalize("NFKC", answer).lstrip("0")  # a Chinese keyboard may give wide digits
+        if number in numbered:
+            return numbered[number]
+        if not models or answer in (named, *models) or not answer.removeprefix("-").isdecimal():
+            return answer
+        click.echo(f"✗ {say('init_no_such_model', most=len(models))}", err=True)
 
 
 def _choose_server(settings: Settings) -> Offer:

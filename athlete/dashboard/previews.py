@@ -21,7 +21,7 @@ IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
 
 
 class Preview(NamedTuple):
-    kind: Literal["image", "page", "markdown", "text", "diff", "note"]
+    kind: Literal["image", "page", "markdown", "text", "diff", "note", "gone"]
     text: str = ""
     """Of an image or a page, only if it is embedded."""
     cut: bool = False
@@ -35,7 +35,9 @@ def media_type(name: str) -> str:
 
 async def of_file(workspace: Workspace, name: str, *, embedded: bool = False) -> Preview:
     try:
-        real, kind = workspace.file(name), media_type(name)
+        real, kind = workspace.readable(name), media_type(name)
+        if not real.is_file():
+            return Preview("gone", say("dashboard_file_gone"))
         if kind in IMAGES:
             return await asyncio.to_thread(_embed, real, kind) if embedded else Preview("image")
         if kind == "text/html":

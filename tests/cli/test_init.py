@@ -137,3 +137,9 @@ def test_each_way_to_write_a_local_address_gives_the_same(port):
     forms = f":{port}", f"0.0.0.0:{port}", f"http://127.0.0.1:{port}/"
     assert {local_url("", str(port)), *(local_url(form, "1") for form in forms)} == {f"http://127.0.0.1:{port}/v1"}
     assert local_url("::", str(port)) == local_url(f"[::1]:{port}", "1") == f"http://[::1]:{port}/v1"
+
+
+async def test_a_number_that_is_not_on_the_list_of_models_is_asked_for_again(converse, server):
+    answers = [("Model (", number) for number in ("7", "0", "１")]
+    ended = await converse(("Which", ""), *answers, ("BotFather", ""), OPENAI_API_KEY=KEY)
+    assert ended.err.count("no such number") == 2 and "✓ chatty" in ended.out

@@ -264,3 +264,11 @@ def test_every_message_that_a_template_names_exists():
 @given(st.lists(st.integers(0, 10**6), max_size=300))
 def test_a_plot_has_few_bars_and_loses_nothing(values):
     assert len(bars := figures.bars(values)) <= figures.MOST_BARS and sum(bars) == sum(values)
+
+
+async def test_the_preview_of_a_deleted_file_says_so_and_offers_no_download(board, run, project):
+    session = await run(write("a.txt", "x"), "Done.")
+    (project / "a.txt").unlink()
+    async with http(await board()) as client:
+        text = await (await client.get(f"/sessions/{session.row.id}/preview?name=a.txt")).text()
+    assert "no longer in the workspace" in text and "list_files" not in text and "download" not in text
