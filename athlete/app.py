@@ -46,7 +46,7 @@ async def open_host(
         tools, found = plugins.extended(TOOLS, skills.installed(project))
         registry = Registry(tools, read_only=settings.mode == "read-only")
         workers = configured()
-        for server in await stack.enter_async_context(servers.configured(settings, project)):
+        for server in await stack.enter_async_context(servers.configured(settings, project, taken=found)):
             found[server.skill.name], registry.sources[server.skill.name] = server.skill, server
         agent = Agent(settings, store, model, registry, found, Inspectors(), workers, Transcriber(settings))
         host = Host(agent, project, channels, workers)

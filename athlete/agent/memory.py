@@ -12,6 +12,7 @@ from athlete.errors import BadRequest
 from athlete.settings.language import say
 from athlete.settings.secrets import redact
 from athlete.store.passages import Passage
+from athlete.text import visible
 
 if TYPE_CHECKING:
     from athlete.agent.session import Session
@@ -33,7 +34,7 @@ def user_of(session: "Session") -> str:
 
 def worded(text: str) -> str:
     """One line with nothing invisible in it, so that the user sees all that the model will."""
-    line = redact(" ".join("".join(each for each in text if each.isprintable() or each.isspace()).split()))
+    line = redact(" ".join(visible(text).split()))
     if not 0 < len(line) <= LONGEST:
         raise BadRequest(say("memory_length", most=LONGEST, count=len(line)))
     return line

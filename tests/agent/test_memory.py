@@ -161,3 +161,8 @@ async def test_the_owner_is_one_user_everywhere_and_nobody_reaches_anothers_memo
     assert set(re.findall(r"\b(alpha|amber|beta|blue)\b", theirs)) == {"beta", "blue"}
     assert set(re.findall(r"\b(alpha|amber|beta|blue)\b", owners)) == {"alpha", "amber"}
     assert (await says(1, "/memory", "locker")).strip() == "2. locker alpha"
+
+
+async def test_a_memory_keeps_the_joiners_of_emoji_and_persian(run):
+    text = "👩\u200d💻 می\u200cروم"
+    assert text in (await run(call("remember", text=text), "Noted.")).state.task.outcome.receipt

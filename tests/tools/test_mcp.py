@@ -307,3 +307,10 @@ async def test_a_server_leaves_a_skill_its_name(model, project):
     configure(time=TIME, odd=ODD)
     async with servers.configured(sources.load(project, {}), project, taken=["mcp-time"]) as found:
         assert [server.skill.name for server in found] == ["mcp-time_", "mcp-odd"]
+
+
+async def test_a_skill_that_is_named_like_a_server_still_loads(use, project):
+    (folder := project / "skills/mcp-time").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\ndescription: Mine.\n---\nUse UTC.")
+    configure(time=TIME)
+    assert "Use UTC." in await use(call("load_skill", name="mcp-time"))
