@@ -32,7 +32,10 @@ Handler = Callable[[str, bool], Coroutine[Any, Any, bool]]
 Turn = tuple[int | None, int]
 """A job's id and attempt."""
 
-_THIS_TURN = "FROM procrastinate_jobs WHERE id = %(id)s AND attempts = %(attempt)s AND status = 'doing' FOR UPDATE"
+# A subquery, or Postgres would call the functions before it has the lock.
+_THIS_TURN = """FROM (
+    SELECT id, lock FROM procrastinate_jobs WHERE id = %(id)s AND attempts = %(attempt)s AND status = 'doing' FOR UPDATE
+) AS job"""
 _FINISH = f"SELECT procrastinate_finish_job_v1(id, 'succeeded', true) {_THIS_TURN}"
 _RETRY = f"SELECT procrastinate_retry_job_v2(id, now() + %(wait)s * interval '1 s', NULL, NULL, NULL) {_THIS_TURN}"
 _PASS_ON = f"""
