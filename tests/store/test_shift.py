@@ -29,6 +29,6 @@ async def test_many_workers_that_find_the_same_stalled_jobs_retry_each_once(post
         await until(lambda: len(held) >= len(keys) or any(each.done() for each in shifts))
         while not any(each.done() for each in shifts) and await jobs.exist(store, keys):
             await asyncio.sleep(0.05)
-        assert all([each.cancel() for each in shifts])
+        assert all(each.cancel() for each in shifts)
         await asyncio.wait(shifts)
     assert sorted(held) == [(key, True) for key in sorted(keys)]
