@@ -44,6 +44,8 @@ async def _fire(host: "Host", channel: Channel, chat: str, each: Schedule, now: 
     earlier = [run for run in await stored.open_runs(host.store, channel.name, chat) if run.schedule == each.id]
     if any(run.status != "waiting" for run in earlier):
         return  # it stays due, so runs that outlast their interval do not pile up
+    if not each.reminder and await stored.answer_is_held(host.store, each.id, channel.name, chat):
+        return  # likewise: nobody would get what a further run costs
     zone = ZoneInfo(each.zone)
     late = say("schedule_late", id=each.id, due=prompt.now(each.due, zone)) if now - each.due > LATE else ""
     row = structs.replace(commands.new_session(channel.name, chat, host.root_for(channel, chat)), schedule=each.id)

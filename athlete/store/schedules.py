@@ -3,7 +3,7 @@
 from msgspec import Struct, structs
 from sqlalchemy import ColumnElement, Connection, and_, select, true
 
-from athlete.store.schema import inbox, schedules, sessions
+from athlete.store.schema import inbox, outbox, schedules, sessions
 from athlete.store.store import Intake, SessionRow, Store, take_in
 
 _LIVE = schedules.c.due.is_not(None)
@@ -75,6 +75,13 @@ async def open_runs(store: Store, channel: str, chat: str) -> list[SessionRow]:
     unended = sessions.c.status.in_(("working", "waiting")) | sessions.c.id.in_(select(inbox.c.session))
     query = select(sessions).filter_by(channel=channel, chat=chat).where(sessions.c.schedule != "", unended)
     return await store.run(lambda db: [SessionRow(*row) for row in db.execute(query.order_by(-sessions.c.updated))])
+
+
+async def answer_is_held(store: Store, schedule_id: str, channel: str, chat: str) -> bool:
+    """Whether mail of one of its runs waits for the user to write again."""
+    held = select(outbox.c.session).filter_by(channel=channel, chat=chat, state="held")
+    query = select(sessions.c.id).where(sessions.c.id.in_(held), sessions.c.schedule == schedule_id)
+    return await store.run(lambda db: bool(db.scalar(query)))
 
 
 def _of(owner: Owner | None) -> ColumnElement[bool]:

@@ -121,6 +121,20 @@ async def test_a_hundred_firings_have_the_same_prompt_and_leave_the_current_sess
     assert re.search(r"Sent .* 08:00 \+0[12]00", model.asked[-1].last)
 
 
+async def test_a_repeating_run_pauses_while_its_last_answer_cannot_be_sent(opened, model, monkeypatch):
+    async with opened(prompt="Brief me", cron="0 8 * * *") as room:
+        model.script("The brief.")
+        monkeypatch.setattr(room, "limits", Limits(text=None, file_in=0, file_out=0, sends=0))
+        for days in (1, 2, 3):
+            await room.fire(time.time() + days * DAY)
+            await room.host.flush(room.session.row)
+        assert len(model.asked) == 3
+        monkeypatch.setattr(room, "limits", Room.limits)
+        for _ in range(2):
+            await room.fire(time.time() + 3 * DAY)
+    assert len(room.shown("The brief.")) == 2
+
+
 async def test_a_call_that_runs_again_after_a_crash_makes_no_second_schedule(opened):
     async with opened() as room:
         context = Context(await room.say("Hello."), "call_1")
