@@ -106,7 +106,7 @@ def _current(field: str) -> tuple[str, str]:
 
 
 def _shown(field: str, text: str) -> str:
-    return "********" + (text[-4:] if len(text) > 20 else "") if field in KEYS else text
+    return "********" + (text[-4:] if len(text) > 20 and "://" not in text else "") if field in KEYS else text
 
 
 @click.command()

@@ -18,7 +18,7 @@ from athlete.settings.language import say
 from athlete.store import jobs
 from athlete.store.postgres import Postgres
 from athlete.store.shift import Shift, listen
-from athlete.store.store import TEAM, SessionRow
+from athlete.store.store import TEAM, SessionRow, sqlite_file
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +86,7 @@ class Worker:
             runner.leave()
         ending.clear()  # a second signal cuts this short
         await service.first_to_end(self.shift.drain(), asyncio.sleep(DRAIN), ending.wait())
+        self.host.store.patient = False
 
     async def _stir(self, session: str | None) -> None:
         for key in [session] if session else list(self._runners):
@@ -94,7 +95,7 @@ class Worker:
 
     async def _hold(self, key: str, crashed: bool) -> bool:
         host, line = self.host, await self._line(key)
-        if not line or line[0].chat not in host.channels[line[0].channel].allowed:
+        if not line:
             return True
         if not (session := await host.spread.teammate(line) if line[1:] else host.session(line[0])):
             return True
@@ -130,6 +131,8 @@ async def _join(host: Host) -> None:
         raise SettingsError(say("not_shared", file=agreed))
     if isinstance(backend := host.store.backend, Postgres) and not backend.asked_password:
         log.warning(say("database_open", name=backend))
+    if (file := sqlite_file(host.agent.settings)).exists() and not await host.store.latest_sessions(None, 1):
+        log.warning(say("store_left_behind", file=file))
     host.store.patient = True
 
 

@@ -38,16 +38,19 @@ class Postgres:
     dialect, lasting, clustered = "postgresql+psycopg://", True, True
 
     def __init__(self, url: str, state: Path) -> None:
-        try:
-            self._parts = conninfo_to_dict(url)
-        except psycopg.ProgrammingError:  # its text would quote the password
-            raise SettingsError(say("database_url_unreadable")) from None
-        self.conninfo = make_conninfo("", **USUAL | self._parts | {"client_encoding": "utf8"})
+        parts: dict[str, Any] = {}
+        with contextlib.suppress(psycopg.ProgrammingError):  # its text would quote the password
+            parts = conninfo_to_dict(url) or {"dbname": ""}
+        # A password with a bare @ or / runs on into these, which errors show.
+        host, port, name = (parts.get(part, "") for part in ("host", "port", "dbname"))
+        if not parts or "@" in host + name or port.strip("0123456789,"):
+            raise SettingsError(say("database_url_unreadable"))
+        self._name = f"postgresql://{host}{f':{port}' if port else ''}/{name}"
+        self.conninfo = make_conninfo("", **USUAL | parts | {"client_encoding": "utf8"})
         self.state, self.asked_password = state, False
 
     def __str__(self) -> str:
-        host, port, name = (self._parts.get(part) or "" for part in ("host", "port", "dbname"))
-        return f"postgresql://{host}{f':{port}' if port else ''}/{name}"
+        return self._name
 
     def connect(self) -> psycopg.Connection:
         connection = psycopg.connect(self.conninfo)

@@ -43,20 +43,23 @@ _PASS_ON = f"""
 """
 
 
-async def _patiently(work: Callable[[], Awaitable[T]]) -> T:
-    """Wait out a restart of the server. Two workers that reach for one key at once are no failure either."""
-    while True:
-        try:
-            return await work()
-        except ConnectorException as error:
-            cause = error.__cause__ or error.__context__
-            if not isinstance(cause, psycopg.OperationalError | psycopg.errors.UniqueViolation):
-                raise
-        await asyncio.sleep(POLL)
-
-
 class _Connector(procrastinate.PsycopgConnector):
     """As it comes, a lost connection ends the worker, and with it the commands that are running."""
+
+    patient = True
+
+    async def _patiently(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Wait out a restart of the server. Two workers that reach for one key at once are no failure either."""
+        while True:
+            try:
+                return await work()
+            except ConnectorException as error:
+                cause = error.__cause__ or error.__context__
+                if not isinstance(cause, psycopg.OperationalError | psycopg.errors.UniqueViolation):
+                    raise
+            if not self.patient:  # what is left open will be retried as stalled
+                raise asyncio.CancelledError
+            await asyncio.sleep(POLL)
 
     async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
         await self.execute_query_all_async(query, **arguments)
@@ -66,11 +69,11 @@ class _Connector(procrastinate.PsycopgConnector):
 
     async def execute_query_all_async(self, query: LiteralString, **arguments: Any) -> list[dict[str, Any]]:
         execute = super().execute_query_all_async
-        return list(await _patiently(lambda: execute(query, **arguments)))
+        return list(await self._patiently(lambda: execute(query, **arguments)))
 
     async def listen_notify(self, on_notification: Any, channels: Iterable[str]) -> None:
         listen = super().listen_notify
-        await _patiently(lambda: listen(on_notification, channels))
+        await self._patiently(lambda: listen(on_notification, channels))
 
 
 class _Jobs(JobManager):
@@ -96,7 +99,7 @@ class Shift:
         self._queues = {hashlib.md5(name.encode(), usedforsecurity=False).hexdigest(): name for name in queues}
         self._work: dict[str | None, tuple[Turn, asyncio.Task[bool]]] = {}
         self._open: set[Turn] = set()
-        connector = _Connector(
+        self._connector = connector = _Connector(
             conninfo=backend.conninfo, min_size=1, max_size=4, timeout=1, reconnect_timeout=1, configure=_autocommit
         )
         self._app = procrastinate.App(connector=connector)
@@ -108,8 +111,7 @@ class Shift:
         """Take jobs until cancelled. Those that are still running then are passed on."""
         try:
             async with self._app.open_async(), asyncio.TaskGroup() as group:
-                rounds = group.create_task(self._keep_watch())
-                await self._app.run_worker_async(
+                working = self._app.run_worker_async(
                     queues=list(self._queues),
                     concurrency=100_000,  # leads wait for their teammates, so any limit could end in deadlock
                     fetch_job_polling_interval=POLL,
@@ -118,7 +120,11 @@ class Shift:
                     shutdown_graceful_timeout=0,
                     install_signal_handlers=False,
                 )
-                rounds.cancel()
+                group.create_task(working)
+                try:
+                    await self._keep_watch()
+                finally:
+                    self._connector.patient = False  # or it could not end while the server is away
         except* (ConnectorException, psycopg.Error) as errors:
             raise StoreError(self.backend.explain(errors.exceptions[0].__cause__ or errors.exceptions[0])) from None
 
@@ -176,7 +182,8 @@ async def listen(backend: Backend, topic: str, heard: Callable[[str | None], Awa
                 await heard(None)
                 async for notification in connection.notifies():
                     await heard(notification.payload)
-        await asyncio.sleep(POLL)
+        await heard(None)  # as when the server takes no more connections
+        await asyncio.sleep(HEARTBEAT / 2)
 
 
 def _turn(job: Job) -> Turn:

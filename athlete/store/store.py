@@ -175,10 +175,8 @@ class Store(Database):
     def events(self, db: Connection, session: str, start: int, most: int) -> list[tuple[float, bytes]]:
         return [(row.at, row.event) for row in db.execute(_EVENTS, {"session": session, "start": start, "most": most})]
 
-    @transaction
-    def append(
+    async def append(
         self,
-        db: Connection,
         session: SessionRow,
         position: int,
         events: Sequence[bytes],
@@ -189,28 +187,26 @@ class Store(Database):
         recallable: Sequence[Passage] = (),
     ) -> None:
         """Append at `position`, take rows out of the inbox, queue replies and update the session's row, as one."""
-        rows = [
-            {"session": session.id, "position": position + n, "at": session.updated, "event": event}
-            for n, event in enumerate(events)
-        ]
+
+        def work(db: Connection) -> None:
+            _extend(db, session, position, events)
+            index = {"title": session.title, "status": session.status, "updated": session.updated}
+            db.execute(_TOUCH, {"session": session.id} | index)
+            if taken:
+                db.execute(_TAKE, [{"taken": each} for each in taken])
+            _queue(db, session, replies)
+            passages.write(db, recallable)
+            for name, more in (counts or {}).items():
+                _count(db, session.channel, name, more)
+            if onward:
+                take_in(db, onward)
+
         try:
-            if rows:
-                db.execute(journal.insert(), rows)
-            stale = not rows and db.scalar(_EVENTS, {"session": session.id, "start": position, "most": 1}) is not None
-        except IntegrityError:
-            stale = True
-        if stale:
-            raise StalePosition(say("stale_position", session=session.id))
-        index = {"title": session.title, "status": session.status, "updated": session.updated}
-        db.execute(_TOUCH, {"session": session.id} | index)
-        if taken:
-            db.execute(_TAKE, [{"taken": each} for each in taken])
-        _queue(db, session, replies)
-        passages.write(db, recallable)
-        for name, more in (counts or {}).items():
-            _count(db, session.channel, name, more)
-        if onward:
-            take_in(db, onward)
+            await self.run(work)
+        except StalePosition:
+            # If the answer to a commit is lost, the second try meets the rows of the first.
+            if not events or await self.events(session.id, position, 1) != [(session.updated, events[0])]:
+                raise
 
     @transaction
     def memories(self, db: Connection, user: str) -> list[Passage]:
@@ -305,6 +301,21 @@ def take_in(db: Connection, intake: Intake) -> None:
         db.execute(inbox.insert(), {"session": session, "body": body})
     _queue(db, intake.session, intake.replies)
     passages.write(db, intake.memories)
+
+
+def _extend(db: Connection, session: SessionRow, position: int, events: Sequence[bytes]) -> None:
+    rows = [
+        {"session": session.id, "position": position + n, "at": session.updated, "event": event}
+        for n, event in enumerate(events)
+    ]
+    try:
+        if rows:
+            db.execute(journal.insert(), rows)
+        stale = not rows and db.scalar(_EVENTS, {"session": session.id, "start": position, "most": 1}) is not None
+    except IntegrityError:
+        stale = True
+    if stale:
+        raise StalePosition(say("stale_position", session=session.id))
 
 
 def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None:

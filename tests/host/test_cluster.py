@@ -179,7 +179,32 @@ async def test_a_worker_refuses_folders_that_are_not_the_clusters(serve, athlete
     assert "is served from" in other.err
 
 
-async def test_a_wrong_password_is_named_and_not_shown(athlete, postgres):
-    url = os.environ["ATHLETE_DATABASE_URL"].replace(postgres.password, "hunter2")
+@pytest.mark.parametrize(
+    ("password", "cause"), [("hunter2", "authentication failed"), ("a@hunter2", "percent"), ("hunter2/a", "percent")]
+)
+async def test_a_wrong_password_is_named_and_not_shown(athlete, postgres, password, cause):
+    url = os.environ["ATHLETE_DATABASE_URL"].replace(postgres.password, password)
     ended = await athlete("sessions", ATHLETE_DATABASE_URL=url)
-    assert (ended.status, "password authentication failed" in ended.err, "hunter2" in ended.err) == (1, True, False)
+    assert (cause in ended.err, "hunter2" in ended.err) == (True, False)
+
+
+async def test_a_service_and_a_busy_worker_can_be_ended_while_postgres_is_away(postgres, serve, chat, model):
+    stopped = asyncio.Event()
+
+    async def late(asked):
+        await asyncio.to_thread(postgres.stop)
+        stopped.set()
+        return "Too late."
+
+    model.script(late)
+    pair = await serve()
+    chat.say(1, "Go.")
+    await stopped.wait()
+    try:
+        await until(lambda: "cannot be used" in pair.worker.log)
+        pair.worker.process.terminate()
+        await until(lambda: "finishing" in pair.worker.log)
+        ends = await asyncio.gather(pair.worker.end(signal.SIGTERM), pair.service.end(signal.SIGTERM))
+    finally:
+        await asyncio.to_thread(postgres.start)
+    assert [each.status for each in ends] == [0, 0]

@@ -56,6 +56,12 @@ async def test_an_append_at_a_stale_position_is_refused_whole(store, settings, e
     assert (len(await store.inbox("s")), await store.mail("chat:1", "7")) == (1, [])
 
 
+async def test_an_append_that_is_repeated_after_a_lost_answer_counts_once(store):
+    for _ in range(2):
+        await store.append(ROW, 0, [b"mine"], replies=[b"answer"])
+    assert (len(await store.events("s", 0, 9)), len(await store.mail("chat:1", "7"))) == (1, 1)
+
+
 async def test_processes_that_write_one_mark_at_once_lose_no_count(store, settings):
     with open_store(settings) as other:
         await asyncio.gather(*(each.count("chat:1", "n", 1 << 31) for each in [store, other] * 20))
