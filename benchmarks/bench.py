@@ -34,8 +34,8 @@ class Bench:
                 await host.hand(row, terminal, terminal.message(text))
                 return await host.settle(row), happened
 
-    async def start(self, *arguments):
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.DEVNULL)
+    async def start(self, *arguments, log=asyncio.subprocess.DEVNULL):
+        quiet = {"stdin": asyncio.subprocess.DEVNULL, "stdout": asyncio.subprocess.DEVNULL, "stderr": log}
         return await asyncio.create_subprocess_exec(ATHLETE, *arguments, cwd=self.project, **quiet)
 
     async def command(self, *arguments):
@@ -52,6 +52,7 @@ async def bench():
             for name in [name for name in os.environ if name.startswith(("ATHLETE_", "XDG_"))]:
                 del os.environ[name]
             os.environ.update(HOME=home, ATHLETE_API_KEY=KEY, ATHLETE_BASE_URL=f"{model.url}/v1", ATHLETE_MODEL="m")
+            os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile the source again
             (project := Path(home, "project").resolve()).mkdir()
             yield Bench(project, model)
 
@@ -75,6 +76,12 @@ async def stalls():
 def header(*names):
     row(*names)
     row(*["---"] * len(names))
+
+
+def counts(figures):
+    header("What", "Count")
+    for figure in figures.items():
+        row(*figure)
 
 
 def row(*cells):

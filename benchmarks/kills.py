@@ -15,7 +15,7 @@ from athlete.agent import events, prompt
 from athlete.settings import sources
 from athlete.store.store import open_store
 from athlete_channels.weixin.account import Account
-from benchmarks.bench import bench, header, row
+from benchmarks.bench import bench, counts
 from tests.standins.model import call
 from tests.standins.server import until
 from tests.standins.telegram import Telegram
@@ -27,6 +27,14 @@ LONGEST_LIFE = 0.4  # seconds from its first poll
 LAST_WAIT = 20  # seconds that the last service, which is not killed, gets to finish
 ALL = 10**6
 MARK, PARKED = re.compile(r"\bmsg\d+\b"), "so it is parked"
+
+
+def marks_in(asked):
+    return MARK.findall("\n".join(message["content"] for message in asked.messages if message["role"] == "user"))
+
+
+def commands_run(b):
+    return Counter(name for log in b.project.parent.rglob("ran.log") for name in log.read_text().split())
 
 
 @dataclass
@@ -42,8 +50,7 @@ class Crowd:
         return self.said[-1]
 
     def move(self, asked):
-        words = "\n".join(message["content"] for message in asked.messages if message["role"] == "user")
-        marks = MARK.findall(words)
+        marks = marks_in(asked)
         self.heard |= Counter(marks)
         name = marks[0].replace("msg", "job")
         first, second, third = (call("run_shell", command=f"echo {name}-{n} >> ran.log") for n in range(3))
@@ -103,7 +110,7 @@ def doubles(chats, shown):
             key = (bubble.user, bubble.text, *bubble.files)
             unique = bubble.files or MARK.search(bubble.text)  # the notice of a new session is the same each time
             if PARKED not in bubble.text and (key in seen if unique else key == last.get(bubble.user)):
-                again[index, bubble.user, sum(counts[index] <= place for counts in shown)] += 1
+                again[index, bubble.user, sum(sizes[index] <= place for sizes in shown)] += 1
             seen.add(key)
             last[bubble.user] = key
     return again
@@ -112,7 +119,6 @@ def doubles(chats, shown):
 async def main(kills=200, seed=1):
     async with bench() as b, Telegram() as telegram, Weixin() as weixin:
         os.environ.update(telegram.environment(USERS) | weixin.environment(USERS), ATHLETE_LANGUAGE="en")
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile the source again
         Account(weixin.token, BOT, who(1), weixin.url).save(settings := sources.load(b.project, {}))
         chats, crowd, begun = (telegram, weixin), Crowd(), time.monotonic()
         b.model.script(crowd.move)
@@ -134,8 +140,7 @@ async def main(kills=200, seed=1):
         answers = [event.answer for event in ended if event.status == "done"]
         queued = [event.path.rpartition("/")[2] for event in happened if isinstance(event, events.Queued)]
         cut = sum(isinstance(event, events.Finished) and event.text == prompt.INTERRUPTED for event in happened)
-        ran = Counter(name for log in b.project.parent.rglob("ran.log") for name in log.read_text().split())
-        files, again = telegram.files | weixin.files, doubles(chats, shown)
+        ran, files, again = commands_run(b), telegram.files | weixin.files, doubles(chats, shown)
         faults = {
             "messages lost": len(set(crowd.said) - set(crowd.heard)),
             "messages taken twice": sum(count > 1 for count in crowd.heard.values()),
@@ -159,9 +164,7 @@ async def main(kills=200, seed=1):
             "most of those in one chat after one kill": max(again.values(), default=0),
             "seconds": round(time.monotonic() - begun),
         }
-        header("What", "Count")
-        for figure in figures.items():
-            row(*figure)
+        counts(figures)
         return any(faults.values())
 
 

@@ -150,7 +150,8 @@ class Host:
 
     async def recover(self, channel: Channel) -> None:
         """Take up whatever a crash or another process has left in the store."""
-        rows = [row for row in await self.store.sessions_with_work(channel.name) if row.chat in channel.allowed]
+        allowed = set(channel.allowed)
+        rows = [row for row in await self.store.sessions_with_work(channel.name) if row.chat in allowed]
         if self.is_for_workers(channel.name):
             await jobs.ensure(self.store, channel.name, [row.id for row in rows])
         for row in rows:

@@ -153,7 +153,9 @@ class Telegram(Chat):
         return self._message(int(chat_id))
 
     async def deleteMessage(self, chat_id, message_id):
-        return bool(self.statuses.pop(int(message_id)))
+        if not self.statuses.pop(int(message_id), None):
+            raise Refusal(400, "Bad Request: message to delete not found")
+        return True
 
     async def sendMessageDraft(self, chat_id, draft_id, text):
         self._need(int(draft_id) and units(text) <= 4096, "bad draft")
