@@ -1,5 +1,6 @@
 """What every command shares: the global flags, the settings that follow from them, and the log."""
 
+import gc
 import logging
 import re
 import sys
@@ -74,6 +75,7 @@ def finish(work: Coroutine[Any, Any, int | None]) -> NoReturn:
     """Run a command's work, and exit with the status that it returns."""
     import asyncio
 
+    gc.freeze()  # what is loaded stays, so neither a collection nor the exit need walk it
     sys.exit(asyncio.run(work))
 
 

@@ -1,5 +1,6 @@
 """What a back end is, and the rules that it is given."""
 
+import functools
 import os
 import shutil
 from collections.abc import Hashable
@@ -29,7 +30,13 @@ def rules(workspace: Workspace) -> Limits:
     for protected in (Path(os.path.realpath(workspace.root / path)) for path in workspace.protected):
         below = [protected, *(path for path in limits if path.is_relative_to(protected))]
         limits |= {path: min(access(limits, path), Access.READ) for path in below}
-    # A folder with a rule of its own cannot be renamed, which would carry what it holds out from under its rule.
+    return _pinned(tuple(limits.items()))
+
+
+@functools.lru_cache(maxsize=64)
+def _pinned(entries: tuple[tuple[Path, Access], ...]) -> Limits:
+    """A folder with a rule of its own cannot be renamed, which would carry what it holds out from under its rule."""
+    limits = dict(entries)
     around = {folder for path, granted in limits.items() if granted < Access.WRITE for folder in path.parents}
     return limits | {folder: Access.WRITE for folder in around if access(limits, folder) is Access.WRITE}
 

@@ -1,5 +1,6 @@
 """Bubblewrap: a command gets a file system and process ids of its own, built from the limits."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -26,9 +27,8 @@ class Bubblewrap:
 
 def _mounts(limits: Limits) -> list[str]:
     arguments = []
-    for path, granted in sorted(limits.items()):  # a folder sorts before what it holds
-        around = access(limits, path.parent)
-        if (granted == around != Access.WRITE) or not os.path.exists(path) or path.is_symlink():
+    for path, granted in _borders(tuple(limits.items())):
+        if not os.path.exists(path) or path.is_symlink():
             continue
         if granted is not Access.HIDDEN:
             arguments += ["--bind" if granted is Access.WRITE else "--ro-bind", str(path), str(path)]
@@ -37,6 +37,17 @@ def _mounts(limits: Limits) -> list[str]:
         else:
             arguments += ["--ro-bind", "/dev/null", str(path)]
     return [*arguments, "--dir", str(Path.home())]
+
+
+@functools.lru_cache(maxsize=64)
+def _borders(entries: tuple[tuple[Path, Access], ...]) -> list[tuple[Path, Access]]:
+    """The rules that need a mount. A folder comes before what it holds."""
+    limits = dict(entries)
+    return [
+        (path, granted)
+        for path, granted in sorted(entries)
+        if granted is Access.WRITE or granted != access(limits, path.parent)
+    ]
 
 
 def _system_links() -> list[str]:
