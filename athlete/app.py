@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import resource
 import signal
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ from athlete_tools.mcp import servers
 from athlete_tools.voice.transcriber import Transcriber
 
 TOOLS = (*athlete_tools.builtin.TOOLS, send_file, *schedules.TOOLS)
+OPEN_FILES = 10_240  # the most that macOS gives; the usual 1,024 would be gone with 500 sessions at work
 
 
 @contextlib.asynccontextmanager
@@ -56,6 +58,11 @@ async def open_host(
 
 async def serve(settings: Settings, project: Path, channels: Sequence[Service], *, as_worker: bool = False) -> None:
     """Serve these channels, or in a cluster run their sessions, until the process is told to end."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE,
+        (max(soft, OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)), hard),
+    )
     ending = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)

@@ -52,6 +52,7 @@ class Host:
         self.clustered = self.store.backend.clustered
         self.served = {name for name, each in self.channels.items() if not isinstance(each, Service)}
         """The channels that this process delivers to. A service is among them while it listens here."""
+        self._shared = tuple(Path(skill.folder).resolve() for skill in agent.skills.values() if skill.folder)
         self._sessions: dict[str, Session] = {}
         self.presences = Chores[Presence]()
         self._runners = Chores[Runner]()
@@ -189,12 +190,11 @@ class Host:
         return self.state / "workspaces" / quote(f"{channel.name.partition(':')[0]}-{user}", safe="@")
 
     def workspace(self, row: SessionRow) -> Workspace:
-        shared = tuple(Path(skill.folder).resolve() for skill in self.agent.skills.values() if skill.folder)
         root, settings = Path(row.workspace), self.agent.settings
         hidden = () if root == self.project else (self.project,)
         temporary = not self.store.backend.lasting
         return Workspace(
-            root, self.state, row.id, shared, settings.sandbox, hidden, settings.protect, temporary=temporary
+            root, self.state, row.id, self._shared, settings.sandbox, hidden, settings.protect, temporary=temporary
         )
 
     async def _await_workers(self, session: Session) -> None:

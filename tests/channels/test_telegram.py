@@ -1,9 +1,11 @@
 """What is particular to Telegram."""
 
 import asyncio
+import resource
 import signal
 import socket
 
+import psutil
 import pytest
 from aiohttp import web
 from hypothesis import given
@@ -316,3 +318,21 @@ def test_a_narrow_table_is_a_grid_and_a_wide_one_is_records():
 def test_entities_always_lie_within_the_text(pieces):
     text, entities = formatting.render("".join(pieces))
     assert all(entity.length > 0 and entity.offset + entity.length <= units(text) for entity in entities)
+
+
+async def test_more_chats_can_be_at_work_than_the_usual_limit_on_open_files_allows(serve, chat, model):
+    limits, everyone = resource.getrlimit(resource.RLIMIT_NOFILE), asyncio.Barrier(100)
+
+    async def together(asked):
+        await everyone.wait()
+        return "Hello."
+
+    model.script(together)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 50, limits[1]))
+    try:
+        await serve(**chat.environment(range(1, 101)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    for user in range(1, 101):
+        chat.say(user, "Hi.")
+    await until(lambda: len(chat.shown("Hello.")) == 100)
