@@ -13,9 +13,9 @@ from athlete.agent import skills
 from athlete.agent.registry import Registry
 from athlete.agent.session import Agent
 from athlete.host import plugins, schedules, service
-from athlete.host.audience import send_file
 from athlete.host.channel import Channel, Service
 from athlete.host.host import Host
+from athlete.host.sending import send_file
 from athlete.models.base import Model
 from athlete.models.providers import connect
 from athlete.plans.workers import configured

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from pathlib import Path
 
-from athlete.agent import approvals
+from athlete.agent import approvals, prompt
 from athlete.agent.contract import vouches
 from athlete.agent.events import Check, Checked, Finding, Kind
 from athlete.agent.session import Session
@@ -25,23 +25,21 @@ async def run(kind: Kind, session: Session, check: Check) -> Finding:
             return Finding(kind, "passed", say("command_passed", command=check.ran))
         cure = "Run it with run_shell after your last change, as the last command, with no pipe, `;` or `||`."
         return Finding(kind, "failed", say("command_not_passed", command=check.ran), cure)
-    if check.url or check.page:
-        what = {"what": check.url or check.page}
+    if address := check.url or check.page:
         trial = session.agent.inspectors.address(session, check)
         return await _tried(
-            kind, trial, say("address_answers", **what), say("address_fails", **what), check.url or check.page
+            kind, trial, say("address_answers", what=address), say("address_fails", what=address), address
         )
     path = check.file or check.sent
     try:
         real = session.workspace.file(path)
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", say("file_missing", path=path), str(error))
-    if check.sent and not await delivered(session, real):
-        cure = f'Call send_file(path="{path}"): the user does not have this file as it is now.'
-        return Finding(kind, "failed", say("file_unsent", path=path), cure)
-    return (
-        Finding(kind, "passed", say("file_sent", path=path)) if check.sent else await _file(kind, session, check, real)
-    )
+    if not check.sent:
+        return await _file(kind, session, check, real)
+    if await delivered(session, real):
+        return Finding(kind, "passed", say("file_sent", path=path))
+    return Finding(kind, "failed", say("file_unsent", path=path), prompt.unsent(path))
 
 
 async def delivered(session: Session, real: Path) -> bool:
@@ -68,11 +66,9 @@ async def _tried(kind: Kind, trial: Awaitable[str], passed: str, failed: str, su
         unchecked = await trial
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", failed, str(error))
-    return (
-        Finding(kind, "unchecked", say("partly_checked", path=subject, cause=unchecked))
-        if unchecked
-        else Finding(kind, "passed", passed)
-    )
+    if unchecked:
+        return Finding(kind, "unchecked", say("partly_checked", path=subject, cause=unchecked))
+    return Finding(kind, "passed", passed)
 
 
 async def _command(kind: Kind, session: Session, check: Check) -> Finding:

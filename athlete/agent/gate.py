@@ -61,9 +61,7 @@ async def _plan(session: Session) -> AsyncIterator[Finding]:
         elif not closed or (closed.kept and not closed.conflicts):
             yield Finding("plan", "unchecked", say("tree_open", path=workspace.trees / name))
         for path in closed.conflicts if closed else ():
-            if _exists(workspace, path) and b"<<<<<<< workspace" in await asyncio.to_thread(
-                workspace.file(path).read_bytes
-            ):
+            if await asyncio.to_thread(_has_markers, workspace, path):
                 yield Finding("plan", "failed", say("markers_left", path=path), "Settle the lines between the markers.")
 
 
@@ -141,8 +139,7 @@ async def _claims(session: Session) -> AsyncIterator[Finding]:
     for claim in _claimed(task):
         if own := [path for path in claim.among(made) if _exists(workspace, path)]:
             if await _unsent(session, claim, own):
-                cure = f'Call send_file(path="{own[0]}"): the user does not have this file as it is now.'
-                yield Finding("claim", "failed", say("file_unsent", path=claim.name), cure)
+                yield Finding("claim", "failed", say("file_unsent", path=claim.name), prompt.unsent(own[0]))
         elif not (_exists(workspace, claim.name) or claim.among(excused)):
             everything = everything or await asyncio.to_thread(_all_files, workspace)
             if not (found := claim.among(everything)):
@@ -179,6 +176,10 @@ def _exists(workspace: Workspace, path: str) -> bool:
     with contextlib.suppress(ToolError, OSError):
         return workspace.readable(path).is_file()
     return False
+
+
+def _has_markers(workspace: Workspace, path: str) -> bool:
+    return _exists(workspace, path) and b"<<<<<<< workspace" in workspace.file(path).read_bytes()
 
 
 def _absolute(workspace: Workspace, paths: Iterable[str]) -> list[str]:

@@ -115,5 +115,5 @@ class Jobs:
         last = ""
         with contextlib.suppress(OSError), self.log(job.id).open("rb") as log:
             log.seek(max(0, log.seek(0, 2) - NEWS))
-            last = log.read().decode(errors="replace").replace("</athlete>", "")
+            last = log.read().decode(errors="replace")
         return redact(f"Job {job.id} (`{job.command}`) {fate}. Its last output:\n{last}")

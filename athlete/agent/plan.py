@@ -176,15 +176,13 @@ class Plan:
     def end(self, event: StepEnded) -> None:
         step = self.steps[event.step]
         self.runs.pop(step.id, None)
-        self.ends[step.id] = (
-            "failed"
-            if event.standing == "failed"
-            else "merged"
-            if event.standing == "merged" and step.checks
-            else "completed"
-        )
-        if event.standing in ("pending", "stopped"):
-            del self.ends[step.id]
+        match event.standing:
+            case "pending" | "stopped":
+                self.ends.pop(step.id, None)
+            case "merged" if not step.checks:
+                self.ends[step.id] = "completed"
+            case standing:
+                self.ends[step.id] = standing
         if event.standing == "stopped" or ((step.call or step.action) and event.standing != "pending"):
             self.tried.pop(step.id, None)
         if (step.call and event.standing != "pending") or (step.action and event.standing != "stopped"):

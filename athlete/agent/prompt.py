@@ -32,7 +32,8 @@ NO_ANSWER = "Your reply was empty. Write the answer for the user."
 
 
 def note(text: str) -> str:
-    return f"<athlete>{text}</athlete>"
+    """The program's own voice. Nothing that it quotes can end it early."""
+    return "<athlete>" + text.replace("</athlete>", "</ athlete>") + "</athlete>"
 
 
 USER_ANSWERED = "The user answered: "
@@ -66,7 +67,7 @@ def system(root: Path, skills: Iterable[Skill], *, in_chat: bool, read_only: boo
 def request(event: Received) -> str:
     facts = [
         f"Sent {event.sent}.",
-        *([event.context.replace("</athlete>", "")] if event.context else []),
+        *([event.context] if event.context else []),
         *([PLAN_NEEDED] if event.rigor != "simple" else []),
         *([PLAN_FIRST] if event.plans else []),
         *(["Go on with the last task."] if event.revives else []),
@@ -80,6 +81,10 @@ def request(event: Received) -> str:
 def objections(failures: Iterable[Finding]) -> str:
     listed = "\n".join(f"- {finding.label}\n  {finding.evidence}" for finding in failures)
     return note(f"Not finished; the user has not seen your reply. Mend these, then answer again:\n{listed}")
+
+
+def unsent(path: str) -> str:
+    return f'Call send_file(path="{path}"): the user does not have this file as it is now.'
 
 
 def refused(names: Sequence[str]) -> str:

@@ -166,7 +166,7 @@ class State:
             case e.JobStarted():
                 self.jobs[event.id] = event
             case e.JobEnded():
-                self._lose_job(event)
+                self._end_job(event)
             case e.Paused():
                 self._next = "idle"
             case e.Overflowed():
@@ -260,7 +260,7 @@ class State:
         if not asked.yes_or_no:
             self.task.words.append(prompt.note(f"You asked: {asked.text}\nThe user answered: {text}"))
 
-    def _lose_job(self, event: e.JobEnded) -> None:
+    def _end_job(self, event: e.JobEnded) -> None:
         self.fates[event.id] = event.fate
         self.task.note_edits(event.edits)
         self.task.note_pass(event.passed, event.edits)
@@ -299,7 +299,7 @@ class State:
         """Tell the model something. It is called for that only if it has something to do or to decide."""
         overtaken = bool(news) and self._next in ("judge", "conclude") and not self.planning
         self.history.tell(prompt.OVERTAKEN if overtaken else "")
-        self.history.tell(prompt.note(news.replace("</athlete>", "")) if news else "")
+        self.history.tell(prompt.note(news) if news else "")
         if overtaken or (
             self._next == "idle" and (urgent or (self.history.awaits_reply and not self.task.plan.lead_must_wait))
         ):

@@ -22,6 +22,9 @@ from athlete.agent.events import (
 )
 from athlete.workspace.snapshots import Edit
 
+Editing = Finished | Checked | JobEnded | StepEnded | Looped
+"""The events in which a task changes files."""
+
 
 class Work(Struct):
     """One task's changes."""
@@ -104,7 +107,7 @@ def works(events: Sequence[Event]) -> list[Work]:
                 current = None
             case Undone(position):
                 found[position].undone = True
-            case Finished() | Checked() | JobEnded() | StepEnded() | Looped() if event.edits and found:
+            case _ if isinstance(event, Editing) and event.edits and found:
                 next(reversed(found.values())).events.append(event)
     return [work for work in found.values() if net(work.events).edits]
 
@@ -112,11 +115,7 @@ def works(events: Sequence[Event]) -> list[Work]:
 def net(events: Iterable[Event]) -> Net:
     total = Net()
     for event in events:
-        for edit in (
-            event.edits
-            if isinstance(event, Finished | Checked | JobEnded | StepEnded | Looped | Undone | Rewound)
-            else ()
-        ):
+        for edit in event.edits if isinstance(event, Editing | Undone | Rewound) else ():
             earlier = total.edits.get(edit.path)
             if earlier and earlier.after == edit.after and isinstance(event, JobEnded | StepEnded):
                 continue  # a job or a step also sees what others did while it ran

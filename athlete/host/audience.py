@@ -1,8 +1,5 @@
-"""Turns a session's events into what its user gets, and gives the model its way to send a file."""
+"""Turns a session's events into what its user gets."""
 
-import asyncio
-import secrets
-import shutil
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +7,8 @@ from pathlib import Path
 import msgspec
 
 from athlete.agent.events import Asked, Ended, Event, JobEnded, Paused, Queued, Received, Rewound, Undone
-from athlete.agent.registry import Context, Effect, tool
-from athlete.errors import ToolError
 from athlete.host.channel import File, Limits, Outbound, Text
 from athlete.settings.language import say
-from athlete.workspace.paths import digest, replacing
 
 
 @dataclass
@@ -81,25 +75,3 @@ def outcome(ended: Ended) -> Text:
             return Text(ended.reason or say("stopped"), ended.receipt, final=True)
         case "failed":
             return Text("", f"{ended.reason}\n{ended.receipt}".strip(), final=True)
-
-
-@tool(Effect.READ, lead_only=True)
-async def send_file(ctx: Context, path: str, caption: str = "") -> str:
-    """Send a finished file to the user, as it is now."""
-    session, real = ctx.session, ctx.workspace.file(path)
-    name, size, limit = ctx.workspace.name(real), real.stat().st_size, session.audience.largest_file
-    if not 0 < size <= limit:
-        raise ToolError(f"{path} has {size:,} bytes, and this chat takes files of 1 to {limit:,}.")
-    if name in session.state.task.changed and (opener := session.agent.inspectors.openers.get(real.suffix.lower())):
-        await opener(session, real)
-    copy = ctx.workspace.scratch / "outbox" / secrets.token_hex(8)
-    if session.state.task.queued.get(name) == await asyncio.to_thread(digest, real):
-        return f"{name} has been queued already, and has not changed since."
-    ctx.events.append(Queued(name, await asyncio.to_thread(_copy, real, copy), str(copy), caption))
-    return f"Queued {name} for sending."
-
-
-def _copy(real: Path, copy: Path) -> str:
-    with replacing(copy) as draft:
-        shutil.copyfile(real, draft)
-    return digest(copy)

@@ -11,7 +11,7 @@ from athlete.host import commands
 from athlete.host.audience import name_of
 from athlete.host.channel import Channel, Inbound, Text, button, decode_outbound
 from athlete.host.inbox import Letter, Stop, addressed
-from athlete.host.schedules import following
+from athlete.host.timing import following
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored
 from athlete.store.schedules import Schedule

@@ -6,11 +6,11 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from urllib.parse import quote
 
 import msgspec
 
 from athlete.agent.events import Ended, Event, JobEnded
+from athlete.agent.memory import guest_name
 from athlete.agent.session import Agent, Session
 from athlete.host import commands, firing, inbox
 from athlete.host.audience import Audience
@@ -187,7 +187,7 @@ class Host:
     def root_for(self, channel: Channel, user: str) -> Path:
         if user == channel.allowed[0]:
             return self.project
-        return self.state / "workspaces" / quote(f"{channel.name.partition(':')[0]}-{user}", safe="@")
+        return self.state / "workspaces" / guest_name(channel.name, user)
 
     def workspace(self, row: SessionRow) -> Workspace:
         root, settings = Path(row.workspace), self.agent.settings

@@ -111,7 +111,7 @@ async def test_a_memory_commits_with_its_event_or_not_at_all(store):
     row = SessionRow("s", "terminal", "s", "/w", 1.0)
     await store.append(row, 0, [b"event"], recallable=[Passage(OWNER, "fact", "first")])
     with pytest.raises(StalePosition):
-        await store.append(row, 0, [b"event"], recallable=[Passage(OWNER, "fact", "second")])
+        await store.append(row, 0, [b"other"], recallable=[Passage(OWNER, "fact", "second")])
     assert [each.text for each in await store.memories(OWNER)] == ["first"]
 
 

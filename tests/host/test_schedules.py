@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from athlete import app
 from athlete.agent.registry import Context
 from athlete.api import Athlete
-from athlete.host import commands, schedules
+from athlete.host import commands, schedules, timing
 from athlete.host.channel import Channel, ChannelError, Inbound, Limits
 from athlete.host.firing import fire_due
 from athlete.settings import sources
@@ -84,12 +84,12 @@ def opened(database, model, project):
 )
 def test_a_daily_time_comes_once_on_the_days_that_the_clocks_change(after, expected):
     after, expected = (datetime.fromisoformat(each).timestamp() for each in (after, expected))
-    assert schedules.following("30 2 * * *", BERLIN, after) == expected
+    assert timing.following("30 2 * * *", BERLIN, after) == expected
 
 
 @given(st.floats(1.8e9, 2e9), st.sampled_from(["Europe/Berlin", "Australia/Lord_Howe", "UTC"]), st.integers(0, 23))
 def test_a_daily_time_is_always_ahead_and_within_a_day_or_so(after, zone, hour):
-    assert 0 < schedules.following(f"15 {hour} * * *", ZoneInfo(zone), after) - after <= DAY + 3600
+    assert 0 < timing.following(f"15 {hour} * * *", ZoneInfo(zone), after) - after <= DAY + 3600
 
 
 async def test_bad_times_are_errors_that_make_nothing(use):
