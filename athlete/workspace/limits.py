@@ -43,6 +43,7 @@ PROGRAM_FOLDERS = ("bin", "sbin", ".bin", "shims", "condabin")
 """Other folders on PATH, such as ~/Downloads, hold more than programs."""
 TOOL_SETTINGS = ("pip.conf", "npmrc", ".npmrc", "etc/npmrc", ".condarc", "conda/.condarc", "uv/uv.toml", "gitconfig")
 OTHER_TOOL_SETTINGS = ("/etc/environment", "/etc/xdg/pip/pip.conf", "/usr/local/etc/npmrc", "/opt/conda/.condarc")
+FORMER_LOGIN = ".athlete/weixin/credentials.json"  # where Athlete 0.0.7 leaves WeChat's token
 CREDENTIALS = re.compile(r"://[^/\s]+@|/t/[\w-]+/|(_auth|token|password|secret|key|extraheader)\s*[=:]", re.IGNORECASE)
 
 
@@ -88,6 +89,7 @@ def project(root: Path) -> Limits:
     for file in (root / name for name in PROJECT_FILES):
         if file.is_file() and access(limits, real := file.resolve()):
             limits[real] = Access.HIDDEN if holds_keys(real) else Access.READ
-    if (file := root / MCP_FILE).is_file() and access(limits, real := file.resolve()):
-        limits[real] = Access.HIDDEN
+    for file in (root / name for name in (MCP_FILE, FORMER_LOGIN)):
+        if file.is_file() and access(limits, real := file.resolve()):
+            limits[real] = Access.HIDDEN
     return limits

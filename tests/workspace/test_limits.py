@@ -118,3 +118,9 @@ async def test_a_settings_file_in_any_encoding_is_read_and_hidden(use, project, 
     (project / ".env").write_bytes("OPENAI_API_KEY=treasure\nATHLETE_LANGUAGE=zh\n".encode("utf-16"))
     assert "protected" in await use(call("read_file", path=".env"))
     assert sources.load(project, {}).language == "zh"
+
+
+async def test_the_token_that_an_earlier_athlete_left_in_the_project_is_hidden(use, project):
+    (file := project / ".athlete/weixin/credentials.json").parent.mkdir(parents=True)
+    file.write_text('{"token": "treasure"}')
+    assert "is protected" in await use(call("read_file", path=str(file)))
