@@ -76,6 +76,7 @@ def finish(work: Coroutine[Any, Any, int | None]) -> NoReturn:
     import asyncio
 
     gc.freeze()  # what is loaded stays, so neither a collection nor the exit need walk it
+    gc.set_threshold(2000)  # Python's own since 3.13
     sys.exit(asyncio.run(work))
 
 
