@@ -22,8 +22,6 @@ async def _lead(host: "Host", session_id: str | None) -> "Session":
     from athlete.cli import lookup
     from athlete.store.store import TEAM
 
-    if session_id == "":  # a script's unset variable must not stand for the latest session
-        raise SettingsError(say("no_such_session", session='""'))
     row = await lookup.find(host.store, host.project, session_id)
     if row.chat.startswith(TEAM):
         raise SettingsError(say("goes_with_lead", session=row.id, lead=row.chat.removeprefix(TEAM)))

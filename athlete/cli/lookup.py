@@ -24,10 +24,10 @@ def split_id(words: Sequence[str]) -> tuple[str | None, str]:
 
 
 async def find(store: Store, project: Path, session: str | None) -> SessionRow:
-    if session:
+    if session is not None:  # a script's unset variable must not stand for the latest session
         if row := await store.session(session):
             return row
-        raise SettingsError(say("no_such_session", session=session))
+        raise SettingsError(say("no_such_session", session=session or '""'))
     if latest := await store.latest_sessions(str(project), 1):
         return latest[0]
     raise SettingsError(say("no_sessions"))

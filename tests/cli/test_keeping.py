@@ -115,7 +115,7 @@ async def test_a_script_deletes_only_with_yes(run, athlete):
 
 async def test_an_empty_id_is_not_the_latest_session_and_a_tilde_may_start_a_folders_name(run, athlete, project):
     session = (await run("Hello.")).row.id
-    for command in (["archive"], ["export", "--out", "out"], ["delete", "--yes"]):
+    for command in (["archive"], ["export", "--out", "out"], ["delete", "--yes"], ["undo"], ["status"]):
         assert (await athlete(*command, "")).status == 2
     await athlete("export", "--out", "~no such user")
     assert (project / "~no such user" / session / "LEDGER.md").exists()
