@@ -91,14 +91,15 @@ async def found() -> list[Offer]:
 
 async def with_models(offer: Offer, seconds: float = LIST_SECONDS) -> Offer:
     """Add the server's chat models, the newest first. Not every server lists them, so a failure only adds none."""
-    path, headers = "/models", {"Authorization": f"Bearer {offer.api_key}"} if offer.api_key else {}
+    url, headers = offer.url, {"Authorization": f"Bearer {offer.api_key}"} if offer.api_key else {}
     if offer.provider == "anthropic":
-        path, headers = "/v1/models", {"x-api-key": offer.api_key, "anthropic-version": "2023-06-01"}
+        url = url.removesuffix("/v1") + "/v1"
+        headers = {"x-api-key": offer.api_key, "anthropic-version": "2023-06-01"}
     try:
         async with (
             asyncio.timeout(seconds),
             client_for(offer.url, patience=seconds) as client,
-            client.get(offer.url + path, headers=headers, allow_redirects=False) as response,
+            client.get(f"{url}/models", headers=headers, allow_redirects=False) as response,
         ):
             listed = msgspec.json.decode(await response.read(), type=_Listing).data
     except failures():

@@ -9,7 +9,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from athlete.cli.offers import local_url
+from athlete.cli.offers import Offer, local_url, with_models
 from athlete.settings import sources
 from athlete.settings.presets import PRESETS
 from tests.standins.model import KEY, Model
@@ -23,7 +23,7 @@ class Listing(Model):
     async def handle(self, request):
         if request.path.startswith("/nothing") or request.headers.get("Authorization") == "Bearer absent":
             return web.Response(text="<html>")
-        if request.path.endswith("/v1/models"):
+        if request.path.removeprefix("/local") == "/v1/models":
             return web.json_response({"data": [{"id": "text-embedding"}, {"id": "chatty"}]})
         if request.path.startswith("/local"):
             headers = {**request.headers, "Authorization": f"Bearer {KEY}"}
@@ -143,3 +143,8 @@ async def test_a_number_that_is_not_on_the_list_of_models_is_asked_for_again(con
     answers = [("Model (", number) for number in ("7", "0", "１")]
     ended = await converse(("Which", ""), *answers, ("BotFather", ""), OPENAI_API_KEY=KEY)
     assert ended.err.count("no such number") == 2 and "✓ chatty" in ended.out
+
+
+@pytest.mark.parametrize("path", ["", "/v1"])
+async def test_anthropics_models_are_listed_at_either_form_of_its_address(server, path):
+    assert (await with_models(Offer("anthropic", "anthropic", server.url + path, KEY))).models == ("chatty",)
