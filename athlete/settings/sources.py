@@ -76,9 +76,8 @@ def trusts_servers(project: Path, text: str) -> bool:
 
 
 def _trust_mark(project: Path, doubtful: Mapping[str, str]) -> Path:
-    return (
-        user_file().parent / "trusted" / hashlib.sha256(ascii((project, sorted(doubtful.items()))).encode()).hexdigest()
-    )
+    digest = hashlib.sha256(ascii((project, sorted(doubtful.items()))).encode()).hexdigest()
+    return user_file().parent / "trusted" / digest
 
 
 def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
@@ -134,28 +133,29 @@ def parse(field: str, text: str) -> object:
             ZoneInfo(text)
         except (KeyError, ValueError, OSError):
             raise SettingsError(say("bad_setting", name=variable(field), expected="like Asia/Shanghai")) from None
-    kind = inspect.type_info(FIELDS[field])
-    listed = isinstance(kind, inspect.VarTupleType)
+    listed = isinstance(inspect.type_info(FIELDS[field]), inspect.VarTupleType)
     try:
-        return msgspec.convert(
-            re.findall(r"[^,，\s](?:[^,，]*[^,，\s])?" if field == "protect" else r"[^,，\s]+", text)
-            if listed
-            else text,
-            FIELDS[field],
-            strict=False,
-        )
+        return msgspec.convert(_items(field, text) if listed else text, FIELDS[field], strict=False)
     except msgspec.ValidationError:
         raise SettingsError(say("bad_setting", name=variable(field), expected=expected(field))) from None
+
+
+def _items(field: str, text: str) -> list[str]:
+    """Spaces part a list as commas do, except where it names files."""
+    items = re.split("[,，]" if field == "protect" else r"[,，\s]", text)
+    return [item.strip() for item in items if item.strip()]
 
 
 def save(field: str, text: str) -> None:
     """Write one setting to the user's own file, which only they can read."""
     if text:
         parse(field, text)
-    file = user_file()
+    file = user_file().resolve()  # dotenv would put a file in the place of a link
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     file.touch(mode=0o600)
     file.chmod(0o600)  # the user may have made it by hand
+    if (recoded := text_of(file).encode()) != file.read_bytes():  # dotenv edits only UTF-8
+        file.write_bytes(recoded)
     dotenv.set_key(file, variable(field), keys.lodge(variable(field), text, read(file)) if field in KEYS else text)
 
 

@@ -123,3 +123,14 @@ def test_a_settings_file_made_by_hand_becomes_private_when_a_key_is_saved(home):
     file.touch(mode=0o644)
     sources.save("api_key", "sk-secret")
     assert file.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
+def test_saving_keeps_a_settings_file_that_is_a_link_or_in_another_encoding(project, home, encoding):
+    (home / "mine.env").write_text("ATHLETE_MODEL=old\nATHLETE_PROTECT=季度报告和年度总结.docx\n", encoding)
+    sources.user_file().parent.mkdir(parents=True)
+    sources.user_file().symlink_to(home / "mine.env")
+    sources.save("model", "new")
+    settings = sources.load(project, {})
+    assert (settings.model, settings.protect) == ("new", ("季度报告和年度总结.docx",))
+    assert sources.user_file().is_symlink()
