@@ -12,6 +12,7 @@ from athlete.cli import invocation
 from athlete.cli.invocation import global_options, json_option
 from athlete.errors import BadRequest
 from athlete.settings.language import say
+from athlete.text import visible
 
 if TYPE_CHECKING:
     from athlete.agent.flow import Flow
@@ -49,9 +50,9 @@ def list_(as_json: bool) -> None:
     from athlete.plans.flows import files
 
     listed = files.catalogue(skills.installed(invocation.project()).values())
-    invocation.print_json(listed) if as_json else click.echo(
-        "\n".join(f"{name}: {about}" for name, about in listed.items())
-    )
+    if as_json:
+        return invocation.print_json(listed)
+    return click.echo(visible("\n".join(f"{name}: {about}" for name, about in listed.items())))
 
 
 @flow.command()
@@ -106,7 +107,7 @@ def new(name: str, spec: str | None) -> None:
         (folder / f"{name}.flow.yaml").write_text(text, "utf-8")
         about = f"---\nname: '{name}'\ndescription: The workflow {name}.\n---\nStart it with run_flow.\n"
         (folder / "SKILL.md").write_text(about, "utf-8")
-        click.echo("\n".join([str(folder / f"{name}.flow.yaml"), *(say("flow_gap", gap=gap) for gap in gaps)]))
+        click.echo("\n".join([str(folder / f"{name}.flow.yaml"), *(say("flow_gap", gap=visible(gap)) for gap in gaps)]))
 
     invocation.finish(work())
 

@@ -7,8 +7,10 @@ import tarfile
 import zipfile
 
 import pytest
+from click.testing import CliRunner
 
 from athlete.agent import skills
+from athlete.cli import root
 from athlete.cli.skills import bundles, shelf
 from athlete.errors import Declined
 
@@ -123,3 +125,12 @@ def test_an_update_keeps_what_the_user_set_up_in_the_skill(home):
     install(make(home / "mine", "Second."))
     assert own() == {"mine": "Second."} and (place / "scripts/node_modules/x").is_dir()
     assert (place / ".env").read_text() == "KEY=1"
+
+
+@pytest.mark.parametrize("command", ["skills list", "skills show mine", "flow list"])
+def test_a_skills_text_cannot_drive_the_terminal(project, command):
+    (folder := project / "skills/mine").mkdir(parents=True)
+    about = 'description: "Mine\\e]0;title\\a"'
+    (folder / "SKILL.md").write_text(f"---\n{about}\n---\n")
+    (folder / "mine.flow.yaml").write_text(f"{about}\nsteps: [{{id: a, run: x}}]")
+    assert "Mine]0;title" in CliRunner().invoke(root.athlete, ["-C", str(project), *command.split()]).output

@@ -12,6 +12,7 @@ from athlete.cli import invocation
 from athlete.cli.invocation import global_options, json_option
 from athlete.errors import BadRequest, Declined
 from athlete.settings.language import say
+from athlete.text import visible
 
 if TYPE_CHECKING:
     from athlete.agent.skills import Skill
@@ -60,7 +61,7 @@ def _cwd() -> Path:
 
 def _report(changed: Mapping[str, bool]) -> None:
     for name, new in changed.items():
-        click.echo(say("skill_installed" if new else "skill_current", name=name))
+        click.echo(say("skill_installed" if new else "skill_current", name=visible(name)))
 
 
 @click.group()
@@ -81,7 +82,8 @@ def list_(as_json: bool) -> None:
         return invocation.print_json([_facts(skill, tools) for skill in found.values()])
     for skill in found.values():
         lacking = ", ".join(shelf.missing(skill, tools))
-        click.echo(f"{skill.name}: {skill.description}" + f" [{say('skill_lacks', needs=lacking)}]" * bool(lacking))
+        remark = f" [{say('skill_lacks', needs=lacking)}]" if lacking else ""
+        click.echo(visible(f"{skill.name}: {skill.description}{remark}"))
     return None
 
 
@@ -96,7 +98,7 @@ def show(name: str, as_json: bool) -> None:
     if as_json:
         return invocation.print_json(facts | {"instructions": skill.body})
     lines = [f"{key}: {', '.join(it) if isinstance(it, list | tuple) else it}" for key, it in facts.items() if it]
-    return click.echo("\n".join([*lines, "", skill.body]))
+    return click.echo(visible("\n".join([*lines, "", skill.body])))
 
 
 @skills.command()
