@@ -11,7 +11,7 @@ from athlete.agent.flow import Progress
 from athlete.agent.state import State
 from athlete.errors import BadRequest, ToolError
 from athlete.host import inbox
-from athlete.plans.flows import feeding, templates
+from athlete.plans.flows import feeding, parsing, templates
 from athlete.plans.flows import files as flow_files
 from athlete.plans.scheduler import Scheduler
 from tests.plans.script import files, plan, write
@@ -43,7 +43,7 @@ def test_a_value_that_the_shell_would_not_fill_in_is_refused():
 
 
 def test_yaml_is_read_as_people_mean_it():
-    flow = flow_files.parse(
+    flow = parsing.parse(
         "inputs: {day: {default: 2024-01-31}, n: {default: 3}}\n"
         "steps: [{id: a, ask: Well, options: [yes, no]}, {id: b, run: 'echo ${#PATH}'}]",
         "f",
@@ -65,13 +65,13 @@ def test_yaml_is_read_as_people_mean_it():
 )
 def test_validation_names_what_would_go_wrong_later(line, fault):
     with pytest.raises(BadRequest, match=f"f:4: .*{fault}"):
-        flow_files.parse(f"steps:\n  - id: a\n    run: x\n    {line}\n", "f")
+        parsing.parse(f"steps:\n  - id: a\n    run: x\n    {line}\n", "f")
 
 
 def test_a_join_on_any_does_not_start_on_a_failure():
     text = """steps: [{id: a, run: x, may_fail: true}, {id: b, run: x, needs: []},
         {id: c, run: x, needs: [a, b], join: any}]"""
-    progress = Progress(flow_files.parse(text, "f"), {})
+    progress = Progress(parsing.parse(text, "f"), {})
     progress.end("a", "failed", None)
     assert "c" not in progress.due
 

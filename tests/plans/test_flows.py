@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete.errors import BadRequest
-from athlete.plans.flows import files as flow_files
-from athlete.plans.flows import templates
+from athlete.plans.flows import parsing, templates
 from tests.plans.script import files, opening, plan, write
 from tests.standins.model import call
 from tests.standins.server import until
@@ -116,7 +115,7 @@ async def test_an_output_gets_one_round_to_meet_its_schema(run, model, define, a
 )
 def test_validation_names_the_line(second, fault):
     with pytest.raises(BadRequest) as error:
-        flow_files.parse(f"steps:\n  - id: a\n    run: x\n  - id: b\n    {second}\n  - id: c\n    run: x\n", "f")
+        parsing.parse(f"steps:\n  - id: a\n    run: x\n  - id: b\n    {second}\n  - id: c\n    run: x\n", "f")
     assert fault in str(error.value)
 
 

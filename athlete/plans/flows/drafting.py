@@ -6,7 +6,7 @@ from pathlib import Path
 from athlete.agent import answers, prompt
 from athlete.errors import BadRequest, Declined
 from athlete.models.base import Message, Model, Request, Said
-from athlete.plans.flows import files
+from athlete.plans.flows import parsing
 from athlete.plans.flows.actors import PLAIN
 from athlete.plans.flows.feeding import ALIGNMENT
 from athlete.settings.language import say
@@ -16,17 +16,15 @@ ROUNDS = 3
 
 async def draft(model: Model, spec: str, guide: Path) -> tuple[str, list[str]]:
     """Valid YAML, and the gaps that the last review still found in it."""
-    system, best = (
-        f"Write a workflow for the user's spec. Reply with its YAML alone.\n\n{guide.read_text('utf-8')}",
-        None,
-    )
+    system = f"Write a workflow for the user's spec. Reply with its YAML alone.\n\n{guide.read_text('utf-8')}"
+    best = None
     messages: list[Message] = [Said(spec)]
     for _ in range(ROUNDS):
         messages.append(reply := await model.complete(Request(system, (), messages), []))
         block = re.search(r"^```\w*\n(.*)^```", reply.text, re.DOTALL | re.MULTILINE)
         text = (block[1] if block else reply.text).strip() + "\n"
         try:
-            files.parse(text, "draft")
+            parsing.parse(text, "draft")
         except BadRequest as error:
             faults = [str(error)]
         else:

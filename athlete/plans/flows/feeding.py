@@ -15,7 +15,7 @@ from athlete.agent.registry import Context
 from athlete.agent.session import Session
 from athlete.errors import AthleteError, BadRequest, ToolError
 from athlete.models.base import Json
-from athlete.plans.flows import files
+from athlete.plans.flows import files, parsing
 from athlete.settings.language import say
 from athlete.workspace.snapshots import Edit
 
@@ -136,7 +136,7 @@ async def _finish(session: Session, progress: Progress) -> list[e.Event]:
     try:
         for name, output in {} if failed else progress.flow.outputs.items():
             fill = templates.text if output.type == "string" else templates.value
-            outputs[name] = files.typed(name, fill(output.value, _scope(progress)), output.type)
+            outputs[name] = parsing.typed(name, fill(output.value, _scope(progress)), output.type)
             if output.type == "file" and session.workspace.file(str(outputs[name])) and session.audience.in_chat:
                 await session.agent.registry.get("send_file").run(context, {"path": outputs[name]})
     except (AthleteError, OSError) as error:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError, Undefined, nodes
+from jinja2 import StrictUndefined, TemplateError, Undefined, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from athlete.errors import ToolError
@@ -65,11 +65,8 @@ def value(template: Any, scope: Json) -> Any:
         return [value(each, scope) for each in template]
     if not isinstance(template, str):
         return template
-    return (
-        evaluate(template, scope)
-        if template.count("{{") == 1 and EXPRESSION.fullmatch(template.strip())
-        else text(template, scope)
-    )
+    whole = template.count("{{") == 1 and EXPRESSION.fullmatch(template.strip())
+    return evaluate(template, scope) if whole else text(template, scope)
 
 
 def command(template: str, scope: Json) -> str:
@@ -78,9 +75,8 @@ def command(template: str, scope: Json) -> str:
     for number, piece in enumerate(EXPRESSION.split(template)):
         if number % 2:
             assignments.append(f"_{number}={shlex.quote(as_text(evaluate(piece, scope)))}\n")
-            word = (
-                f'${{_{number}+"$_{number}"}}'  # one word alike without quotes, in double ones and in a here-document
-            )
+            # It is one word alike without quotes, in double ones and in a here-document.
+            word = f'${{_{number}+"$_{number}"}}'
             line += f"'{word}'" if _in_single_quotes(line) else word
         else:
             line += piece
@@ -105,8 +101,6 @@ def _in_single_quotes(line: str) -> bool:
 
 def references(template: str) -> Iterator[tuple[str, str]]:
     """Each `inputs.NAME` and `steps.NAME` in a template, and each other name that it takes from outside."""
-    from jinja2 import meta
-
     tree = JINJA.parse(template)
     for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
         if isinstance(node, nodes.Getattr | nodes.Getitem) and isinstance(node.node, nodes.Name):
