@@ -143,7 +143,7 @@ class Athlete:
     async def run_flow(self, flow: str | Path, /, **inputs: object) -> Result:
         """Run a workflow, given by name or as a file, until it ends or waits for an answer."""
         inputs = {name: str(each) if isinstance(each, Path) else each for name, each in inputs.items()}
-        found = flow_files.named(str(flow), self.project, self._host.agent.skills.values())
+        found = await asyncio.to_thread(flow_files.named, str(flow), self.project, self._host.agent.skills.values())
         return await self._submit(self._caller.message(found.name, flow=flow_files.started(found, inputs)))
 
     async def answer(self, session: str, text: str | int) -> Result:

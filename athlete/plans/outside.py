@@ -1,5 +1,6 @@
 """An outside agent's CLI, standing in for a session's model. So it gets the journal, the sandbox and the gate."""
 
+import asyncio
 import contextlib
 import os
 import re
@@ -32,16 +33,19 @@ class OutsideAgent:
         # It remembers nothing between runs, so each one gets the step and all that was said since.
         prompt = "\n\n".join(message.text for message in request.messages if isinstance(message, Said))
         words = shlex.join(word.replace("{prompt}", prompt) for word in self.worker.command)
+        await self._clear()  # an earlier run may have left links in it
         arguments = {"command": f". {shlex.quote(str(self._furnish()))} && {words}", "timeout_ms": HOURS * 3_600_000}
         return Reply(calls=(Call("", "run_shell", msgspec.json.encode(arguments).decode()),))
 
     async def aclose(self) -> None:
         self._take_logins_back()  # it may have been stopped midway
-        shutil.rmtree(self.home, ignore_errors=True)
+        await self._clear()
+
+    async def _clear(self) -> None:
+        await asyncio.to_thread(shutil.rmtree, self.home, ignore_errors=True)
 
     def _furnish(self) -> Path:
         """The variables go in a file, because the command goes in the journal."""
-        shutil.rmtree(self.home, ignore_errors=True)  # an earlier run may have left links in it
         self.home.mkdir(parents=True)
         for login in self.worker.logins:
             with contextlib.suppress(FileNotFoundError):

@@ -44,7 +44,7 @@ async def feed(session: Session) -> bool:
             await session.record(event)
             return True
     if step := next(iter(progress.due), None):
-        await session.record(_next(session, progress, progress.steps[step]))
+        await session.record(await asyncio.to_thread(_next, session, progress, progress.steps[step]))
     elif not any(each.action for each in session.state.task.plan):
         await session.record(*await _finish(session, progress))
     else:
