@@ -50,7 +50,7 @@ class Pages:
         ]
 
     async def shell(self, request: web.Request) -> web.Response:
-        return _page("shell")
+        return await _page("shell")
 
     async def static(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / request.match_info["name"])
@@ -59,7 +59,7 @@ class Pages:
         page = _number(request, "page")
         rows = await overview.waiting_first(self.store, page * PAGE, PAGE + 1)
         mail = await overview.troubled_mail(self.store, PAGE)
-        return _page("sessions", rows=rows[:PAGE], mail=mail, page=page, more=len(rows) > PAGE)
+        return await _page("sessions", rows=rows[:PAGE], mail=mail, page=page, more=len(rows) > PAGE)
 
     async def background(self, request: web.Request) -> web.Response:
         jobs: dict[tuple[str, str], e.JobStarted] = {}
@@ -69,45 +69,49 @@ class Pages:
             elif isinstance(event, e.JobEnded):
                 jobs.pop((session, event.id), None)
         mail = await overview.troubled_mail(self.store, PAGE)
-        return _page("background", jobs=jobs, schedules=await schedules.live(self.store, None), mail=mail)
+        return await _page("background", jobs=jobs, schedules=await schedules.live(self.store, None), mail=mail)
 
     async def session(self, request: web.Request) -> web.Response:
         row, story = await self._story(request)
-        page, asked, ours = _number(request, "page"), story.state.question, self.desk.runs(row)
-        end = max(len(story.told) - page * PAGE, 0)
+        page, ours = _number(request, "page"), self.desk.runs(row)
         queued = not ours and await self.store.inbox(row.id)
-        return _page(
-            "session",
-            **await self._facts(row, story, story.told[max(end - PAGE, 0) : end]),
-            live=True,
-            page=page,
-            more=end > PAGE,
-            ours=ours,
-            buttons={button(name_of(asked), n): option for n, option in enumerate(asked.options)} if asked else {},
-            notice=say("dashboard_queued") if queued else self.desk.browser.notices.get(row.chat, ""),
-        )
+        async with story.turn:
+            asked, end = story.state.question, max(len(story.told) - page * PAGE, 0)
+            return await _page(
+                "session",
+                **await self._facts(row, story, story.told[max(end - PAGE, 0) : end]),
+                live=True,
+                page=page,
+                more=end > PAGE,
+                ours=ours,
+                buttons={button(name_of(asked), n): option for n, option in enumerate(asked.options)} if asked else {},
+                notice=say("dashboard_queued") if queued else self.desk.browser.notices.get(row.chat, ""),
+            )
 
     async def export(self, request: web.Request) -> web.Response:
         row, story = await self._story(request)
-        facts, files, diffs = await self._facts(row, story, story.told), {}, {}
+        files, diffs = {}, {}
         if not row.chat.startswith(TEAM):
             workspace = self.host.workspace(row)
-            files = {name: await previews.of_file(workspace, name, embedded=True) for name in story.deliverables[:PAGE]}
-            diffs = {work.position: await previews.of_work(workspace, work) for work in story.works}
+            async with story.turn:
+                names, works = story.deliverables[:PAGE], story.works
+            files = {name: await previews.of_file(workspace, name, embedded=True) for name in names}
+            diffs = {work.position: await previews.of_work(workspace, work) for work in works}
         style = await asyncio.to_thread((STATIC / "page.css").read_text, "utf-8")
-        html = await asyncio.to_thread(render, "export", **facts, live=False, files=files, diffs=diffs, style=style)
-        return web.Response(text=html, content_type="text/html")
+        async with story.turn:
+            facts = await self._facts(row, story, story.told)
+            return await _page("export", **facts, live=False, files=files, diffs=diffs, style=style)
 
     async def preview(self, request: web.Request) -> web.Response:
         row, name = await self._lead(request), request.query.get("name", "")
         shown = await previews.of_file(self.host.workspace(row), name)
-        return _page("preview", shown=shown, name=name, link=self.access.file_link(row.id, name))
+        return await _page("preview", shown=shown, name=name, link=self.access.file_link(row.id, name))
 
     async def diff(self, request: web.Request) -> web.Response:
         (_, story), row = await self._story(request), await self._lead(request)
         if not (work := next((each for each in story.works if each.position == _number(request, "work")), None)):
             raise BadRequest(say("no_file_changed"))
-        return _page("preview", shown=await previews.of_work(self.host.workspace(row), work), name="", link="")
+        return await _page("preview", shown=await previews.of_work(self.host.workspace(row), work), name="", link="")
 
     async def file(self, request: web.Request) -> web.FileResponse:
         name = request.query.get("name", "")
@@ -154,7 +158,7 @@ class Pages:
             "row": row,
             "story": story,
             "lead": row.chat.removeprefix(TEAM) if row.chat.startswith(TEAM) else "",
-            "entries": [story.entry(at) for at in positions],
+            "entries": await asyncio.to_thread(list, map(story.entry, positions)),
             "graph": figures.graph(story.state.task),
             "mail": [each for each in await self.store.undelivered(row.id) if each.problem],
             "most": PAGE,
@@ -176,8 +180,9 @@ class Pages:
         return row, story
 
 
-def _page(template: str, /, **values: object) -> web.Response:
-    return web.Response(text=render(template, **values), content_type="text/html")
+async def _page(template: str, /, **values: object) -> web.Response:
+    """In a thread, since tasks run on this loop too."""
+    return web.Response(text=await asyncio.to_thread(render, template, **values), content_type="text/html")
 
 
 async def _form(request: web.Request) -> list[tuple[str, object]]:

@@ -41,22 +41,23 @@ class Story:
         self.works: list[timeline.Work] = []
         self.costs: list[tuple[int, float]] = []
         """The tokens and seconds of each reply, with the calls that it made."""
-        self._turn = asyncio.Lock()
+        self.turn = asyncio.Lock()
+        """Held while a thread changes or reads the story."""
 
     async def catch_up(self, store: Store) -> None:
-        async with self._turn:
+        async with self.turn:
             known = len(self.events)
             while page := await store.events(self.session, len(self.events), PAGE):
                 self.events += (e.decode(stored) for _, stored in page)
                 self.times += (at for at, _ in page)
             if len(self.events) > known:
-                await self._fold(known)
+                await asyncio.to_thread(self._fold, known)
 
-    async def _fold(self, known: int) -> None:
+    def _fold(self, known: int) -> None:
         events, state, standing = self.events, self.state, timeline.standing(self.events)
         if any(type(event) is e.Rewound for event in events[known:]):
             state, known, self.costs = State(), 0, []
-        for count, event in enumerate((events[at] for at in standing if at >= known), 1):
+        for event in (events[at] for at in standing if at >= known):
             state.apply(event)
             if isinstance(event, e.Replied):
                 self.costs.append((event.reply.usage.input + event.reply.usage.output, event.seconds))
@@ -64,8 +65,6 @@ class Story:
                 self.costs.append((event.usage.input + event.usage.output, 0))
             elif isinstance(event, e.Finished) and self.costs:
                 self.costs[-1] = self.costs[-1][0], self.costs[-1][1] + event.seconds
-            if not count % PAGE:
-                await asyncio.sleep(0)
         self.state, self.works = state, timeline.works(events)
         self.told = [at for at in standing if type(events[at]) in TOLD]
 
