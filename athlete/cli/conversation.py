@@ -146,8 +146,9 @@ class Conversation:
         return True
 
     async def _hand(self, text: str, with_files: bool) -> None:
-        await self.host.hand(self.row, self.terminal, self.terminal.message(text, self.files * with_files))
-        self.files = [] if with_files else self.files
+        await self.host.hand(self.row, self.terminal, self.terminal.message(text, self.files if with_files else ()))
+        if with_files:
+            self.files.clear()
         self.row = await self.host.store.current_session(self.row.channel, self.row.chat) or self.row  # after /new
 
     def _attach(self, text: str) -> None:

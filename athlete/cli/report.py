@@ -7,12 +7,15 @@ from athlete.agent.state import State
 from athlete.models.base import Json
 from athlete.store.store import SessionRow
 
-EXIT_STATUS = {"done": 0, "failed": 1, "not_done": 3, "stopped": 130}
+EXIT_STATUS = {"done": 0, "failed": 1, "misconfigured": 2, "not_done": 3, "waiting": 4, "stopped": 130}
 
 
 def exit_status(state: State) -> int:
-    ended = state.task.outcome
-    return 4 if state.question else 0 if not ended else 2 if ended.misconfigured else EXIT_STATUS[ended.status]
+    if state.question:
+        return EXIT_STATUS["waiting"]
+    if not (ended := state.task.outcome):
+        return 0
+    return EXIT_STATUS["misconfigured" if ended.misconfigured else ended.status]
 
 
 def summary(row: SessionRow, state: State) -> Json:

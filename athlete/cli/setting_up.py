@@ -61,6 +61,7 @@ def show(as_json: bool) -> None:
 
 
 @config.command()
+@global_options
 def path() -> None:
     """Print the path of your own settings file."""
     click.echo(sources.user_file())
@@ -106,7 +107,9 @@ def _current(field: str) -> tuple[str, str]:
 
 
 def _shown(field: str, text: str) -> str:
-    return "********" + (text[-4:] if len(text) > 20 and "://" not in text else "") if field in KEYS else text
+    if field not in KEYS:
+        return text
+    return "********" + (text[-4:] if len(text) > 20 and "://" not in text else "")
 
 
 @click.command()
@@ -143,6 +146,7 @@ auth.add_command(login, "update")
 
 @auth.command()
 @key_argument
+@global_options
 def clear(key: str) -> None:
     """Remove a stored key."""
     sources.save(KEY_NAMES[key], "")

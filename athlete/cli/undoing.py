@@ -32,12 +32,11 @@ async def _opened(
 
     async with lookup.looking(invocation.settings(), invocation.project(), Terminal()) as host:
         session = await lookup.session(host, session_id)
-        for row in (
-            await host.store.latest_sessions(str(host.project), LOOKED_BACK) if with_changes and not session_id else ()
-        ):
-            if await _has_changes(candidate := await lookup.session(host, row.id)):
-                session = candidate
-                break
+        if with_changes and not session_id:
+            for row in await host.store.latest_sessions(str(host.project), LOOKED_BACK):
+                if await _has_changes(candidate := await lookup.session(host, row.id)):
+                    session = candidate
+                    break
         if not held:
             yield session
             return
@@ -103,7 +102,10 @@ def diff(path: str, session_id: str | None) -> None:
                 old, new = (versions.get(version) if version else None for version in (edit.before, edit.after))
                 gone = (edit.before and old is None) or (edit.after and new is None)
                 text = say("no_copy", files=name) + "\n" if gone else approvals.diff(name, old, new)
-                show(text.removesuffix("\n"), sys.stdout) if sys.stdout.isatty() else sys.stdout.write(text)
+                if sys.stdout.isatty():
+                    show(text.removesuffix("\n"), sys.stdout)
+                else:
+                    sys.stdout.write(text)  # whole, so that it can be applied
 
     invocation.finish(work())
 

@@ -69,9 +69,8 @@ class Terminal(Channel):
                 lines = [f"· {describe(call)}" for call in reply.calls]
             case Finished(text=text, error=True):
                 lines = [f"  ! {text.splitlines()[0][:LONGEST_ERROR]}"]
-            case Asked() if not session.lead and (
-                session.awaited_jobs() or session.state.task.plan.runs
-            ):  # this process has to stay, and so cannot say it at its end
+            case Asked() if not session.lead and (session.awaited_jobs() or session.state.task.plan.runs):
+                # This process has to stay, and so cannot say it at its end.
                 lines = [say("how_to_answer", session=session.row.id)]
             case StepStarted() | StepEnded():
                 lines = [views.line(event)]
