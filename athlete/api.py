@@ -26,7 +26,7 @@ from athlete.models.base import Usage
 from athlete.plans.flows import files as flow_files
 from athlete.settings import sources
 from athlete.settings.language import say
-from athlete.store.store import TEAM, SessionRow
+from athlete.store.store import SessionRow
 from athlete_channels.terminal import Terminal
 
 __all__ = ["Athlete", "AthleteError", "Check", "Context", "Result", "ToolError", "events", "run"]
@@ -184,8 +184,8 @@ class Athlete:
     async def _row(self, session: str) -> SessionRow:
         if not (row := await self._host.store.session(session)):
             raise SettingsError(say("no_such_session", session=session))
-        if row.chat.startswith(TEAM):
-            raise SettingsError(say("goes_with_lead", session=row.id, lead=row.chat.removeprefix(TEAM)))
+        if row.lead:
+            raise SettingsError(say("goes_with_lead", session=row.id, lead=row.lead))
         return row
 
     def _tell(self, session: Session, event: events.Event) -> None:

@@ -1,7 +1,6 @@
 """Which calls need a person's approval. One holds for that very call, on the files as they were shown."""
 
 import asyncio
-import difflib
 import hashlib
 import os
 import re
@@ -17,9 +16,9 @@ from athlete.agent.registry import Context, Effect, Tool
 from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.settings.language import say
-from athlete.text import encoding_of
 from athlete.workspace import sandbox
 from athlete.workspace.changes import Leave
+from athlete.workspace.diffs import diff
 from athlete.workspace.paths import digest
 
 REFUSED = "The user did not approve this, so it was not done. Do not try it another way; ask, or do without."
@@ -84,20 +83,6 @@ def _bytes(file: Path) -> bytes | None:
 
 def _digests(files: list[Path]) -> str:
     return " ".join(digest(file) if os.path.isfile(file) and os.access(file, os.R_OK) else "-" for file in files)
-
-
-def diff(name: str, old: bytes | None, new: bytes | None) -> str:
-    """A unified diff. None stands for no file."""
-    sides = []
-    for data in (old or b"", new or b""):
-        if not (encoding := encoding_of(data)):
-            return f"Binary file {name}: {len(old or b''):,} → {len(new or b''):,} bytes\n"
-        sides.append(re.findall(r"[^\n]*\n|[^\n]+", data.decode(encoding, "replace")))
-    heads = "/dev/null" if old is None else f"a/{name}", "/dev/null" if new is None else f"b/{name}"
-    lines = list(difflib.unified_diff(sides[0], sides[1], *heads)) or [f"--- {heads[0]}\n+++ {heads[1]}\n"] * (
-        old != new
-    )
-    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
 
 def fenced(text: str, language: str) -> str:

@@ -33,7 +33,7 @@ def _named(name: str) -> "Flow":
     from athlete.agent import skills
     from athlete.plans.flows import files
 
-    return files.named(name, Path(invocation.flags().get("cwd", ".")), skills.installed(invocation.project()).values())
+    return files.named(name, invocation.cwd(), skills.installed(invocation.project()).values())
 
 
 @click.group()

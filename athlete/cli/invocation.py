@@ -40,8 +40,12 @@ def flags() -> dict[str, str]:
     return dict(click.get_current_context().meta.get("flags", {}))
 
 
+def cwd() -> Path:
+    return Path(flags().get("cwd", "."))
+
+
 def project() -> Path:
-    return sources.project_folder(Path(flags().get("cwd", ".")))
+    return sources.project_folder(cwd())
 
 
 def settings() -> Settings:

@@ -20,11 +20,10 @@ if TYPE_CHECKING:
 
 async def _lead(host: "Host", session_id: str | None) -> "Session":
     from athlete.cli import lookup
-    from athlete.store.store import TEAM
 
     row = await lookup.find(host.store, host.project, session_id)
-    if row.chat.startswith(TEAM):
-        raise SettingsError(say("goes_with_lead", session=row.id, lead=row.chat.removeprefix(TEAM)))
+    if row.lead:
+        raise SettingsError(say("goes_with_lead", session=row.id, lead=row.lead))
     return await lookup.session(host, row.id)
 
 
@@ -49,7 +48,7 @@ def export(session_id: str | None, everything: bool, out: Path) -> None:
                 rows += await host.store.latest_sessions(str(host.project), None, archived=True)
                 if not (ids := [row.id for row in sorted(rows, key=lambda row: (row.created, row.id))]):
                     raise SettingsError(say("no_sessions"))
-            folder = Path(invocation.flags().get("cwd", ".")) / os.path.expanduser(out)
+            folder = invocation.cwd() / os.path.expanduser(out)
             sessions = [await _lead(host, each) for each in ids]
             written, lost = await keeping.export(sessions, folder, host.project if everything else None)
         show("\n".join(map(str, written)), sys.stdout)

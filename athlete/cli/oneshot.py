@@ -19,12 +19,12 @@ from athlete.host.channel import Inbound
 from athlete.host.commands import new_session
 from athlete.host.host import Host
 from athlete.host.inbox import Told, addressed
-from athlete.models.base import Model, NoModel
-from athlete.models.providers import connect
+from athlete.models.base import Model
+from athlete.models.providers import connect, connect_if_set_up
 from athlete.plans.flows.feeding import refit
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
-from athlete.store.store import TEAM, SessionRow
+from athlete.store.store import SessionRow
 from athlete_channels.terminal import Terminal, show
 
 
@@ -64,20 +64,15 @@ class OneShot:
     @contextlib.asynccontextmanager
     async def _host(self, *, needs_model: bool = False) -> AsyncIterator[Host]:
         invocation.start_log(service=False)
-        try:
-            model = self.model or connect(self.settings)
-        except SettingsError as error:
-            if needs_model:
-                raise
-            model = NoModel(str(error))  # a workflow of commands needs none
+        model = self.model or (connect if needs_model else connect_if_set_up)(self.settings)
         async with app.open_host(self.settings, self.project, [self.terminal], model) as host:
             host.listeners.append(self.terminal.follow)
             yield host
 
     async def _see_through(self, host: Host, row: SessionRow, message: Inbound | None) -> int:
         checks_in(message.text if message else "")  # a contract that does not parse is a usage error
-        if row.chat.startswith(TEAM):
-            raise SettingsError(say("worker_session", session=row.id, lead=row.chat.removeprefix(TEAM)))
+        if row.lead:
+            raise SettingsError(say("worker_session", session=row.id, lead=row.lead))
         if row.archived:
             await host.store.set_archived(row.id, False)
         loop, interrupted = asyncio.get_running_loop(), asyncio.Event()

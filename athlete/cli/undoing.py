@@ -89,8 +89,8 @@ def changes(session_id: str | None, as_json: bool) -> None:
 @global_options
 def diff(path: str, session_id: str | None) -> None:
     """Show what the latest task changed, as a unified diff."""
-    from athlete.agent import approvals, timeline
-    from athlete.workspace import snapshots
+    from athlete.agent import timeline
+    from athlete.workspace import diffs, snapshots
     from athlete_channels.terminal import show
 
     async def work() -> None:
@@ -99,9 +99,7 @@ def diff(path: str, session_id: str | None) -> None:
         root, versions = session.workspace.root, snapshots.of(session.workspace).versions
         for name, edit in timeline.net(works[-1].events).visible.items() if works else ():
             if (root / name).is_relative_to((root / path).resolve()):
-                old, new = (versions.get(version) if version else None for version in (edit.before, edit.after))
-                gone = (edit.before and old is None) or (edit.after and new is None)
-                text = say("no_copy", files=name) + "\n" if gone else approvals.diff(name, old, new)
+                text = diffs.diff_of(edit, versions)
                 if sys.stdout.isatty():
                     show(text.removesuffix("\n"), sys.stdout)
                 else:

@@ -22,7 +22,7 @@ from athlete.host.commands import find, new_session
 from athlete.host.inbox import Stop, Undo
 from athlete.settings.language import say
 from athlete.store import overview, schedules
-from athlete.store.store import TEAM, SessionRow
+from athlete.store.store import SessionRow
 
 STATIC = Path(__file__).with_name("static")
 PAGE = 100  # rows of a list, or entries of a timeline
@@ -91,7 +91,7 @@ class Pages:
     async def export(self, request: web.Request) -> web.Response:
         row, story = await self._story(request)
         files, diffs = {}, {}
-        if not row.chat.startswith(TEAM):
+        if not row.lead:
             workspace = self.host.workspace(row)
             async with story.turn:
                 names, works = story.deliverables[:PAGE], story.works
@@ -157,7 +157,7 @@ class Pages:
         return {
             "row": row,
             "story": story,
-            "lead": row.chat.removeprefix(TEAM) if row.chat.startswith(TEAM) else "",
+            "lead": row.lead,
             "entries": await asyncio.to_thread(list, map(story.entry, positions)),
             "graph": figures.graph(story.state.task),
             "mail": [each for each in await self.store.undelivered(row.id) if each.problem],
@@ -170,8 +170,8 @@ class Pages:
         return row
 
     async def _lead(self, request: web.Request) -> SessionRow:
-        if (row := await self._row(request)).chat.startswith(TEAM):
-            raise Declined(say("goes_with_lead", session=row.id, lead=row.chat.removeprefix(TEAM)))
+        if (row := await self._row(request)).lead:
+            raise Declined(say("goes_with_lead", session=row.id, lead=row.lead))
         return row
 
     async def _story(self, request: web.Request) -> tuple[SessionRow, Story]:

@@ -6,12 +6,12 @@ import mimetypes
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from athlete.agent import approvals, timeline
+from athlete.agent import timeline
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.settings.secrets import redact
 from athlete.text import open_text
-from athlete.workspace import snapshots
+from athlete.workspace import diffs, snapshots
 from athlete.workspace.paths import Workspace
 from athlete_tools import documents, worker
 
@@ -54,11 +54,9 @@ async def of_file(workspace: Workspace, name: str, *, embedded: bool = False) ->
 async def of_work(workspace: Workspace, work: timeline.Work) -> Preview:
     def patch() -> str:
         versions, text = snapshots.of(workspace).versions, ""
-        for name, edit in timeline.net(work.events).visible.items():
+        for edit in timeline.net(work.events).visible.values():
             if len(text) <= LONGEST:
-                old, new = (versions.get(version) if version else None for version in (edit.before, edit.after))
-                gone = (edit.before and old is None) or (edit.after and new is None)
-                text += say("no_copy", files=name) + "\n" if gone else approvals.diff(name, old, new)
+                text += diffs.diff_of(edit, versions)
         return text
 
     return _short("diff", await asyncio.to_thread(patch))

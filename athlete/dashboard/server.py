@@ -16,8 +16,7 @@ from athlete.dashboard.desk import Browser, Desk
 from athlete.dashboard.pages import Pages
 from athlete.dashboard.rendering import templates
 from athlete.errors import SettingsError
-from athlete.models.base import Model, NoModel
-from athlete.models.providers import connect
+from athlete.models.providers import connect_if_set_up
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.sources import state_folder
@@ -27,10 +26,7 @@ LARGEST_UPLOAD = 1 << 30
 
 @contextlib.asynccontextmanager
 async def open_dashboard(settings: Settings, project: Path, port: int = 0) -> AsyncIterator[Access]:
-    try:
-        model: Model = connect(settings)
-    except SettingsError as error:
-        model = NoModel(str(error))  # looking needs none
+    model = connect_if_set_up(settings)
     for name in templates.list_templates():
         templates.get_template(name)
     async with contextlib.AsyncExitStack() as stack:

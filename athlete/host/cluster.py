@@ -18,7 +18,7 @@ from athlete.settings.language import say
 from athlete.store import jobs
 from athlete.store.postgres import Postgres
 from athlete.store.shift import Shift, listen
-from athlete.store.store import TEAM, SessionRow, sqlite_file
+from athlete.store.store import SessionRow, sqlite_file
 
 log = logging.getLogger(__name__)
 
@@ -115,9 +115,9 @@ class Worker:
         line: list[SessionRow] = []
         while row := await self.host.store.session(key):
             line.insert(0, row)
-            if not row.chat.startswith(TEAM):
+            if not row.lead:
                 return line
-            key = row.chat.removeprefix(TEAM)
+            key = row.lead
         return []
 
 

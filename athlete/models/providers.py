@@ -7,7 +7,7 @@ import time
 from msgspec import structs
 
 from athlete.errors import SettingsError
-from athlete.models.base import Draft, Model, ModelError, Overflow, Reply, Request
+from athlete.models.base import Draft, Model, ModelError, NoModel, Overflow, Reply, Request
 from athlete.settings.language import say
 from athlete.settings.presets import PRESETS
 from athlete.settings.schema import Settings
@@ -20,6 +20,14 @@ RESPITE = 60  # seconds for which a model that failed is left alone
 
 def connect(settings: Settings) -> Model:
     return Fallback(_connect(settings), _connect(_second(settings))) if settings.fallback_model else _connect(settings)
+
+
+def connect_if_set_up(settings: Settings) -> Model:
+    """For work that may need no model. Without one, it is the first call that fails."""
+    try:
+        return connect(settings)
+    except SettingsError as error:
+        return NoModel(str(error))
 
 
 def _connect(settings: Settings) -> Model:

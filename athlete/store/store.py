@@ -53,6 +53,11 @@ class SessionRow(Struct, frozen=True):
     schedule: str = ""
     """The schedule that began it, if any. Such a session is never its chat's current one."""
 
+    @property
+    def lead(self) -> str:
+        """For a teammate, the id of the session that it works for."""
+        return self.chat.removeprefix(TEAM) if self.chat.startswith(TEAM) else ""
+
 
 class OutboxRow(Struct, frozen=True):
     id: int

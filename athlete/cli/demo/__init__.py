@@ -15,7 +15,7 @@ from athlete.settings.schema import Settings
 @global_options
 def demo() -> None:
     """Watch a whole job, with a scripted model. The result is left in ./athlete-demo."""
-    folder = Path(invocation.flags().get("cwd", "."), "athlete-demo").resolve()
+    folder = (invocation.cwd() / "athlete-demo").resolve()
     click.echo(say("demo_intro", folder=folder), err=True)
     with tempfile.TemporaryDirectory() as scratch:
         invocation.finish(_play(folder, Path(scratch)))

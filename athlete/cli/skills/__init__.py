@@ -55,10 +55,6 @@ def _facts(skill: "Skill", tools: set[str]) -> dict[str, object]:
     }
 
 
-def _cwd() -> Path:
-    return Path(invocation.flags().get("cwd", "."))
-
-
 def _report(changed: Mapping[str, bool]) -> None:
     for name, new in changed.items():
         click.echo(say("skill_installed" if new else "skill_current", name=visible(name)))
@@ -110,7 +106,7 @@ def install(source: str, names: tuple[str, ...], force: bool) -> None:
     """Install the skills of a folder, an archive or a git URL, or only those named."""
     from athlete.cli.skills import bundles, shelf
 
-    _report(shelf.install(bundles.located(source, _cwd()), names, _available()[0], force))
+    _report(shelf.install(bundles.located(source, invocation.cwd()), names, _available()[0], force))
 
 
 @skills.command()
@@ -156,11 +152,11 @@ def pack(name: str, out: str | None) -> None:
     from athlete.cli.skills import bundles, shelf
 
     found = installed(invocation.project())
-    if name not in found and (folder := _cwd() / name).is_dir():
+    if name not in found and (folder := invocation.cwd() / name).is_dir():
         found = shelf.skills_in(folder.resolve())
         name = next(iter(found)) if len(found) == 1 else name
     skill = _named(name, found)
-    archive = (_cwd() / (out or f"{shelf.slug(name)}.zip")).resolve()
+    archive = (invocation.cwd() / (out or f"{shelf.slug(name)}.zip")).resolve()
     bundles.pack(Path(skill.folder).resolve(), shelf.slug(name), archive)
     click.echo(archive)
 
