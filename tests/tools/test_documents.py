@@ -91,3 +91,17 @@ async def test_a_model_that_cannot_see_is_offered_an_image_only_once(run, model,
 async def test_pages_asked_of_a_word_file_are_not_silently_ignored(use, project):
     (project / "a.docx").write_bytes(samples.word("All"))
     assert "no fixed pages" in await use(call("mineru_doc_read", path="a.docx", pages="2"))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+async def test_the_advice_on_a_long_sheet_can_be_followed_to_the_letter(run, model, project, name):
+    (project / name).write_text("Name\tNote\n" + "".join(f"row {n}\t{'words ' * 20}\n" for n in range(2, 400)))
+
+    def read_on(asked):
+        argument, rows = re.search(r'read on with (\w+)="(.+?)"', asked.last).groups()
+        return call("read_spreadsheet", path=name, **{argument: rows})
+
+    await run(call("read_spreadsheet", path=name), read_on, "Read.")
+    first, second = model.asked[-1].results
+    following = "| row {} |".format(re.search(r"Rows (\d+):", first)[1])
+    assert (following in first, following in second) == (False, True)

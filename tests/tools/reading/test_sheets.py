@@ -208,7 +208,7 @@ def test_a_large_sheet_gives_its_ends_how_to_read_on_and_totals_of_all_rows(csv)
     text = csv(LONG)
     assert len(text) <= 20_000 and "| 2 | row 2 |" in text and "| 5001 | row 5001 |" in text
     assert bullet(text, "Amount") == "- Amount: sum 12507550, min 2.01, max 5001.01, 5000 numbers"
-    following = re.search(r'cells="((\d+):\d+)"', text)
+    following = re.search(r'range="((\d+):\d+)"', text)
     assert f"| {int(following[2]) - 1} | row" in text and f"| {following[2]} | row" not in text
     assert f"| {following[2]} | row" in csv(LONG, cells=following[1])
 

@@ -32,7 +32,7 @@ def load(path: Path, sheet: str | None) -> list[Sheet]:
     suffix = path.suffix.lower()
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return workbook.load(path, sheet)
-    if suffix in (".csv", ".tsv"):
+    if suffix in (".csv", ".tsv", ".txt"):
         return [delimited.load(path)]
     if not start:
         raise ToolError(f"{path.name} is empty (0 bytes). Ask for it to be exported again.")

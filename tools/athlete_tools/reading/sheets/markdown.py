@@ -84,11 +84,11 @@ class View:
             start, end = missing[0].number, missing[-1].number
             advice.append(
                 f"Rows {start}:{end} are not shown, but are in the totals; "
-                f'read on with cells="{start}:{min(end, start + 199)}".'
+                f'read on with range="{start}:{min(end, start + 199)}".'
             )
             first.append(gap)
         if indexes != self.indexes or len(bullets) < len(self.totals):
-            advice.append('Not every column or total fits; ask for columns, as in cells="B:D".')
+            advice.append('Not every column or total fits; ask for columns, as in range="B:D".')
         return advice, top + first + last[::-1] + _totals_block(bullets)
 
     def _scope(self, indexes: Sequence[int]) -> list[str]:
