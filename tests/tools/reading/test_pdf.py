@@ -9,7 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
+from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase import cidfonts, pdfmetrics
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, Table
 
@@ -178,6 +180,24 @@ def test_wrapped_cells_stay_whole_between_level_rules(canvas, read, rules, side,
         table.drawOn(canvas, 72, y)
     lines = [f"| {' | '.join(row)} |" for row in (WRAPPED[0], ["---"] * 3, *WRAPPED[1:])]
     assert read().count("\n".join(["of it.", "", *lines])) == 2
+
+
+@pytest.mark.parametrize("rule", ["GRID", "LINEBELOW"])
+def test_wrapped_chinese_gains_no_space_and_a_list_of_names_keeps_its_own(canvas, read, rule):
+    pdfmetrics.registerFont(cidfonts.UnicodeCIDFont("STSong-Light"))
+    look = ParagraphStyle("chinese", fontName="STSong-Light", wordWrap="CJK")
+    terms = "春季装船，称重之后付款，逾期每天加收百分之一的费用，由买方承担"
+    rows = [
+        ["品名", "约定", "经办"],
+        ["绿茶", terms, "张三<br/>李四"],
+        ["大米", "入库", "王五"],
+        ["盐", "售", "赵六"],
+    ]
+    cells = [[Paragraph(text, look) for text in row] for row in rows]
+    table = Table(cells, colWidths=[60, 130, 90], style=[(rule, (0, 0), (-1, -1), 0.5, "black")])
+    table.wrapOn(canvas, 0, 0)
+    table.drawOn(canvas, 72, 600)
+    assert f"| 绿茶 | {terms} | 张三 李四 |" in read()
 
 
 def test_columns_of_prose_between_rules_are_no_table(canvas, read):

@@ -136,10 +136,10 @@ class _Table:
         """Whether the line's first word had no room at the end of the one above."""
         room, needed = column[1] - column[0], above[-1].right - above[0].left + line[0].right - line[0].left
         close = line[0].middle - above[0].middle <= self.leading
-        return close and NARROW * self.height < room < needed + self.height and not _numbers(above, line)
+        return close and NARROW * self.height < room < needed + self.height and not are_numbers(above, line)
 
     def _stacks_numbers(self, words: Words) -> bool:
-        return any(_numbers(above, line) for _, above, line in self._stacked(words))
+        return any(are_numbers(above, line) for _, above, line in self._stacked(words))
 
     def _stacked(self, words: Words) -> Iterator[tuple[Span, Line, Line]]:
         """Each two lines that follow one another in a column."""
@@ -147,5 +147,5 @@ class _Table:
             yield from ((column, *pair) for pair in pairwise(layout.lines(inside)))
 
 
-def _numbers(*lines: Line) -> bool:
+def are_numbers(*lines: Line) -> bool:
     return all(NUMBER.fullmatch("".join(word.text for word in line)) for line in lines)

@@ -1,5 +1,6 @@
 """Finds the tables that a page's rules draw, and puts its words into their cells."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from athlete_tools.reading.pdf.content import THIN
 
 MOST_CROSSINGS = 200_000  # more make a map or a plan
 MOST_STACKS = 20
+UNSPACED = re.compile(r"[\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]")  # Chinese and Japanese, not Korean
 
 
 class Rule(NamedTuple):
@@ -41,6 +43,9 @@ class Axis:
             index -= 1
         return index
 
+    def size(self, index: int) -> float:
+        return self.edges[index + 1] - self.edges[index]
+
 
 def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]:
     """Tables as Markdown, each where its first word was, and the lines between them."""
@@ -57,8 +62,7 @@ def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]
         if words := [w for line in lines for w in line if rule.reaches(w.centre) and w not in owners]:
             for cells in bands.tables(words, places):
                 inside = [word for row in cells for cell in row for word in cell]
-                table = pipe_table([[_text(cell) for cell in row] for row in cells])
-                owners |= dict.fromkeys(inside, "") | {inside[0]: table}
+                owners |= dict.fromkeys(inside, "") | {inside[0]: _band_table(cells)}
     between: list[Line] = []
     for line in lines:
         if rest := [word for word in line if word not in owners]:
@@ -107,22 +111,40 @@ def _table(words: Iterable[Box], rows: Axis, columns: Axis) -> str:
     for word in words:
         held[rows.cell(word.middle, word.centre), columns.cell(word.centre, word.middle)].append(word)
     ys, xs = sorted({y for y, _ in held}), sorted({x for _, x in held})
-    cells = {key: _texts(inside) for key, inside in held.items()}
+    cells = {key: _as_drawn(inside) for key, inside in held.items()}
     # A stack of numbers in one cell is several rows with no rule between them, which the lines tell apart.
-    stacked = any(len(texts) > 2 and all(map(bands.NUMBER.fullmatch, texts)) for texts in cells.values())
+    stacked = any(len(lines) > 2 and bands.are_numbers(*lines) for lines in cells.values())
     if len(ys) < 2 or len(xs) < 2 or stacked:
         return ""
-    return pipe_table([[" ".join(cells.get((y, x), ())) for x in xs] for y in ys])
+    return pipe_table([[_unwrapped(cells.get((y, x), []), columns.size(x)) for x in xs] for y in ys])
 
 
-def _text(cell: Iterable[Box]) -> str:
-    return " ".join("".join(word.text for word in line).strip() for line in layout.lines(cell))
-
-
-def _texts(words: Sequence[Box]) -> list[str]:
-    texts = [words[0].text]
+def _as_drawn(words: Sequence[Box]) -> list[Line]:
+    lines = [[words[0]]]
     for before, word in pairwise(words):
         if not word.level_with(before):
-            texts.append("")
-        texts[-1] += word.text
-    return [text.strip() for text in texts]
+            lines.append([])
+        lines[-1].append(word)
+    return lines
+
+
+def _band_table(rows: Sequence[Sequence[list[Box]]]) -> str:
+    rooms = [_room([word for cell in column for word in cell]) for column in zip(*rows, strict=True)]
+    return pipe_table([list(map(_unwrapped, map(layout.lines, row), rooms)) for row in rows])
+
+
+def _room(column: Sequence[Box]) -> float:
+    """With no rule at its side, a column is as wide as its text, unless that is too short to have been wrapped."""
+    left = min((word.left for word in column), default=0)
+    return max((max(word.right - left, 2 * bands.NARROW * word.height) for word in column), default=0)
+
+
+def _unwrapped(lines: Sequence[Line], room: float) -> str:
+    """A cell's text. Chinese wraps where there is no space, so only a line that ends early is followed by one."""
+    texts = ["".join(word.text for word in line).strip() for line in lines]
+    for index, (above, (word, *_)) in enumerate(pairwise(lines)):
+        free = room - (above[-1].right - above[0].left)
+        full = free < word.right - word.left + 2 * word.height  # the padding, and a comma that may not open a line
+        if not (full and UNSPACED.search(texts[index][-1] + texts[index + 1][0])):
+            texts[index] += " "
+    return "".join(texts)
