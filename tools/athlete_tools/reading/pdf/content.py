@@ -3,12 +3,13 @@
 import ctypes
 import math
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise, takewhile
 from statistics import mode
 from typing import Any
@@ -66,7 +67,8 @@ def _rotation(text: pdfium.PdfTextPage, stated: int) -> int:
 
 def _lines(handle: Any, count: int, upright: PdfMatrix) -> list[Line]:
     """Words in the order that they are drawn, which is nearly always the author's. Each has its space before it."""
-    text = "".join([chr(min(raw.FPDFText_GetUnicode(handle, index), 0x10FFFF)) for index in range(count)])
+    codes = map(partial(raw.FPDFText_GetUnicode, handle), range(count))
+    text = "".join([chr(code) if code <= sys.maxunicode else "\ufffd" for code in codes])
     first, last = raw.FS_RECTF(), raw.FS_RECTF()
     seen: defaultdict[tuple[str, int], list[Box]] = defaultdict(list)
     lines: list[Line] = []
@@ -78,7 +80,7 @@ def _lines(handle: Any, count: int, upright: PdfMatrix) -> list[Line]:
         raw.FPDFText_GetLooseCharBox(handle, end - 1, last)
         x0, y0 = upright.on_point(min(first.left, last.left), min(first.bottom, last.bottom))
         x1, y1 = upright.on_point(max(first.right, last.right), max(first.top, last.top))
-        spelling = match[0] if match[0].isascii() and match[0].isprintable() else _spelled(match[0])
+        spelling = _spelled(match[0])
         word = Box(" " + spelling if gap else spelling, min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1))
         if _overprints(word, seen):
             continue
@@ -106,6 +108,7 @@ def _is_raised(base: Box, box: Box) -> bool:
     return base.top < box.bottom < base.bottom - base.height / 4 and box.height < 0.9 * base.height
 
 
+@lru_cache(10_000)
 def _spelled(word: str) -> str:
     paired = word.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return UNMAPPED.sub("\ufffd", paired).replace(HYPHEN, "-").translate(LOOKALIKES)
@@ -114,9 +117,9 @@ def _spelled(word: str) -> str:
 def _overprints(word: Box, seen: defaultdict[tuple[str, int], list[Box]]) -> bool:
     """Whether the word is there already. Bold is often made by printing it again, a hair to one side."""
     text, band = word.text.lstrip(), int(word.top // THIN)
-    slack = min(word.right - word.left, word.bottom - word.top) / 5
     for near in (band - 1, band, band + 1):
         for other in seen.get((text, near), ()):
+            slack = min(word.right - word.left, word.height) / 5
             if abs(other.left - word.left) < slack and abs(other.top - word.top) < slack:
                 return True
     seen[text, band].append(word)

@@ -45,10 +45,10 @@ class Markup:
             cells, index = self._locate(grid, match)
             if isinstance(cells[index], float):
                 cells[index] = int(match[1])
-        for style, code in self.formats.items():
-            for match in re.finditer(b' s="%d"[^>/]*>' % style, self.xml):
+        if styles := "|".join(map(str, self.formats)):
+            for match in re.finditer(f' s="({styles})"[^>/]*>'.encode(), self.xml):
                 cells, index = self._locate(grid, match)
-                cells[index] = _formatted(cells[index], code)
+                cells[index] = _formatted(cells[index], self.formats[int(match[1])])
         formulas = self._uncalculated()
         for match in formulas:
             cells, index = self._locate(grid, match)
