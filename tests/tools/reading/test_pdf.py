@@ -121,6 +121,13 @@ def test_without_ocr_each_page_says_what_to_install(tmp_path, monkeypatch):
     assert "[Page 2 is a picture, and was not read. The user can install" in formats.read(tmp_path / "a.tif")
 
 
+@pytest.mark.parametrize("use_it", [formats.read, formats.check])
+def test_another_kind_of_picture_does_not_pass_for_a_png(tmp_path, use_it):
+    sign().save(tmp_path / "a.png", "PPM")
+    with pytest.raises(ToolError, match=r"not really a \.png"):
+        use_it(tmp_path / "a.png")
+
+
 def test_a_preview_is_small_and_upright(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6

@@ -4,20 +4,18 @@ import io
 from functools import partial
 from pathlib import Path
 
-from PIL import Image, ImageFile, ImageOps
+from PIL import Image, ImageOps
 
-from athlete.errors import ToolError
-from athlete_tools.reading import formats, ocr
+from athlete_tools.reading import formats, ocr, opening
 from athlete_tools.reading.pages import chosen
 
 PREVIEW_SIDE = 1568
 PREVIEW_BYTES = 1_000_000
-KINDS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")  # Pillow hands some others to outside programs
 
 
 def read(path: Path, pages: str | None = None) -> str:
     reader = ocr.Reader()
-    with _open(path) as picture:
+    with opening.lazy_image(path) as picture:
         frames = getattr(picture, "n_frames", 1)
         if frames > 1 and picture.format == "TIFF":
             return "\n\n".join(
@@ -31,7 +29,7 @@ def read(path: Path, pages: str | None = None) -> str:
 
 def preview(path: Path) -> bytes:
     """An upright PNG, which keeps small print sharp, or a JPEG where that would be too large."""
-    with formats.vetted(path), _open(path) as original:
+    with formats.vetted(path), opening.lazy_image(path) as original:
         picture = _upright(original)
     picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
     for kind, quality in (("PNG", 0), ("JPEG", 85), ("JPEG", 60), ("JPEG", 20)):
@@ -39,17 +37,6 @@ def preview(path: Path) -> bytes:
         if file.tell() < PREVIEW_BYTES:
             break
     return file.getvalue()
-
-
-def _open(path: Path) -> Image.Image:
-    # As viewers do, pass over a PNG's metadata with a bad checksum. The pixels load later, and must be whole.
-    ImageFile.LOAD_TRUNCATED_IMAGES = True
-    try:
-        return Image.open(path, formats=KINDS)
-    except Image.DecompressionBombError:
-        raise ToolError(f"{path.name} has too many pixels to read. Scale it to under 170 million.") from None
-    finally:
-        ImageFile.LOAD_TRUNCATED_IMAGES = False
 
 
 def _upright(picture: Image.Image, frame: int = 0) -> Image.Image:

@@ -5,6 +5,8 @@ from typing import Any
 
 from athlete.errors import ToolError
 
+KINDS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")  # Pillow hands some others to outside programs
+
 
 def slides(path: Path) -> None:
     import pptx
@@ -29,10 +31,21 @@ def unlocked_pdf(path: Path) -> Any:
 
 
 def image(path: Path) -> None:
-    from PIL import Image
-
-    with Image.open(path) as picture:
+    with lazy_image(path) as picture:
         picture.load()
+
+
+def lazy_image(path: Path) -> Any:
+    from PIL import Image, ImageFile
+
+    # As viewers do, pass over a PNG's metadata with a bad checksum. The pixels load later, and must be whole.
+    ImageFile.LOAD_TRUNCATED_IMAGES = True
+    try:
+        return Image.open(path, formats=KINDS)
+    except Image.DecompressionBombError:
+        raise ToolError(f"{path.name} has too many pixels to read. Scale it to under 170 million.") from None
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = False
 
 
 def archive(path: Path) -> None:
