@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from athlete_tools.writing.markdown import Image, Table, Text, is_wide, plain
+from athlete_tools.writing.letters import breadth
+from athlete_tools.writing.markdown import Image, Table, Text, plain
 
 LETTER = 0.575
 """The width of a letter for each point of size; a little over a digit."""
@@ -41,6 +42,6 @@ def _needs(column: Sequence[Text]) -> tuple[int, int]:
     """The letters that a column needs to break no word, and to wrap no line."""
     text = "\n".join(map(plain, column))
     pictures = any(isinstance(part, Image) for cell in column for part in cell)
-    line = max(_PICTURE if pictures else 2, *(len(line) + sum(map(is_wide, line)) for line in text.split("\n")))
+    line = max(_PICTURE if pictures else 2, *map(breadth, text.split("\n")))
     word = max(4, max(map(len, _WORD.findall(text)), default=0))
     return min(word, line, _LONGEST_WORD) + 1, min(line, _LONGEST_LINE) + 1

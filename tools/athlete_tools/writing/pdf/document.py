@@ -11,6 +11,7 @@ import typst
 
 from athlete.errors import ToolError
 from athlete_tools.writing import columns, pictures
+from athlete_tools.writing.letters import breadth
 from athlete_tools.writing.markdown import (
     Block,
     Code,
@@ -23,7 +24,6 @@ from athlete_tools.writing.markdown import (
     Span,
     Table,
     Text,
-    is_wide,
     parse,
     plain,
 )
@@ -145,5 +145,5 @@ def _span(span: Span, longest: float) -> Node:
 
 def _rough_height(text: Text, width: float, points: float) -> float:
     words = plain(text)
-    lines = words.count("\n") + (len(words) + sum(map(is_wide, words))) * points * columns.LETTER / width
+    lines = words.count("\n") + breadth(words) * points * columns.LETTER / width
     return lines * points * 1.5 + _HEIGHT * sum(isinstance(part, Image) for part in text)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from athlete.errors import ToolError
-from athlete_tools.writing.markdown import is_wide
+from athlete_tools.writing.letters import breadth
 from athlete_tools.writing.sheets import formulas
 from athlete_tools.writing.sheets.arguments import Formatted, Given
 
@@ -73,7 +73,7 @@ def letters(cell: Cell, code: str = "") -> int:
     code = cell.format or cell.natural or code
     match cell.value:
         case str(text):
-            return max(len(line) + (0 if line.isascii() else sum(map(is_wide, line))) for line in text.split("\n"))
+            return max(map(breadth, text.split("\n")))
         case datetime():
             return letters(Cell(code)) + 5 * ("mmmm" in code or "dddd" in code)
         case bool():

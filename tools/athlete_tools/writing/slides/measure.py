@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from athlete_tools.writing.markdown import Span, Text, is_wide, plain
+from athlete_tools.writing.letters import is_wide
+from athlete_tools.writing.markdown import Span, Text, plain
 
 LEADING = 1.25
 """The height of a line for each point of size. Slides state it, as Chinese fonts would take more."""

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
-from athlete_tools.writing.markdown import Block, Code, Heading, Image, Paragraph, Rule, Span, Text, is_wide, plain
+from athlete_tools.writing.letters import has_wide
+from athlete_tools.writing.markdown import Block, Code, Heading, Image, Paragraph, Rule, Span, Text, plain
 from athlete_tools.writing.slides import pieces, theme
 from athlete_tools.writing.slides.pieces import Line, Piece
 
@@ -41,7 +42,7 @@ def pages(blocks: Sequence[Block]) -> Iterator[Page]:
             if fits:
                 continue
             notes = ""
-        more = (*title, Span("（续）" if any(map(is_wide, plain(title))) else " (cont.)")) if title else ()
+        more = (*title, Span("（续）" if has_wide(plain(title)) else " (cont.)")) if title else ()
         for index, (part, beside) in enumerate(_spread(body)):
             words = bool(part) and isinstance(part[0], Line) and part[0].look != "code"
             layout = theme.TWO if beside else theme.CONTENT if words else theme.TITLE_ONLY

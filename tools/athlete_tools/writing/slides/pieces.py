@@ -191,10 +191,7 @@ def _list(block: List, box: Box, style: Line) -> Iterator[Piece]:
         digits = len(str(block.start + len(block.items) - 1))
         inside = replace(inside, overhang=max(style.overhang, (digits - 1) * inside.points * 0.55))
     for index, item in enumerate(block.items):
-        text: Text = ()
-        rest = item.blocks
-        if rest and isinstance(rest[0], Paragraph):
-            text, rest = rest[0].text, rest[1:]
+        text, rest = item.split()
         marker: str | int | None = BULLETS[style.depth] if block.start is None else block.start + index
         if item.checked is not None:
             text = (Span(_BOXES[item.checked]), *text)

@@ -8,7 +8,8 @@ from pptx.opc.constants import RELATIONSHIP_TYPE
 from pptx.oxml.ns import qn
 from pptx.util import Pt
 
-from athlete_tools.writing.markdown import Span, Text, is_wide, plain
+from athlete_tools.writing.letters import has_wide
+from athlete_tools.writing.markdown import Span, Text, plain
 from athlete_tools.writing.slides.measure import LEADING
 from athlete_tools.writing.slides.pieces import Line
 from athlete_tools.writing.slides.theme import STEP, add, paint
@@ -48,12 +49,8 @@ def lines(frame: Any, body: Sequence[Line]) -> None:
             add(look, "buNone")
             if isinstance(line.marker, int):
                 text = (Span(f"{line.marker}.\t"), *text)
-        shared = {"sz": int(line.points * 100), "i": int(line.look == "quote" and not _chinese(text))}
+        shared = {"sz": int(line.points * 100), "i": int(line.look == "quote" and not has_wide(plain(text)))}
         _runs(frame, element, text, shared, _COLOURS.get(line.look))
-
-
-def _chinese(text: Text) -> bool:
-    return any(map(is_wide, plain(text)))
 
 
 def _look(element: Element, points: float, **attributes: object) -> Element:
@@ -64,7 +61,7 @@ def _look(element: Element, points: float, **attributes: object) -> Element:
 
 def _runs(frame: Any, element: Element, text: Text, font: dict[str, int], colour: str | None) -> None:
     # The language decides the font of quotation marks, and where lines may break.
-    shared = {**font, "lang": "zh-CN" if _chinese(text) else "en-US"}
+    shared = {**font, "lang": "zh-CN" if has_wide(plain(text)) else "en-US"}
     for span in (part for part in text if isinstance(part, Span)):
         styles = (("b", "1", span.bold), ("i", "1", span.italic), ("strike", "sngStrike", span.struck))
         for index, words in enumerate(span.text.split("\n")):

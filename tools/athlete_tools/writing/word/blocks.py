@@ -81,10 +81,7 @@ class Renderer:
         inside = replace(self._indented(place, STEP), style=style, level=level + 1)
         numbers: dict[Marker, int] = {}
         for item in block.items:
-            text: Text = ()
-            rest = item.blocks
-            if rest and isinstance(rest[0], Paragraph):
-                text, rest = rest[0].text, rest[1:]
+            text, rest = item.split()
             marker: Marker = "bullet" if block.start is None else "decimal"
             if item.checked is not None:
                 # The box is text, so that its state can be edited and read back. It stands in for a bullet.

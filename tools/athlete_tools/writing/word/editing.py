@@ -19,6 +19,7 @@ from athlete.errors import ToolError
 from athlete_tools.reading.formats import vetted
 from athlete_tools.reading.word.markup import value
 from athlete_tools.reading.word.styles import Styles
+from athlete_tools.writing.letters import NOT_XML
 from athlete_tools.writing.markdown import Block, Heading, parse, plain
 from athlete_tools.writing.word.blocks import Renderer
 from athlete_tools.writing.word.markup import Element, add
@@ -27,7 +28,6 @@ _P, _T, _SECTION = qn("w:p"), qn("w:t"), qn("w:sectPr")
 _CHARACTERS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
 _STORIES = ("/header", "/footer", "/footnotes", "/endnotes")
 _ANCHORS = ("bookmarkStart", "bookmarkEnd", "commentRangeStart", "commentRangeEnd", "commentReference")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NUMBER = re.compile(r"^(?:\d+(?:\.\d+)*[.、]? |[一二三四五六七八九十]+、 ?)")
 
 
@@ -40,7 +40,7 @@ class _Section:
 
 
 def replace_text(path: Path, old: str, new: str | None) -> tuple[bytes, str]:
-    if not old or new is None or _NOT_XML.search(new):
+    if not old or new is None or NOT_XML.search(new):
         raise ToolError("replace_text needs `old_string` and `new_string`, without control characters.")
     document = _open(path)
     count = _replace_in(document.element, old, new)

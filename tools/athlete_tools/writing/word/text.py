@@ -12,9 +12,10 @@ from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml.ns import qn
 from docx.oxml.shape import CT_Inline
-from docx.shared import Inches, Twips
+from docx.shared import Pt, Twips
 
-from athlete_tools.writing.markdown import Image, Span, Text, is_wide, plain
+from athlete_tools.writing.letters import has_wide
+from athlete_tools.writing.markdown import Image, Span, Text, plain
 from athlete_tools.writing.pictures import Picture, load
 from athlete_tools.writing.word.markup import Element, add
 from athlete_tools.writing.word.styles import Styles
@@ -38,7 +39,7 @@ class Typesetter:
     def fill(self, paragraph: Element, text: Text, width: int, points: float | None = None) -> None:
         """Append `text` to a paragraph that is `width` twips wide, in its style's size unless `points` is given."""
         words = plain(text)
-        chinese = bool(_SHARED_PUNCTUATION.search(words)) and any(map(is_wide, words))
+        chinese = bool(_SHARED_PUNCTUATION.search(words)) and has_wide(words)
         for link, parts in groupby(text, key=lambda part: part.link if isinstance(part, Span) else None):
             parent = paragraph
             if link:
@@ -76,8 +77,7 @@ class Typesetter:
             part = Part(name, f"image/{picture.format}", picture.data, self._part.package)
             self._pictures[image.source] = self._relate(RELATIONSHIP_TYPE.IMAGE, part), picture
         key, picture = self._pictures[image.source]
-        scale = min(1, Twips(width).inches / picture.width, Twips(self._height).inches / picture.height)
-        size = Inches(picture.width * scale), Inches(picture.height * scale)
+        size = map(Pt, picture.fit(Twips(width).pt, Twips(self._height).pt))
         shape = CT_Inline.new_pic_inline(next(self._shape_ids), key, Path(image.source).name, *size)
         shape.docPr.set("descr", image.alt)
         shape.attrib.update({"distL": "0", "distR": "0"})  # LibreOffice would push it over the margin.
