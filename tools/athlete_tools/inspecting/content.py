@@ -19,9 +19,9 @@ def check(path: Path, kind: str, contains: Sequence[str], least: int, fields: Se
         text = _bare(_text(path)) if contains else ""
         if missing := [each for each in contains if _bare(each) not in text]:
             raise ToolError(f"{path.name} does not contain {', '.join(map(repr, missing))}.")
-        records = (
-            _records(path, kind, fields if least <= 1 else ()) if least or fields or kind in (".json", ".jsonl") else []
-        )
+        if not (least or fields or kind in (".json", ".jsonl")):
+            return
+        records = _records(path, kind, fields if least <= 1 else ())
     if len(records) < (least := max(least, bool(fields))):
         raise ToolError(f"{path.name} holds {len(records)} records, and needs at least {least}.")
     for number, record in enumerate(records, 1):

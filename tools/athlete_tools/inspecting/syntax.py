@@ -89,9 +89,8 @@ def _xml(path: Path, data: bytes) -> None:
 
 
 def _shell(path: Path, data: bytes) -> None:
-    if (
-        checked := subprocess.run(["bash", "-O", "extglob", "-n"], input=data, capture_output=True, check=False)
-    ).returncode:
+    checked = subprocess.run(["bash", "-O", "extglob", "-n"], input=data, capture_output=True, check=False)
+    if checked.returncode:
         raise SyntaxError(checked.stderr.decode(errors="replace"))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from athlete_tools.reading.office import pipe_table
+from athlete_tools.reading.markdown import pipe_table
 
 PROSE_WIDTH = 10  # in line heights; the cells of a table are narrower
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote
@@ -12,7 +12,9 @@ from zipfile import ZipFile
 from lxml import etree
 from lxml.etree import _Element as Element
 
-__all__ = ["Element", "Part", "R", "chart", "diagram", "equation", "local_name", "pipe_table", "placeholder"]
+from athlete_tools.reading.markdown import pipe_table, placeholder
+
+__all__ = ["Element", "Part", "R", "chart", "diagram", "equation", "local_name"]
 
 R = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
 M = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
@@ -69,22 +71,6 @@ class Part:
 
 def local_name(element: Element) -> str:
     return str(element.tag).rpartition("}")[2]
-
-
-def placeholder(kind: str, description: str = "") -> str:
-    """Name something that is there but is not text."""
-    description = " ".join(description.split())
-    return f"[{kind}: {description}]" if description else f"[{kind}]"
-
-
-def pipe_table(rows: Sequence[Sequence[str]]) -> str:
-    """A Markdown table whose header is the first row."""
-    width = max(map(len, rows))
-    header = [*rows[0], *[""] * (width - len(rows[0]))]
-    return "\n".join(
-        "| " + " | ".join(cell.replace("|", r"\|").replace("\n", "<br>") for cell in row) + " |"
-        for row in (header, ["---"] * width, *rows[1:])
-    )
 
 
 def _label(holder: Element | None) -> str:

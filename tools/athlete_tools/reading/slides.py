@@ -6,7 +6,8 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from athlete_tools.reading import office
-from athlete_tools.reading.office import Element, Part, R, local_name, placeholder
+from athlete_tools.reading.markdown import pipe_table, placeholder
+from athlete_tools.reading.office import Element, Part, R, local_name
 from athlete_tools.reading.pages import chosen
 
 SHAPES = ("{*}sp", "{*}grpSp", "{*}graphicFrame", "{*}pic", "{*}cxnSp", "{*}contentPart")
@@ -91,7 +92,7 @@ class Slide:
     def _graphic(self, item: Element, description: str) -> str:
         match local_name(item):
             case "tbl" if rows := item.findall("{*}tr"):
-                return office.pipe_table([[self._cell(cell) for cell in row.iterfind("{*}tc")] for row in rows])
+                return pipe_table([[self._cell(cell) for cell in row.iterfind("{*}tc")] for row in rows])
             case "chart" if part := self._part.follow(item.get(f"{R}id")):
                 return office.chart(part)
             case "relIds" if part := self._part.follow(item.get(f"{R}dm")):

@@ -11,7 +11,7 @@ from PIL import Image
 from pypdfium2 import raw
 
 from athlete_tools.reading import layout, ocr, opening
-from athlete_tools.reading.office import placeholder
+from athlete_tools.reading.markdown import placeholder
 from athlete_tools.reading.pages import chosen
 from athlete_tools.reading.pdf import content, tables
 

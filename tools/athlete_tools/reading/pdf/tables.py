@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from athlete_tools.reading import layout
 from athlete_tools.reading.layout import Box, Line
-from athlete_tools.reading.office import pipe_table
+from athlete_tools.reading.markdown import pipe_table
 from athlete_tools.reading.pdf import bands
 from athlete_tools.reading.pdf.content import THIN
 

@@ -21,9 +21,8 @@ def split_titles(rows: Sequence[Row]) -> tuple[Sequence[Row], Table]:
     """The rows above the table, and the table with all that is under it."""
     start = _start(rows[:HEADER_WITHIN])
     first, rest = rows[start], rows[start + 1 :]
-    return rows[:start], Table(first, rest) if _is_header(first, rest[0] if rest else first) else Table(
-        None, rows[start:]
-    )
+    headed = _is_header(first, rest[0] if rest else first)
+    return rows[:start], Table(first, rest) if headed else Table(None, rows[start:])
 
 
 def stacked(table: Table) -> list[Table]:

@@ -6,7 +6,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from athlete_tools.reading.office import Element, placeholder
+from athlete_tools.reading.markdown import placeholder
+from athlete_tools.reading.office import Element
 from athlete_tools.reading.word.markup import OFF, W, child, local_values
 from athlete_tools.reading.word.styles import Styles
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from athlete_tools.reading.office import Element, Part, R, chart, diagram, equation, local_name, pipe_table, placeholder
+from athlete_tools.reading.markdown import pipe_table, placeholder
+from athlete_tools.reading.office import Element, Part, R, chart, diagram, equation, local_name
 from athlete_tools.reading.word.markup import W, child, is_on, value
 from athlete_tools.reading.word.numbering import Numbering
 from athlete_tools.reading.word.references import References

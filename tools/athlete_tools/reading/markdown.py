@@ -1,0 +1,19 @@
+"""The Markdown that every reader writes alike."""
+
+from collections.abc import Sequence
+
+
+def placeholder(kind: str, description: str = "") -> str:
+    """Name something that is there but is not text."""
+    description = " ".join(description.split())
+    return f"[{kind}: {description}]" if description else f"[{kind}]"
+
+
+def pipe_table(rows: Sequence[Sequence[str]]) -> str:
+    """A Markdown table whose header is the first row."""
+    width = max(map(len, rows))
+    header = [*rows[0], *[""] * (width - len(rows[0]))]
+    return "\n".join(
+        "| " + " | ".join(cell.replace("|", r"\|").replace("\n", "<br>") for cell in row) + " |"
+        for row in (header, ["---"] * width, *rows[1:])
+    )
