@@ -24,8 +24,9 @@ def tables(words: Words, rules: Sequence[float]) -> Iterator[list[list[Words]]]:
     """The cells of each table, from the words along rules of one length. Without a wrapped cell, it needs no rules."""
     height = median(word.height for word in words)
     for run, columns in _runs(_bands(words, rules, height), height):
-        table = _Table(run, columns, height)
-        if len(run) > 1 and not table.is_prose():
+        if len(run) < 2 or all(len(layout.lines(band)) == 1 for band in run):
+            continue
+        if not (table := _Table(run, columns, height)).is_prose():
             cells = [layout.by_column([row], columns) for row in table.rows()]
             if any(len(layout.lines(cell)) > 1 for row in cells for cell in row):
                 yield cells

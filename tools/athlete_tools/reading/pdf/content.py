@@ -158,5 +158,6 @@ def _rules(path: Any, matrix: PdfMatrix) -> Iterator[Box]:
     for figure in filter(None, figures):
         for points in pairwise(figure) if stroked.value else (figure,):
             xs, ys = zip(*points, strict=True)
-            if (max(xs) - min(xs) < THIN) != (max(ys) - min(ys) < THIN):
-                yield Box("", min(xs), min(ys), max(xs), max(ys))
+            left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
+            if (right - left < THIN) != (bottom - top < THIN):
+                yield Box("", left, top, right, bottom)
