@@ -97,10 +97,8 @@ class ChatCompletions(Wire):
             return portable(f":{call_id}")
         return call_id if len(call_id) <= 40 else portable(call_id)
 
-    def adapt(self, request: Request, complaint: str) -> bool:
-        named = {want for want in WANTS if want in complaint} - self._wants
-        self._wants |= named
-        return bool(named)
+    def adapt(self, request: Request, complaint: str) -> None:
+        self._wants |= {want for want in WANTS if want in complaint}
 
     def vetted(self, request: Request, reply: Reply) -> Reply:
         if "reasoning_content" in reply.replay:

@@ -55,13 +55,11 @@ class Messages(Wire):
                 turns.append({"role": role, "content": blocks})
         return turns, before.hexdigest()
 
-    def adapt(self, request: Request, complaint: str) -> bool:
+    def adapt(self, request: Request, complaint: str) -> None:
         """If the server finds fault with thinking all the same, none from before is sent again."""
-        bindings = {m.replay["binding"] for m in request.messages if isinstance(m, Reply) and "binding" in m.replay}
-        if ("thinking" in complaint or "different conversation" in complaint) and bindings - self._void:
-            self._void |= bindings
-            return True
-        return False
+        if "thinking" in complaint or "different conversation" in complaint:
+            replays = (message.replay for message in request.messages if isinstance(message, Reply))
+            self._void |= {replay["binding"] for replay in replays if "binding" in replay}
 
     async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
         blocks: dict[int, Json] = {}

@@ -31,10 +31,10 @@ class Responses(Wire):
             body["max_output_tokens"] = self.settings.output_tokens
         return body
 
-    def adapt(self, request: Request, complaint: str) -> bool:
+    def adapt(self, request: Request, complaint: str) -> None:
         """A model that does not reason, or another account's, refuses encrypted reasoning."""
-        could, self._reasons = self._reasons, self._reasons and "encrypted" not in complaint.lower()
-        return could != self._reasons
+        if "encrypted" in complaint.lower():
+            self._reasons = False
 
     def _items(self, message: Message) -> Iterator[Json]:
         match message:

@@ -3,13 +3,11 @@
 import asyncio
 import base64
 import contextlib
-import email.utils
 import functools
 import hashlib
 import logging
 import random
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from pathlib import Path
@@ -31,10 +29,10 @@ from athlete.models.base import (
     Result,
     Usage,
 )
+from athlete.models.complaints import message_of, retry_after, status_of
 from athlete.settings.language import say
 from athlete.settings.network import cause_of, client_for, failures
 from athlete.settings.schema import Settings
-from athlete.settings.secrets import redact
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +68,8 @@ class Wire(ABC):
         return {"Authorization": f"Bearer {key}"} if (key := self.settings.api_key) else {}
 
     @abstractmethod
-    def adapt(self, request: Request, complaint: str) -> bool:
-        """Learn from a refusal how this server wants its requests. True if the next one will differ."""
+    def adapt(self, request: Request, complaint: str) -> None:
+        """Learn from a refusal how this server wants its requests."""
 
     async def complete(self, request: Request, draft: Draft) -> Reply:
         """No API tells whether a model can see, so it is taken to until it works only without the images."""
@@ -86,22 +84,25 @@ class Wire(ABC):
         return reply
 
     async def _persist(self, request: Request, draft: Draft) -> Reply:
-        for pause in PAUSES:
+        pauses = list(PAUSES)
+        while True:
+            body = msgspec.json.encode(self.encode(request))
             try:
-                return await self.attempt(request, draft)
+                return await self._attempt(request, body, draft)
             except Refused as refusal:
-                if not self.adapt(request, str(refusal)):
+                self.adapt(request, str(refusal))
+                if msgspec.json.encode(self.encode(request)) == body:  # nor has another session learnt anything new
                     raise
             except Hiccup as hiccup:
-                if (hiccup.wait or 0) > LONGEST_WAIT:
+                if not pauses or (hiccup.wait or 0) > LONGEST_WAIT:
                     raise
                 log.info("asking the model again: %s", hiccup)
-                await asyncio.sleep(pause * random.uniform(0.75, 1) if hiccup.wait is None else hiccup.wait)
-        return await self.attempt(request, draft)
+                pause = pauses.pop(0) * random.uniform(0.75, 1)
+                await asyncio.sleep(pause if hiccup.wait is None else hiccup.wait)
 
-    async def attempt(self, request: Request, draft: Draft) -> Reply:
+    async def _attempt(self, request: Request, body: bytes, draft: Draft) -> Reply:
         draft.clear()
-        body, headers = msgspec.json.encode(self.encode(request)), {"Content-Type": "application/json"} | self.headers()
+        headers = {"Content-Type": "application/json"} | self.headers()
         try:
             async with self._client.post(self.base_url + self.path, data=body, headers=headers) as response:
                 if response.status != 200:
@@ -126,7 +127,7 @@ class Wire(ABC):
         await self._client.close()
 
     def refusal(self, status: int, body: str, headers: Mapping[str, str]) -> ModelError:
-        said = redact(_message(body))
+        said = message_of(body)
         if status == 402 or any(marker in body for marker in BILLING):
             return ModelError(say("model_billing", said=said))
         if status == 413 or (status != 429 and OVERFLOW.search(body)):
@@ -139,11 +140,11 @@ class Wire(ABC):
             return Misconfigured(say("model_not_found", url=self.base_url, model=self.model, said=said))
         passing = status in (408, 409, 429) or status >= 500
         if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
-            return Hiccup(say("model_busy", status=status, said=said), _retry_after(headers))
+            return Hiccup(say("model_busy", status=status, said=said), retry_after(headers))
         return Refused(say("model_refused", status=status, said=said))
 
     def mid_stream(self, error: Json | str) -> ModelError:
-        return self.refusal(_status_of(error), msgspec.json.encode({"error": error}).decode(), {})
+        return self.refusal(status_of(error), msgspec.json.encode({"error": error}).decode(), {})
 
     async def _events(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Json]:
         pending = bytearray()
@@ -191,34 +192,3 @@ def _guessed(request: Request, reply: Reply) -> Usage:
     """For a server that counts no tokens, so that the limits still hold."""
     read, written = (len(msgspec.json.encode(each)) // 4 for each in (request, reply))
     return Usage(read, 0, written)
-
-
-def _status_of(error: Json | str) -> int:
-    """The status that an error would have had, had it come before the stream began."""
-    if isinstance(error, str):
-        return 500
-    if isinstance(code := error.get("code"), int):
-        return code
-    statuses = {
-        "invalid_request_error": 400,
-        "invalid_prompt": 400,
-        "authentication_error": 401,
-        "request_too_large": 413,
-    }
-    return statuses.get(error.get("type", "")) or statuses.get(str(code), 500)
-
-
-def _message(body: str) -> str:
-    with contextlib.suppress(ValueError, LookupError, TypeError):
-        body = str(msgspec.json.decode(body)["error"]["message"])
-    return " ".join(body.split())[:300]
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    with contextlib.suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with contextlib.suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with contextlib.suppress(KeyError, ValueError):
-        return max(0, email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None

@@ -1,9 +1,17 @@
 """The Chat Completions client, against servers that misbehave as real ones do."""
 
+import asyncio
+import contextlib
+import json
+
 import pytest
 from aiohttp import web
 
-from tests.standins.model import call, delta, refusal, stream
+from athlete.models.base import Request, Said
+from athlete.models.providers import connect
+from athlete.settings import sources
+from tests.standins.model import KEY, call, delta, refusal, stream
+from tests.standins.server import until
 
 pytestmark = pytest.mark.usefixtures("no_pauses")
 
@@ -156,3 +164,26 @@ async def test_pieces_of_reasoning_details_go_back_as_whole_blocks_until_they_ar
     session = await run(thinking, lambda asked: refusal(400, complaint) if "c2ln" in asked.text else "Done.")
     assert model.asked[1].messages[2]["reasoning_details"] == [head | {"text": "Hm.", "signature": "c2ln"}, sealed]
     assert session.row.status == "done"
+
+
+async def test_sessions_that_are_refused_at_once_all_profit_from_the_lesson(model, project):
+    async def fussy(asked):
+        await until(lambda: len(model.asked) >= 3)
+        return "Done." if "reasoning_effort" in asked.body else refusal(400, "Tools need another reasoning_effort")
+
+    model.script(fussy)
+    async with contextlib.aclosing(connect(sources.load(project, {}))) as client:
+        replies = await asyncio.gather(*(client.complete(Request("Help.", [], [Said("Hi.")]), []) for _ in range(3)))
+    assert [reply.text for reply in replies] == ["Done."] * 3
+
+
+async def test_a_lesson_that_openrouter_passes_on_is_learnt_even_at_the_last_try(run, model):
+    raw = json.dumps({"error": {"message": "Tools need another reasoning_effort"}})
+    passed_on = refusal(400, "Provider returned error", metadata={"raw": raw, "provider_name": "OpenAI"})
+    model.setbacks = [*[lambda asked: refusal(503, "Overloaded")] * 4, passed_on]
+    assert (await run("Done.")).row.status == "done"
+
+
+async def test_a_long_complaint_is_not_cut_inside_the_key(run):
+    outcome = (await run(lambda asked: refusal(401, "x" * 280 + KEY))).state.task.outcome
+    assert ("[key hidden]" in outcome.reason, KEY[:12] in outcome.reason) == (True, False)

@@ -125,3 +125,10 @@ async def test_a_call_with_an_impossible_name_does_not_spoil_the_history(run, an
 async def test_a_blank_result_does_not_spoil_the_history(run, project, any_wire):
     (project / "a").write_text(" \n")
     assert (await run(call("read_file", path="a"), "Done.")).row.status == "done"
+
+
+@pytest.mark.parametrize(("kind", "cure"), [("billing_error", "credit"), ("permission_error", "ATHLETE_API_KEY")])
+async def test_a_final_error_inside_the_stream_is_not_tried_again(run, model, monkeypatch, kind, cure):
+    monkeypatch.setenv("ATHLETE_WIRE", "messages")
+    session = await run(lambda asked: events({"type": "error", "error": {"type": kind, "message": "No."}}))
+    assert (cure in session.state.task.outcome.reason, len(model.asked)) == (True, 1)

@@ -41,7 +41,7 @@ class Messages:
             text = "".join(block["text"] for block in blocks if block["type"] == "text")
             if turn["role"] == "assistant":
                 uses = [block for block in blocks if block["type"] == "tool_use"]
-                assert all(re.fullmatch(r"[\w-]+", use["id"]) for use in uses), "bad tool_use id"
+                assert all(re.fullmatch(r"[\w-]+", use["id"], re.ASCII) for use in uses), "bad tool_use id"
                 calls = [
                     {"id": use["id"], "function": {"name": use["name"], "arguments": json.dumps(use["input"])}}
                     for use in uses
@@ -51,6 +51,8 @@ class Messages:
             assert kinds == sorted(kinds, key=lambda kind: kind != "tool_result"), "results must come first"
             results = blocks[: kinds.count("tool_result")]
             assert all(result["content"][0]["text"].strip() for result in results), "empty text"
+            images = [part["source"] for result in results for part in result["content"] if part["type"] == "image"]
+            assert all(re.fullmatch("image/(jpeg|png|gif|webp)", image["media_type"]) for image in images), "bad image"
             messages += [
                 {"role": "tool", "tool_call_id": b["tool_use_id"], "content": b["content"][0]["text"]} for b in results
             ]

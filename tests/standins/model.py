@@ -104,8 +104,9 @@ class Chat:
             yield delta(tool_calls=[head | {"function": {"name": name, "arguments": arguments[:5]}}])
             yield delta(tool_calls=[{"index": index, "function": {"arguments": arguments[5:]}}])
         yield delta(stop or ("tool_calls" if calls else "stop"))
-        usage = {"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}
-        yield delta() | {"choices": [], "usage": usage | {"prompt_tokens_details": {"cached_tokens": 20}}}
+        if body.get("stream_options", {}).get("include_usage"):
+            usage = {"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}
+            yield delta() | {"choices": [], "usage": usage | {"prompt_tokens_details": {"cached_tokens": 20}}}
 
 
 def checked(form, body):
@@ -119,7 +120,7 @@ def broken_rules(body):
         yield "stream, model or tools is wrong"
     for tool in body.get("tools", []):
         function = tool["function"]
-        if not re.fullmatch(r"[\w-]{1,64}", function["name"]) or function["parameters"]["type"] != "object":
+        if not re.fullmatch(r"[\w-]{1,64}", function["name"], re.ASCII) or function["parameters"]["type"] != "object":
             yield f"bad tool {function['name']}"
     waiting, ids, previous = [], set(), None
     for message in body["messages"]:

@@ -5,10 +5,10 @@ import io
 import msgspec
 
 from athlete.errors import ToolError
+from athlete.models.complaints import message_of
 from athlete.settings.language import say
 from athlete.settings.network import cause_of, client_for, failures
 from athlete.settings.schema import Settings
-from athlete.settings.secrets import redact
 
 LARGEST = 25 << 20  # OpenAI's limit
 PATIENCE = 300
@@ -31,26 +31,18 @@ async def transcribe(settings: Settings, audio: bytes, suffix: str) -> str:
             client_for(url, patience=PATIENCE) as client,
             client.post(url, data=form, headers=headers, allow_redirects=False) as response,
         ):
-            status, body = response.status, await response.read()
+            status, body = response.status, await response.text("utf-8", "replace")
     except failures() as error:
         raise ToolError(say("voice_unreachable", cause=cause_of(error))) from None
     if status != 200:
-        raise ToolError(say(_refusal(status), status=status, cause=_reason(body)))
+        raise ToolError(say(_refusal(status), status=status, cause=message_of(body)))
     try:
         return msgspec.json.decode(body, type=Transcription).text
     except ValueError:
-        raise ToolError(say("voice_refused", status=status, cause=_reason(body))) from None
+        raise ToolError(say("voice_refused", status=status, cause=message_of(body))) from None
 
 
 def _refusal(status: int) -> str:
     if status in (401, 403):
         return "voice_bad_key"
     return "voice_busy" if status == 429 or status >= 500 else "voice_refused"
-
-
-def _reason(body: bytes) -> str:
-    try:
-        text = str(msgspec.json.decode(body)["error"]["message"])
-    except (ValueError, LookupError, TypeError):
-        text = body.decode(errors="replace")
-    return " ".join(redact(text).split())[:200]
