@@ -2,6 +2,7 @@
 
 import asyncio
 import resource
+import contextlib
 import signal
 import socket
 
@@ -11,7 +12,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from athlete.host.channel import File
+from athlete.host.channel import Attachment, File, Outage, SignedOut, Text
 from athlete.settings import sources
 from athlete_channels.telegram import formatting, transport
 from athlete_channels.telegram.channel import Telegram
@@ -49,9 +50,9 @@ async def test_it_shows_typing_while_it_works(serve, telegram, model):
 
 
 async def test_it_waits_out_floods_outages_and_other_pollers(serve, telegram, model):
+    telegram.webhook = True
     telegram.setbacks = {
         "getUpdates": [
-            Refusal(409, "Conflict: can't use getUpdates method while webhook is active"),
             Refusal(409, "Conflict: terminated by other getUpdates request"),
             Refusal(502, "Bad Gateway"),
         ],
@@ -62,6 +63,29 @@ async def test_it_waits_out_floods_outages_and_other_pollers(serve, telegram, mo
     await telegram.sees("Okay!")
     assert "Another program is polling" in service.log
     assert "waits 1 s" in service.log
+
+
+@pytest.mark.parametrize("status", [200, 403, 404, 502])
+async def test_a_proxys_own_page_is_an_outage_and_no_word_of_telegrams(telegram, project, caplog, status):
+    telegram.setbacks = {"sendMessage": [web.Response(status=status, text="<html>No.</html>")]}
+    async with contextlib.aclosing(Telegram(sources.load(project, {}))) as channel:
+        with pytest.raises(Outage, match=str(status)) as caught:
+            await channel.send("1", Text("Hello."), "key")
+    assert (caught.type is SignedOut, caplog.text) == (False, "")
+
+
+async def test_a_download_that_is_throttled_can_be_tried_again(telegram, project):
+    telegram.setbacks = {"download": [web.Response(status=429)]}
+    async with contextlib.aclosing(Telegram(sources.load(project, {}))) as channel:
+        with pytest.raises(Outage):
+            await channel.fetch(Attachment("a", telegram.store(b"x")["file_id"]), project / "a")
+
+
+async def test_pairing_works_on_a_bot_that_has_a_webhook(telegram, project):
+    telegram.webhook = True
+    telegram.say(7, "/start code")
+    async with contextlib.aclosing(Telegram(sources.load(project, {}))) as channel:
+        assert await channel.sender_of("/start code") == "7"
 
 
 async def test_refused_formatting_falls_back_to_plain_text(serve, telegram, model):

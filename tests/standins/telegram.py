@@ -27,7 +27,8 @@ class Telegram(Chat):
         super().__init__()
         self.updates, self.history, self.stored, self.sizes = [], [], {}, {}
         self.setbacks = {}
-        """Refusals that a method gives before it works."""
+        """Refusals, or whole responses, that a method or "download" gives before it works."""
+        self.webhook = False
         self.typing = []
         self.blocked = set()
         self.menus, self.drafts, self.statuses, self.edits, self.pressed = {}, [], {}, [], []
@@ -76,12 +77,15 @@ class Telegram(Chat):
         prefix, _, method = request.path.rpartition("/")
         if prefix == f"/file/bot{TOKEN}/documents":
             self.downloads += 1
-            return web.Response(body=self.stored[method])
+            setbacks = self.setbacks.get("download")
+            return setbacks.pop(0) if setbacks else web.Response(body=self.stored[method])
         try:
             if prefix != f"/bot{TOKEN}":
                 raise Refusal(401, "Unauthorized")
             if self.setbacks.get(method):
-                raise self.setbacks[method].pop(0)
+                if isinstance(setback := self.setbacks[method].pop(0), web.Response):
+                    return setback
+                raise setback
             if not hasattr(self, method):
                 self.faults.append(f"unknown method {method}")
             return web.json_response({"ok": True, "result": await getattr(self, method)(**await request.post())})
@@ -92,6 +96,15 @@ class Telegram(Chat):
         if not holds:
             self.faults.append(description)
             raise Refusal(400, f"Bad Request: {description}")
+
+    def _checked(self, text, entities="[]", caption=False):
+        """The entities of a text that can be sent."""
+        entities = json.loads(entities)
+        self._need(caption or text.strip(), "message text is empty")
+        self._need(units(text) <= (1024 if caption else 4096), "message is too long")
+        self._need(len(entities) <= 100, "entities beyond 100 are ignored")
+        self._need(all(e["length"] > 0 and e["offset"] + e["length"] <= units(text) for e in entities), "bad entity")
+        return entities
 
     def _post(self, chat_id, text, status=False, **rest):
         down = self.down or int(chat_id) in self.stuck
@@ -109,10 +122,13 @@ class Telegram(Chat):
         return {"id": 123456, "is_bot": True, "first_name": "Test", "username": "test_bot"}
 
     async def deleteWebhook(self):
+        self.webhook = False
         return True
 
     async def getUpdates(self, timeout, allowed_updates, offset=0):
         self.polls += 1
+        if self.webhook:
+            raise Refusal(409, "Conflict: can't use getUpdates method while webhook is active")
         self.updates = [update for update in self.updates if update["update_id"] >= int(offset)]
         if not self.updates:
             self._arrival.clear()
@@ -135,17 +151,14 @@ class Telegram(Chat):
     async def sendMessage(
         self, chat_id, text, entities="[]", link_preview_options=None, reply_markup="{}", disable_notification=False
     ):
-        entities = json.loads(entities)
-        self._need(text.strip(), "message text is empty")
-        self._need(units(text) <= 4096, "message is too long")
-        self._need(len(entities) <= 100, "entities beyond 100 are ignored")
-        self._need(all(e["length"] > 0 and e["offset"] + e["length"] <= units(text) for e in entities), "bad entity")
+        entities = self._checked(text, entities)
         rows = json.loads(reply_markup).get("inline_keyboard", [])
         buttons = {key["text"]: key["callback_data"] for row in rows for key in row}
         self._need(all(0 < len(data.encode()) <= 64 for data in buttons.values()), "BUTTON_DATA_INVALID")
         return self._post(chat_id, text, status=disable_notification, entities=entities, buttons=buttons)
 
     async def editMessageText(self, chat_id, message_id, text, link_preview_options=None):
+        self._checked(text)
         if self.statuses.get(int(message_id), text) == text:
             raise Refusal(400, "Bad Request: message is not modified")
         self.statuses[int(message_id)] = text
@@ -177,5 +190,5 @@ class Telegram(Chat):
     async def sendDocument(self, chat_id, document, caption="", caption_entities="[]"):
         data = document.file.read()
         self._need(0 < len(data) <= 50_000_000, "file must be non-empty and at most 50 MB")
-        self._need(len(caption) <= 1024, "message caption is too long")
-        return self._post(chat_id, caption, files={document.filename: data}, entities=json.loads(caption_entities))
+        entities = self._checked(caption, caption_entities, caption=True)
+        return self._post(chat_id, caption, files={document.filename: data}, entities=entities)

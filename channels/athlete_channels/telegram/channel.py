@@ -87,15 +87,18 @@ class Telegram(Service):
             for tongue, menu in menus.items():
                 await self._bot.set_my_commands(list(menu.items()), language_code=None if tongue == "en" else tongue)
 
-    async def poll(self) -> None:
+    async def _updates(self) -> Sequence[Update]:
         with self._translated():
             try:
-                batch = await self._bot.get_updates(self._offset, timeout=POLL_SECONDS, allowed_updates=updates.KINDS)
+                return await self._bot.get_updates(self._offset, timeout=POLL_SECONDS, allowed_updates=updates.KINDS)
             except error.Conflict as conflict:
                 if "webhook" not in conflict.message.lower():
                     raise Outage(say("telegram_second_poller")) from None
                 await self._bot.delete_webhook()
-                return
+                return ()
+
+    async def poll(self) -> None:
+        batch = await self._updates()
         for update in batch:
             await self._submit(update)
         # Only now may the next poll acknowledge them. An old offset could swallow a new id, which can be lower.
@@ -104,9 +107,7 @@ class Telegram(Service):
     async def sender_of(self, text: str) -> str:
         """Wait for someone to send this text. Nothing is acknowledged, so the service still gets every message."""
         while True:
-            with self._translated():
-                batch = await self._bot.get_updates(timeout=POLL_SECONDS, allowed_updates=updates.KINDS)
-            for message in filter(None, map(updates.inbound, batch)):
+            for message in filter(None, map(updates.inbound, await self._updates())):
                 if message.text == text:
                     return message.user
             await asyncio.sleep(1)

@@ -12,7 +12,7 @@ from telegram.request import BaseRequest, RequestData
 from athlete.settings.network import cause_of, client_for, failures
 
 SILENCE = 65  # seconds; longer than a poll
-TOO_LARGE = 413
+TOO_LARGE, TOO_MANY = 413, 429
 # A self-hosted server answers only once it has passed the file on. To try again sooner would send the file twice.
 UPLOAD = aiohttp.ClientTimeout(connect=30, sock_connect=15, sock_read=1800)
 
@@ -40,12 +40,17 @@ class Transport(BaseRequest):
         async with self._request(method, url, data=request_data and _form(request_data), **patience) as response:
             if response.status == TOO_LARGE:  # the library would take it for a passing fault
                 raise error.BadRequest("too large for the server")
-            return response.status, await response.read()
+            body = await response.read()
+        # The library would take a proxy's 403 for a user who blocked the bot, and its 404 for a wrong token.
+        if not body.lstrip().startswith(b"{"):
+            raise error.NetworkError(f"status {response.status}, not from the Bot API")
+        return response.status, body
 
     async def download(self, url: str, to: Path) -> None:
         async with self._request("GET", url) as response:
             if response.status != 200:
-                raise (error.NetworkError if response.status >= 500 else error.BadRequest)(f"status {response.status}")
+                passing = response.status == TOO_MANY or response.status >= 500
+                raise (error.NetworkError if passing else error.BadRequest)(f"status {response.status}")
             with to.open("wb") as file:
                 async for piece in response.content.iter_any():
                     file.write(piece)
