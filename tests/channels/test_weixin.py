@@ -20,7 +20,7 @@ from athlete_channels.weixin.account import Account
 from athlete_channels.weixin.channel import Weixin
 from tests import samples
 from tests.standins.model import call
-from tests.standins.server import until
+from tests.standins.server import Server, until
 from tests.standins.weixin import SENDS, TOKEN, who
 
 
@@ -34,6 +34,33 @@ def test_the_cipher_matches_the_published_vector():
     assert sealed.hex() == "157f0930d8d5377333cb5202ad43a1c8"
     for key in ("AAECAwQFBgcICQoLDA0ODw==", "MDAwMTAyMDMwNDA1MDYwNzA4MDkwYTBiMGMwZDBlMGY="):
         assert media.opened(sealed, media.Stored(base64_key=key)) == b"hello weixin"
+
+
+def test_a_file_that_ends_inside_a_block_is_refused():
+    sealed = media.encrypt(b"fifteen letters\x01 and the rest", bytes(16))
+    with pytest.raises(AthleteError, match="decrypted"):
+        media.opened(sealed[:20], media.Stored(hex_key="00" * 16))
+
+
+async def test_files_travel_both_ways_by_whole_addresses_too(weixin, model, project):
+    async def converse():
+        weixin.say(1, "Send it back.", file=("a.txt", b"x"))
+        await weixin.sees("Sent.")
+
+    model.script(call("send_file", path="inbox/a.txt"), "Sent.")
+    weixin.full_urls, settings = True, sources.load(project, {})
+    await first_to_end(app.serve(settings, project, [Weixin(settings)]), converse())
+    assert weixin.files == {"a.txt": b"x"}
+
+
+async def test_login_at_a_server_that_gives_no_code_says_so(project):
+    class Blank(Server):
+        async def handle(self, request):
+            return web.json_response({})
+
+    async with Blank() as server:
+        with pytest.raises(AthleteError, match="no code"):
+            await login.sign_in(sources.load(project, {"weixin_base_url": server.url}), print, input)
 
 
 async def test_login_shows_a_code_keeps_the_token_private_and_offers_to_allow(start, athlete, weixin, model, project):

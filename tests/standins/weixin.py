@@ -8,6 +8,7 @@ import itertools
 import re
 import secrets
 from collections import Counter
+from urllib.parse import urlencode
 
 from aiohttp import web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -15,6 +16,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from tests.standins.chat import Bubble, Chat
 
 TOKEN, BOT, SENDS = "weixin-token-0123456789abcdef", "test@im.bot", 10
+API_HEADERS = ("Authorization", "AuthorizationType", "X-WECHAT-UIN", "iLink-App-Id", "SKRouteTag")
 ITEMS = {2: ("image_item", 1, "mid_size"), 4: ("file_item", 3, "len"), 5: ("video_item", 2, "video_size")}
 
 
@@ -39,6 +41,9 @@ class Weixin(Chat):
         self.token, self.typing, self.sent_ids = TOKEN, [], []
         self._cursors, self._arrival, self._ids = {"": 0}, asyncio.Event(), itertools.count(2**63 + 1)
         self.cdn_down = False
+        self.full_urls = False
+        """The CDN's addresses come whole, and not as parameters."""
+        self._uin, self._by_client_id = None, {}
         self._places = itertools.count(1)
 
     def environment(self, users=(1, 2)):
@@ -62,8 +67,12 @@ class Weixin(Chat):
                 data if key_as == "none" else cipher(key).encryptor().update(data + bytes([padding] * padding))
             )
         spelled = {"hex": key.hex().encode(), "raw": key}.get(key_as, b"")
-        found = {"media": {"encrypt_query_param": where, "aes_key": base64.b64encode(spelled).decode()}}
+        place = {"full_url": self._whole("download", where)} if self.full_urls else {"encrypt_query_param": where}
+        found = {"media": place | {"aes_key": base64.b64encode(spelled).decode()}}
         return found | ({"aeskey": key.hex()} if key_as == "aeskey" else {})
+
+    def _whole(self, call, where, **query):
+        return f"{self.url}/c2c/{call}?{urlencode({'encrypted_query_param': where, **query})}"
 
     def say(self, user, text="", file=None, size=None, items=(), **fields):
         items = [*([{"type": 1, "text_item": {"text": text}}] if text else []), *items]
@@ -96,7 +105,7 @@ class Weixin(Chat):
         self.calls.append(name)
         try:
             if name.startswith("/c2c/"):
-                assert "Authorization" not in request.headers, "the token went to the CDN"
+                assert not any(each in request.headers for each in API_HEADERS), "the API's headers went to the CDN"
                 return await self._cdn(request)
             answer = await self._api(name, request)
             return answer if isinstance(answer, web.Response) else web.json_response(answer)
@@ -109,16 +118,19 @@ class Weixin(Chat):
         assert (headers["iLink-App-Id"], headers["iLink-App-ClientVersion"]) == ("bot", "132105")
         if name == "get_qrcode_status":
             assert (request.method, request.query["qrcode"]) == ("GET", f"code{self.calls.count('get_bot_qrcode')}")
+            assert "Authorization" not in headers and "X-WECHAT-UIN" not in headers
             step = self.scan.pop(0)
             return step(request.query) if callable(step) else step
         assert (request.content_type, headers["AuthorizationType"]) == ("application/json", "ilink_bot_token")
-        assert int(base64.b64decode(headers["X-WECHAT-UIN"])) < 2**32
+        before, self._uin = self._uin, int(base64.b64decode(headers["X-WECHAT-UIN"]))
+        assert request.method == "POST" and before != self._uin < 2**32
         body = await request.json()
         if name == "get_bot_qrcode":
             assert (request.query["bot_type"], "Authorization" in headers) == ("3", False)
             assert isinstance(body["local_token_list"], list)
             return {"qrcode": f"code{self.calls.count(name)}", "qrcode_img_content": f"{self.url}/scan"}
-        assert body.pop("base_info")["channel_version"] == "2.4.9"
+        about = body.pop("base_info")
+        assert about["channel_version"] == "2.4.9" and re.fullmatch("[ -~]{1,256}", about["bot_agent"])
         if headers["Authorization"] != f"Bearer {self.token}":
             return {"errcode": -14, "errmsg": "session expired"}
         return {} if name in ("msg/notifystart", "msg/notifystop") else await getattr(self, name)(**body)
@@ -147,6 +159,8 @@ class Weixin(Chat):
         assert all(re.fullmatch("[0-9a-f]{32}", slot[key]) for key in ("filekey", "aeskey", "rawfilemd5"))
         assert (slot["filesize"], slot["no_need_thumb"]) == ((slot["rawsize"] // 16 + 1) * 16, True)
         self.slots[where := opaque()] = slot
+        if self.full_urls:
+            return {"upload_full_url": self._whole("upload", where, filekey=slot["filekey"])}
         return {"upload_param": where}
 
     async def sendmessage(self, msg):
@@ -162,8 +176,11 @@ class Weixin(Chat):
             slot, data = self.uploads[item[key]["media"]["encrypt_query_param"]]
             assert base64.b64decode(item[key]["media"]["aes_key"]).decode() == slot["aeskey"]
             assert (slot["media_type"], slot["to_user_id"]) == (media_type, who(user))
+            assert item[key]["media"]["encrypt_type"] == 1
             assert item[key][size] == (str(len(data)) if size == "len" else slot["filesize"])
             files = {item[key].get("file_name", key): data}
+        content = user, text, files
+        assert self._by_client_id.setdefault(msg["client_id"], content) == content, "only a retry may reuse an id"
         if (down := self.down or user in self.stuck) or self.spent[token] >= SENDS:
             self.refused.append(text)
             return web.Response(status=502) if down else {"ret": -2}
@@ -173,6 +190,7 @@ class Weixin(Chat):
         return {"message_id": str(self.sent_ids[-1])}
 
     async def _cdn(self, request):
+        assert (request.method, request.path) in (("GET", "/c2c/download"), ("POST", "/c2c/upload"))
         where = request.query["encrypted_query_param"]
         if request.method == "GET":
             self.downloads += 1

@@ -50,6 +50,8 @@ async def _show_code(api: Api, known: Account | None, tell: Tell) -> str:
         if not known:
             raise
         return await _show_code(api, None, tell)  # WeChat may refuse a token that it no longer knows
+    if not (code.get("qrcode") and code.get("qrcode_img_content")):
+        raise AthleteError(say("weixin_refused", call="login", cause="no code"))
     segno.make_qr(code["qrcode_img_content"]).terminal(picture := io.StringIO(), compact=True)
     tell(picture.getvalue() + say("weixin_scan", url=code["qrcode_img_content"]))
     return str(code["qrcode"])

@@ -40,11 +40,9 @@ def encrypt(plain: bytes, key: bytes) -> bytes:
 def decrypt(sealed: bytes, key: bytes) -> bytes:
     from cryptography.hazmat.primitives import ciphers, padding
 
-    unpadder, cipher = (
-        padding.PKCS7(128).unpadder(),
-        ciphers.Cipher(ciphers.algorithms.AES128(key), ciphers.modes.ECB()),
-    )
-    return unpadder.update(cipher.decryptor().update(sealed)) + unpadder.finalize()
+    decryptor = ciphers.Cipher(ciphers.algorithms.AES128(key), ciphers.modes.ECB()).decryptor()
+    unpadder = padding.PKCS7(128).unpadder()
+    return unpadder.update(decryptor.update(sealed) + decryptor.finalize()) + unpadder.finalize()
 
 
 def opened(data: bytes, stored: Stored) -> bytes:
@@ -69,17 +67,10 @@ async def download(api: Api, cdn: str, stored: Stored, to: Path) -> None:
 
 async def upload(api: Api, cdn: str, user: str, file: File) -> Json:
     """Upload a file, and return the item that sends it. Audio goes as a plain file."""
-    key, file_key, suffix = secrets.token_bytes(16), secrets.token_hex(16), Path(file.name).suffix.lower()
+    key, file_key = secrets.token_bytes(16), secrets.token_hex(16)
     plain = await asyncio.to_thread(Path(file.copy).read_bytes)
     sealed, md5 = await asyncio.to_thread(lambda: (encrypt(plain, key), hashlib.md5(plain, usedforsecurity=False)))
-    # The upload's types are numbered otherwise than the items'.
-    media_type, item_type, name, about = (
-        (1, 2, "image_item", {"mid_size": len(sealed)})
-        if suffix in IMAGES
-        else (2, 5, "video_item", {"video_size": len(sealed)})
-        if suffix in VIDEOS
-        else (3, 4, "file_item", {"file_name": file.name, "len": str(len(plain))})
-    )
+    media_type, item_type, name, about = _kind(file.name, len(plain), len(sealed))
     sizes = {"rawsize": len(plain), "rawfilemd5": md5.hexdigest(), "filesize": len(sealed), "no_need_thumb": True}
     wanted = {"filekey": file_key, "media_type": media_type, "to_user_id": user, "aeskey": key.hex()} | sizes
     slot = await api.post("getuploadurl", wanted)
@@ -99,3 +90,12 @@ async def upload(api: Api, cdn: str, user: str, file: File) -> Json:
         "encrypt_type": 1,
     }
     return {"type": item_type, name: {"media": media, **about}}
+
+
+def _kind(name: str, plain: int, sealed: int) -> tuple[int, int, str, Json]:
+    """A file's type for the upload and for the item, which are numbered differently, and the item's key and fields."""
+    if (suffix := Path(name).suffix.lower()) in IMAGES:
+        return 1, 2, "image_item", {"mid_size": sealed}
+    if suffix in VIDEOS:
+        return 2, 5, "video_item", {"video_size": sealed}
+    return 3, 4, "file_item", {"file_name": name, "len": str(plain)}
