@@ -26,7 +26,7 @@ READ = call("mineru_doc_read", path="a.docx")
 async def test_mineru_reads_the_same_content_once(use, mineru, project, monkeypatch):
     monkeypatch.setenv("MINERU_ENABLE_FORMULA", "false")
     (project / "b.docx").write_bytes(content := (project / "a.docx").read_bytes())
-    results = await use(*(call("mineru_doc_read", path=path, pages="2,4-6") for path in ("a.docx", "b.docx")))
+    results = await use(*(call("mineru_doc_read", path=path, pages="2, 4-6") for path in ("a.docx", "b.docx")))
     assert (results, mineru.uploads) == (["# Read by MinerU"] * 2, [content])
     (batch,) = mineru.batches
     assert (batch["files"][0]["page_ranges"], batch["enable_formula"], batch["model_version"]) == (
@@ -56,6 +56,18 @@ async def test_a_slow_job_is_picked_up_later_without_a_second_upload(use, mineru
     assert "not finished yet" in await use(READ)
     mineru.states = ["done"]
     assert (await use(READ), len(mineru.uploads)) == ("# Read by MinerU", 1)
+
+
+async def test_a_result_that_cannot_be_fetched_for_now_costs_no_second_upload(use, mineru):
+    mineru.store_down = True
+    assert "status 503" in await use(READ)
+    mineru.store_down = False
+    assert (await use(READ), len(mineru.uploads)) == ("# Read by MinerU", 1)
+
+
+async def test_a_job_that_fails_with_a_code_gives_its_cure(use, mineru):
+    mineru.states, mineru.failure = ["failed"], {"err_msg": "too many pages", "err_code": -60006}
+    assert "at most 200 `pages`" in await use(READ)
 
 
 @pytest.mark.parametrize("tool", ["read_file", "mineru_doc_read"])

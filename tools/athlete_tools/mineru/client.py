@@ -20,8 +20,11 @@ SUFFIXES = (".pdf", ".doc", ".docx", ".ppt", ".pptx", ".png", ".jpg", ".jpeg", "
 LARGEST = 200 << 20
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 30.0
 PASSING = ("-10001", "-60001", "-60007", "-60009")
-CURES = dict.fromkeys(("A0202", "A0211"), " The user must renew MINERU_API_TOKEN.") | {
-    "-60006": " Ask for at most 200 `pages` at a time."
+CURES = {
+    **dict.fromkeys(("A0202", "A0211"), " The user must renew MINERU_API_TOKEN."),
+    **dict.fromkeys((*PASSING, "-60010", "-60016", "-60020", "-60021"), " It may work later."),
+    **dict.fromkeys(("-60017", "-60018"), " Do not try it again today."),
+    "-60006": " Ask for at most 200 `pages` at a time.",
 }
 
 
@@ -43,6 +46,7 @@ class MinerU:
         """The same content is sent once. A job that outlasts the wait, or the process, is picked up next time."""
         if real.suffix.lower() not in SUFFIXES or real.stat().st_size > LARGEST:
             raise ToolError(f"It takes only PDF, Word, slides and images of up to {LARGEST >> 20} MB.")
+        pages = "".join((pages or "").split()) or None
         key = hashlib.sha256(f"{await asyncio.to_thread(digest, real)} {pages} {self.options}".encode()).hexdigest()
         result, job = self.cache / f"{key}.md", self.cache / f"{key}.job"
         if not result.exists():
@@ -85,13 +89,12 @@ class MinerU:
             if file["state"] == "done":
                 return str(file["full_zip_url"])
             if file["state"] == "failed":
-                raise ToolError(f"It could not read the file ({file.get('err_msg')}).")
+                cure = CURES.get(str(file.get("err_code")), "")
+                raise ToolError(f"It could not read the file ({file.get('err_msg')}).{cure}")
 
     async def _api(self, method: str, path: str, body: Json | None = None) -> Json:
         url, token = self.settings.mineru_base_url.rstrip("/") + path, self.settings.mineru_api_token
-        status, raw = await _request(method, URL(url), json=body, headers={"Authorization": f"Bearer {token}"})
-        if status == 429 or status >= 500:
-            raise Passing(f"It answered with status {status}.")
+        _, raw = await _request(method, URL(url), json=body, headers={"Authorization": f"Bearer {token}"})
         answer = msgspec.json.decode(raw, type=dict)
         if (code := str(answer.get("code", answer.get("msgCode")))) != "0":
             raise (Passing if code in PASSING else ToolError)(
@@ -110,6 +113,8 @@ class MinerU:
 async def _request(method: str, url: URL, **options: Any) -> tuple[int, bytes]:
     try:
         async with client_for(str(url), patience=60) as client, client.request(method, url, **options) as response:
+            if response.status == 429 or response.status >= 500:
+                raise Passing(f"It answered with status {response.status}.")
             return response.status, await response.read()
     except failures() as error:
         raise Passing(f"It cannot be reached ({cause_of(error)}).") from None
