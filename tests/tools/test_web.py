@@ -107,6 +107,18 @@ async def test_no_tool_reaches_a_private_server_directly_by_name_or_by_redirect(
     assert all("ATHLETE_ALLOW_HOSTS" in result for result in results) and not other.requests
 
 
+async def test_a_signed_query_goes_out_as_it_was_written_also_after_a_redirect(site, tmp_path):
+    signed = "?name=a%3Bb%2Fc&signature=%7E%40x"
+    site.serve("/file")
+    await fetch(site.serve("/", status=302, Location=f"/file{signed}#top") + "?q=茶 %2F", site.reach, tmp_path / "a")
+    assert [request.raw_path for request in site.requests] == ["/?q=%E8%8C%B6%20%2F", f"/file{signed}"]
+
+
+async def test_a_page_with_a_very_long_header_is_fetched(site, tmp_path):
+    url = site.serve("/", Content_Security_Policy="img-src " + "a.test " * 3000)
+    assert (await fetch(url, site.reach, tmp_path / "a")).status == 200
+
+
 async def test_the_connection_goes_to_the_address_that_was_checked(site, names, tmp_path):
     names["once.test"] = ["127.0.0.1"]
     url = site.serve("/", "here").replace("127.0.0.1", "once.test")

@@ -11,6 +11,7 @@ from athlete.agent.session import Session
 from athlete.errors import ToolError
 
 PROXY_RANGE = ipaddress.ip_network("198.18.0.0/15")  # proxies hand these out for public names
+# Names that no public server has: one label, a local zone, or a number in disguise.
 LOCAL_NAME = re.compile(r"^[^.]*$|\.(localhost|local|internal|lan|home\.arpa|\d+|0x[0-9a-f]*)$")
 NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
@@ -55,6 +56,7 @@ class Reach:
                 return []  # only the proxy may know a public name
             raise ToolError(f"The name {host} was not found. Check the URL.") from None
         addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
-        if not all(self.permits(host, port, address) for address in addresses):
+        # In a thread, since `serves` reads the table of processes.
+        if not await asyncio.to_thread(lambda: all(self.permits(host, port, address) for address in addresses)):
             raise ToolError(f"{host} is a private address. The user can allow it in ATHLETE_ALLOW_HOSTS.")
         return addresses

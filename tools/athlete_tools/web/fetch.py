@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
 
 from athlete.errors import ToolError
 from athlete.settings.network import cause_of, client_for, failures, proxy_for
@@ -18,7 +19,8 @@ SECONDS = 60
 MOST_REDIRECTS = 10
 REDIRECTS = (301, 302, 303, 307, 308)
 HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Athlete)"}
-# Names that no public server has: one label, a local zone, or a number in disguise.
+LONGEST_HEADER = 1 << 18  # as in Chromium; many a Content-Security-Policy is over aiohttp's 8 kB
+AS_WRITTEN = "!$%&'()*+,/:;=?@[]"
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ async def fetch(url: str, reach: Reach, to: Path, *, largest: int = LARGEST, sec
                 headers = HEADERS | ({"Cookie": "; ".join(map("=".join, jar.items()))} if jar else {})
                 async with (
                     await _client(target, reach, seconds) as client,
-                    client.get(target, headers=headers, allow_redirects=False) as response,
+                    client.get(
+                        target, headers=headers, allow_redirects=False, max_field_size=LONGEST_HEADER
+                    ) as response,
                 ):
                     if response.status not in REDIRECTS or "Location" not in response.headers:
                         return await _receive(response, to, largest)
@@ -70,7 +74,9 @@ def parse(url: str, base: "URL | None" = None) -> "URL":
     try:
         parsed = base.join(URL(url)) if base else URL(url.strip())
         if parsed.scheme in ("http", "https") and parsed.host and parsed.port:
-            return parsed
+            # yarl would respell the query, and a signature may cover its spelling.
+            query = quote(urlsplit(url.strip()).query, AS_WRITTEN, errors="surrogateescape")
+            return URL(f"{parsed.with_query(None).with_fragment(None)}?{query}", encoded=True) if query else parsed
     except ValueError:
         pass
     raise ToolError(f"{url[:200]!r} is not a web address. Give a full one that starts with http:// or https://.")
