@@ -13,6 +13,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
+from athlete.agent.events import Check
 from athlete.settings.language import say
 from athlete_tools.browser import log, pool, program, proxy
 from athlete_tools.web.addresses import Reach
@@ -218,6 +219,17 @@ async def test_the_gate_opens_each_page_as_the_user_would(run, model, project):
     assert "Chart" not in evidence
     receipt = session.state.task.outcome.receipt
     assert "✓ good.html opens" in receipt and say("needs_network") in receipt
+
+
+@needs_browser
+async def test_a_page_that_was_checked_does_not_stay_open(run, site):
+    async def mend(asked):
+        await until(lambda: not pool._pool()._windows)
+        site.pages["status"] = "Ready"
+        return "Mended."
+
+    session = await run("Done.", mend, checks=[Check(page=f"{site.url}/status", contains=("Ready",))])
+    assert session.state.task.outcome.answer == "Mended."
 
 
 async def test_without_a_browser_the_tool_says_how_to_get_one_and_the_receipt_says_so(run, model, monkeypatch, home):

@@ -15,6 +15,8 @@ from athlete_tools.browser.program import NoBrowser
 from athlete_tools.web.addresses import Reach
 
 if TYPE_CHECKING:
+    from playwright.async_api import Request
+
     from athlete_tools.browser.window import Window
 
 SECONDS = 30
@@ -71,15 +73,15 @@ def _needs_server(root: Path, real: Path) -> bool:
 async def _inspect(window: "Window", real: Path) -> tuple[list[str], bool]:
     errors, files = Log(), window.files
     outside: set[str] = set()
+
+    def note(asked: "Request") -> None:
+        if asked.url.startswith("http") and not files.owns(asked.url):
+            outside.add(asked.resource_type)
+
     page = await window.context.new_page()
     page.on("pageerror", lambda error: errors.add(f"Script error: {window.describe(error)}."))
     page.on("websocket", lambda _: outside.add("websocket"))
-    page.on(
-        "request",
-        lambda asked: (
-            outside.add(asked.resource_type) if asked.url[:4] == "http" and not files.owns(asked.url) else None
-        ),
-    )
+    page.on("request", note)
     try:
         async with asyncio.timeout(SECONDS):
             await page.goto(files.url(str(real)), timeout=0)

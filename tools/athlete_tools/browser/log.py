@@ -1,4 +1,4 @@
-"""What a page causes, kept small and marked as data."""
+"""What a page causes, kept small."""
 
 from collections import deque
 

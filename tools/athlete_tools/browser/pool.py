@@ -35,7 +35,7 @@ class Pool:
 
     @contextlib.asynccontextmanager
     async def lend(self, session: Session, key: object, reach: Reach | None) -> AsyncIterator["Window"]:
-        """A window without a reach has no network, and serves once."""
+        """A window without a reach has no network. Only the session's own outlasts the call."""
         keep = False
         self._hold(key)
         try:
@@ -50,7 +50,7 @@ class Pool:
             keep = True
             raise
         finally:
-            if not (keep and reach):  # so /stop also stops whatever the page is doing
+            if not (keep and key == session.row.id):  # so /stop also stops whatever the page is doing
                 self._change(self._discard(key))
             self._hold(key)
             self._timers[key] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire, key)
