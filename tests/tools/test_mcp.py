@@ -257,6 +257,23 @@ async def test_headers_are_sent_and_a_refusal_is_told_without_them(use, monkeypa
     assert seen == {f"Bearer {TOKEN}"} and "401" in result and TOKEN not in result
 
 
+async def test_a_call_that_a_gateway_gives_up_on_has_an_unknown_outcome(use):
+    about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "a", "version": ""}}
+    slow = {"name": "slow", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
+    results = {"initialize": about, "tools/list": {"tools": [slow]}}
+
+    class Gateway(Server):
+        async def handle(self, request):
+            asked = await request.json() if request.method == "POST" else {"method": ""}
+            if result := results.get(asked["method"]):
+                return web.json_response({"jsonrpc": "2.0", "id": asked["id"], "result": result})
+            return web.Response(status={"tools/call": 504, "notifications/initialized": 202}.get(asked["method"], 404))
+
+    async with Gateway() as server:
+        configure(far={"url": server.url})
+        assert "Outcome unknown" in await use(call("mcp__far__slow"))
+
+
 @needs_everything
 async def test_a_call_that_runs_out_of_time_has_an_unknown_outcome_and_the_next_works(listen, use):
     configure(all=await listen() | {"timeout": 3})

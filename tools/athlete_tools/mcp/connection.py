@@ -11,7 +11,7 @@ from typing import Any
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CONNECTION_CLOSED, REQUEST_TIMEOUT, CallToolResult, Tool
+from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, REQUEST_TIMEOUT, CallToolResult, Tool
 
 from athlete.errors import ToolError
 from athlete.settings.language import say
@@ -30,6 +30,7 @@ LAST_WORDS = 500  # bytes of a failed server's log
 # The SDK hands a child only its three streams, so the third is a pipe that only Athlete holds, and errors go to a
 # named one. When the first closes, however Athlete ends, the whole group is killed.
 LEASH = 'exec 3<&2; (read -r _ <&3; kill -KILL 0) </dev/null >/dev/null 2>&1 & exec 2>"$1" 3<&-; shift; exec "$@"'
+NO_VERDICT = (CONNECTION_CLOSED, REQUEST_TIMEOUT, INTERNAL_ERROR)  # the last is also how the SDK tells of a 504
 UNKNOWN = "Outcome unknown: this call may have run in part or in full. Look at its effects before you repeat it."
 
 
@@ -67,7 +68,7 @@ class Connection:
             async with asyncio.timeout(self.entry.timeout):
                 return await self._client.call_tool(name, arguments)
         except Exception as error:
-            if isinstance(error, MCPError) and error.code not in (CONNECTION_CLOSED, REQUEST_TIMEOUT):
+            if isinstance(error, MCPError) and error.code not in NO_VERDICT:
                 raise ToolError(f"The server answered with an error:\n{as_data(str(error), 'mcp')}") from None
             raise ToolError(f"{UNKNOWN}\n{as_data(_cause(error, self.entry.timeout), 'mcp')}") from None
 
@@ -131,10 +132,11 @@ class Connection:
             self._refusal = f"HTTP {response.status_code}." if response.is_error else ""
 
     def _last_words(self) -> str:
-        with contextlib.suppress(OSError), self.log.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - LAST_WORDS))
-            words = file.read().decode(errors="replace").split()
-            return " ".join(words[file.tell() > LAST_WORDS :]) * bool(self.entry.command)  # never half of a word
+        if self.entry.command:
+            with contextlib.suppress(OSError), self.log.open("rb") as file:
+                start = file.seek(max(0, file.seek(0, os.SEEK_END) - LAST_WORDS))
+                words = file.read().decode(errors="replace").split()
+                return " ".join(words[1:] if start else words)  # never half of a word
         return ""
 
 
