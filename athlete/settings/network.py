@@ -32,12 +32,17 @@ def client_for(url: str, *, patience: float, proxy: str = "") -> "aiohttp.Client
     import aiohttp
 
     timeout = aiohttp.ClientTimeout(connect=30, sock_connect=15, sock_read=patience)
-    if (via := proxy or proxy_for(url)) and via.startswith("socks"):
+    via, connector = proxy or proxy_for(url), None
+    if via and via.startswith("socks"):
         from aiohttp_socks import ProxyConnector
 
-        tunnel = ProxyConnector.from_url(via.replace("socks5h:", "socks5:"), rdns=True, limit=0)
-        return aiohttp.ClientSession(connector=tunnel, timeout=timeout)
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=via, timeout=timeout)
+        via, connector = None, ProxyConnector.from_url(via.replace("socks5h:", "socks5:"), rdns=True, limit=0)
+    return aiohttp.ClientSession(
+        connector=connector or aiohttp.TCPConnector(limit=0),
+        proxy=via,
+        timeout=timeout,
+        requote_redirect_url=False,  # a signed address holds only as it is spelled
+    )
 
 
 def failures() -> tuple[type[Exception], ...]:

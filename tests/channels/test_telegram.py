@@ -1,8 +1,8 @@
 """What is particular to Telegram."""
 
 import asyncio
-import resource
 import contextlib
+import resource
 import signal
 import socket
 

@@ -9,6 +9,7 @@ from telegram import MessageEntity
 
 from athlete.errors import ToolError
 from athlete_tools.writing import markdown as md
+from athlete_tools.writing.letters import breadth
 
 MOST_ENTITIES = 100  # Telegram ignores the rest, and a link's address with them
 WIDEST_GRID = 44  # columns that a phone shows without wrapping
@@ -104,7 +105,7 @@ class _Page:
     def table(self, table: md.Table) -> None:
         """A grid where it fits a phone, and else one record after another."""
         rows = [[md.plain(cell) for cell in row] for row in table.rows]
-        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+        widths = [max(map(breadth, column)) for column in zip(*rows, strict=True)]
         parts = (part for row in table.rows for cell in row for part in cell)
         simple = all(isinstance(part, md.Span) and not part.link and part.text != "\n" for part in parts)
         if len(rows) == 1 or (simple and sum(widths) + 2 * len(widths) - 2 <= WIDEST_GRID):
@@ -120,10 +121,6 @@ class _Page:
         return None
 
 
-def _width(text: str) -> int:
-    return len(text) + sum(map(md.is_wide, text))
-
-
 def _padded(text: str, width: int, align: md.Align) -> str:
-    room = " " * (width - _width(text))
+    room = " " * (width - breadth(text))
     return room + text if align == "right" else text + room

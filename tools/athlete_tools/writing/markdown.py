@@ -11,7 +11,6 @@ from markdown_it.token import Token
 
 from athlete_tools.writing.dialect import tokenize
 from athlete_tools.writing.letters import NOT_XML
-from athlete_tools.writing.letters import is_wide as is_wide
 
 Align = Literal["left", "center", "right"]
 
