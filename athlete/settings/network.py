@@ -36,10 +36,10 @@ def client_for(url: str, *, patience: float, proxy: str = "") -> "aiohttp.Client
     if via and via.startswith("socks"):
         from aiohttp_socks import ProxyConnector
 
-        via, connector = None, ProxyConnector.from_url(via.replace("socks5h:", "socks5:"), rdns=True, limit=0)
+        connector = ProxyConnector.from_url(via.replace("socks5h:", "socks5:"), rdns=True, limit=0)
     return aiohttp.ClientSession(
         connector=connector or aiohttp.TCPConnector(limit=0),
-        proxy=via,
+        proxy=None if connector else via,
         timeout=timeout,
         requote_redirect_url=False,  # a signed address holds only as it is spelled
     )

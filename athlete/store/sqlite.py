@@ -24,7 +24,9 @@ class Sqlite:
         return str(self.file or ":memory:")
 
     def connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(str(self), LOCK_PATIENCE, isolation_level="IMMEDIATE", check_same_thread=False)
+        connection = sqlite3.connect(
+            str(self), timeout=LOCK_PATIENCE, isolation_level="IMMEDIATE", check_same_thread=False
+        )
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
         connection.execute("PRAGMA secure_delete=ON")  # not every build of SQLite overwrites what is deleted
         return connection

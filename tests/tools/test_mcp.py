@@ -149,7 +149,7 @@ async def test_a_server_that_ignores_its_input_does_not_outlive_a_killed_athlete
     await until(lambda: gone(server))
 
 
-@pytest.mark.sandbox
+@pytest.mark.sandbox("bubblewrap")  # Landlock cannot hide a file inside the workspace
 async def test_a_project_needs_trust_for_each_content_and_its_secrets_stay_hidden(project, athlete, use, model):
     listed = {"odd": ODD | {"env": {"ODD_TOKEN": TOKEN}}, "greedy": ODD | {"env": {"K": "${ATHLETE_API_KEY}"}}}
     configure(project / sources.MCP_FILE, **listed)
