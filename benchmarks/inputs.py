@@ -3,6 +3,8 @@
 import datetime
 import random
 
+from athlete.agent import events as e
+from athlete.models.base import Call, Reply, Usage
 from tests import samples
 
 WORDS = ["revenue", "quarter", "north", "supplier", "margin", "growth", "的", "收入", "季度", "增长", "cost", "plan"]
@@ -48,3 +50,34 @@ def tree(folder, count):
     for n in range(count):
         (file := folder / f"d{n // 100}" / f"f{n}.py").parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"value = {n}\n" * 20)
+
+
+def page(count):
+    """A form above a table of this many rows."""
+    form = "<input aria-label=Name><select aria-label=Size><option>S<option>L</select><button>Add</button>"
+    table = "".join("<tr>" + "".join(f"<td>{cell}" for cell in cells) for cells in rows(count))
+    return f"<!doctype html><meta charset=utf-8><title>Sales</title>{form}<a href=a.log>Log</a><table>{table}</table>"
+
+
+def flow(steps):
+    return "steps:\n" + "".join(f"  - {{id: s{n}, prompt: Go}}\n" for n in range(steps))
+
+
+def skill(folder, steps):
+    """With a workflow of its own name, and as many files as that has steps."""
+    tree(folder, steps)
+    (folder / "SKILL.md").write_text(f"---\nname: {folder.name}\ndescription: A sample.\n---\n{markdown(steps)}")
+    (folder / f"{folder.name}.flow.yaml").write_text(flow(steps))
+
+
+def journal(count):
+    """Tasks of 100 events, each of which begins with a summary of those before it."""
+    for task in range(count // 100):
+        yield e.Received(f"Read part {task}.", "now")
+        yield e.Compacted(f"Parts up to {task} are read. Read the next.", 0, Usage(1000, 0, 20), 1.5)
+        for n in range(48):
+            call = Call(f"{task}-{n}", "read_file", f'{{"path": "{n}.txt"}}')
+            yield e.Replied(Reply("Reading on.", (call,), Usage(1000 + n, 0, 20)), 1.5)
+            yield e.Finished(call.id, f"line {n}\n" * 100, seconds=0.1)
+        yield e.Replied(Reply("Read.", (), Usage(1000, 0, 20)), 1.5)
+        yield e.Ended("done", "Read.")
