@@ -11,8 +11,11 @@ from athlete.models.base import Json, Reply, Usage
 from athlete.workspace.snapshots import Edit
 
 
-class Tagged(Struct, frozen=True, tag=True, omit_defaults=True):
-    """Stored as JSON, with its class's name under `type`."""
+class Tagged(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
+    """Stored as JSON, with its class's name under `type`.
+
+    No event is part of a cycle, and to walk a long journal the collector would hold the event loop.
+    """
 
 
 class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -10,7 +10,7 @@ from athlete.errors import AthleteError
 Json = dict[str, Any]
 
 
-class Call(Struct, frozen=True, omit_defaults=True):
+class Call(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     name: str
     arguments: str
@@ -19,7 +19,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     """Fields that the server wants back unchanged."""
 
 
-class Usage(Struct, frozen=True):
+class Usage(Struct, frozen=True, gc=False):
     input: int = 0
     """Cached tokens included."""
     cached: int = 0
@@ -39,7 +39,7 @@ class Said(Struct, frozen=True):
     text: str
 
 
-class Reply(Struct, frozen=True, omit_defaults=True):
+class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str = ""
     calls: tuple[Call, ...] = ()
     usage: Usage = Usage()

@@ -24,7 +24,7 @@ WATCHED_ALWAYS = (".git", ".athlete", ".env")
 SKIPPED = NEVER_WALKED.difference(WATCHED_ALWAYS) | {".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
 
-class Edit(Struct, frozen=True, array_like=True):
+class Edit(Struct, frozen=True, array_like=True, gc=False):
     path: str
     before: Version
     after: Version
@@ -59,12 +59,8 @@ class Snapshots:
     """One for each workspace in a process. Its methods block, so they belong in a thread."""
 
     def __init__(self, root: Path, folder: Path, state: Path) -> None:
-        self.root, self.versions, self._latest, self._state = (
-            root,
-            Versions(folder / "files"),
-            folder / "latest",
-            str(state),
-        )
+        self.root, self.versions = root, Versions(folder / "files")
+        self._latest, self._state = folder / "latest", str(state)
         self._turn = threading.Lock()
         self._now: Manifest | None = None
         self._base, self._base_versions = "", dict[str, Version]()
