@@ -2,8 +2,8 @@
 
 import contextlib
 import hashlib
+import io
 import os
-import secrets
 import stat
 import time
 from collections.abc import Collection
@@ -49,13 +49,16 @@ class Versions:
 
     def put(self, data: bytes) -> str:
         name = hashlib.sha256(data).hexdigest()[:32]
-        with contextlib.suppress(FileNotFoundError):
-            if os.stat(target := f"{self.folder}/{name}").st_size == len(data):  # or else it is torn
-                os.utime(target)
-                return name
-        with open(draft := f"{target}.{secrets.token_hex(4)}", "wb") as file:
-            file.write(data)
-        os.replace(draft, target)
+        # In place, since renaming a draft would double the cost. Whoever else writes here writes the same bytes.
+        with open(
+            os.open(f"{self.folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o666), "wb", io.DEFAULT_BUFFER_SIZE
+        ) as file:
+            if (size := os.fstat(file.fileno()).st_size) == len(data):
+                os.utime(file.fileno())
+            else:  # it is new, or torn
+                file.write(data)
+                if size > len(data):
+                    file.truncate()
         return name
 
     def get(self, version: Version) -> bytes | None:
