@@ -19,7 +19,8 @@ from athlete.workspace.versions import UNKEPT
 BORROWED = (".venv", "node_modules")
 GIT = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 FIRST_COMMIT = (
-    "git init -q -b main --template= && mkdir .git/info && printf '/%s\\n' \"$@\" > .git/info/exclude && git add -A"
+    "git init -q -b main --template= && mkdir .git/info && printf '/%s\\n' \"$@\" > .git/info/exclude"
+    " && git -c core.bigFileThreshold=1 add -A"  # so all objects go into one pack, and not into a file each
     " && git -c user.name=Athlete -c user.email=athlete@localhost commit -qm 'The workspace' --allow-empty"
 )
 
@@ -86,8 +87,10 @@ def merge(lead: Workspace, name: str, changed: list[Edit], *, markers: bool = Fa
             theirs.versions.get(edit.after),
         ]
         text, clean = (None, False) if blocked or target.is_symlink() else _three_way(sides, name)
-        conflicts += [] if clean else [edit.path]
-        joined |= {} if text is None else {target: text}
+        if not clean:
+            conflicts.append(edit.path)
+        if text is not None:
+            joined[target] = text
     if conflicts and not markers:
         return conflicts
     for edit in plain:
