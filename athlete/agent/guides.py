@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -43,7 +42,7 @@ async def begin(session: Session) -> None:
 
 async def met(session: Session, path: object, edits: Iterable[Edit]) -> list[Event]:
     """The files of the deeper folders that a call has touched, if the model has not had them."""
-    names = {os.path.dirname(edit.path) for edit in edits} | {path if isinstance(path, str) else ""}
+    names = {edit.path.rpartition("/")[0] for edit in edits} | {path if isinstance(path, str) else ""}
     if not (session.has_model and any(names)):
         return []
     workspace, known = session.workspace, set(session.state.guided)

@@ -42,39 +42,50 @@ async def watching(workspace: Workspace, leave: Leave, before: str | None = None
     try:
         yield change
     finally:
-        edits = await asyncio.shield(asyncio.to_thread(snapshots.of(workspace).edits_since, before))
-        if leave.outside and leave.approved:
-            change.edits = _work(edits)
-        elif edits:
-            await asyncio.shield(_settle(workspace, edits, change, leave))
+        await asyncio.shield(_settle(workspace, before, change, leave))
 
 
 async def since(workspace: Workspace, before: str) -> tuple[Edit, ...]:
     """For a call that was cut short. The user may have been at work since, so nothing is put back."""
-    return _work(await asyncio.to_thread(snapshots.of(workspace).edits_since, before))
+    return await asyncio.to_thread(lambda: _work(snapshots.of(workspace).edits_since(before)))
 
 
-async def _settle(workspace: Workspace, edits: list[Edit], change: Change, leave: Leave) -> None:
-    inside = {
-        workspace.name(path): granted for path, granted in workspace.limits().items() if workspace.root in path.parents
-    }
-    locked = tuple(f"{name}/" for name, granted in inside.items() if granted < Access.WRITE)
-    barred = [
+async def _settle(workspace: Workspace, before: str, change: Change, leave: Leave) -> None:
+    if leave.outside and leave.approved:
+        change.edits = await since(workspace, before)
+    elif edits := await asyncio.to_thread(snapshots.of(workspace).edits_since, before):
+        barred = await asyncio.to_thread(_barred, workspace, edits, leave)
+        masks = bool(barred and not leave.outside and (backend := await sandbox.backend(workspace)) and backend.masks)
+        change.edits, change.refused = await asyncio.to_thread(_judge, workspace, edits, barred, masks)
+
+
+def _locked(workspace: Workspace) -> tuple[str, ...]:
+    inside = {path: granted for path, granted in workspace.limits().items() if workspace.root in path.parents}
+    return tuple(f"{workspace.name(path)}/" for path, granted in inside.items() if granted < Access.WRITE)
+
+
+def _barred(workspace: Workspace, edits: list[Edit], leave: Leave) -> list[Edit]:
+    locked = _locked(workspace)
+    return [
         e
         for e in edits
         if f"{e.path}/".startswith(locked)
         or (not leave.approved and workspace.protects(e.path))
         or (not e.of_git and workspace.forbids(e.path))
     ]
-    if barred and not leave.outside and (backend := await sandbox.backend(workspace)) and backend.masks:
-        # The sandbox kept these from the command, so it is the user who changed them.
-        masked = locked + tuple(f"{workspace.name(path)}/" for path in workspace.protected)
+
+
+def _judge(
+    workspace: Workspace, edits: list[Edit], barred: list[Edit], masks: bool
+) -> tuple[tuple[Edit, ...], tuple[str, ...]]:
+    """The edits that stand, and the names of the files that were put back."""
+    if masks:  # The sandbox kept these from the command, so it is the user who changed them.
+        masked = _locked(workspace) + tuple(f"{workspace.name(path)}/" for path in workspace.protected)
         theirs = {edit for edit in barred if edit.before and edit.after and f"{edit.path}/".startswith(masked)}
         edits, barred = ([edit for edit in each if edit not in theirs] for each in (edits, barred))
-
-    change.refused = await asyncio.to_thread(_put_back, workspace, edits, barred)
-    refused = set(change.refused)
-    change.edits = _work([edit for edit in edits if edit.path not in refused])
+    refused = _put_back(workspace, edits, barred)
+    gone = set(refused)
+    return _work([edit for edit in edits if edit.path not in gone]), refused
 
 
 def _put_back(workspace: Workspace, edits: list[Edit], barred: list[Edit]) -> tuple[str, ...]:
