@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Container, Iterable
 from pathlib import Path
 
 from msgspec import structs
@@ -68,19 +68,22 @@ async def _plan(session: Session) -> AsyncIterator[Finding]:
 async def _verification(session: Session) -> AsyncIterator[Finding]:
     task, inspectors = session.state.task, session.agent.inspectors
     made = [path for path in _made(session) if not path.startswith("/")]
-    deliverables = [path for path in made if _suffix(path) in inspectors.openers]
+    deliverables, parsed, code = [
+        await asyncio.to_thread(_of_kinds, made, suffixes) if made else []
+        for suffixes in (inspectors.openers, {*inspectors.parsed, *inspectors.code}, inspectors.code)
+    ]
     deliverables.sort(key=lambda path: Path(path).name not in task.answer)
     for path in deliverables[:MOST_OPENED]:
         if _exists(session.workspace, path):
             yield await checks.run("verification", session, Check(file=path))
     if deliverables[MOST_OPENED:]:
         yield Finding("verification", "unchecked", say("not_opened", count=len(deliverables) - MOST_OPENED))
-    for finding in await _syntax(session, [p for p in made if _suffix(p) in (*inspectors.parsed, *inspectors.code)]):
+    for finding in await _syntax(session, parsed):
         yield finding
     for job in session.state.live_jobs:
         yield Finding("verification", "unchecked", say("job_serves", command=job.command[:100]))
     unverified = not (session.agent.settings.verify_command or session.lead or task.flow)
-    if unverified and any(_suffix(path) in inspectors.code for path in made):
+    if unverified and code:
         if task.asked_for_check or any(check.command or check.ran or check.url for check in task.all_checks):
             yield Finding("verification", "unchecked", say("no_verify_command"))
         else:
@@ -88,11 +91,11 @@ async def _verification(session: Session) -> AsyncIterator[Finding]:
 
 
 async def _syntax(session: Session, paths: list[str]) -> list[Finding]:
-    present = [path for path in paths[:MOST_PARSED] if _exists(session.workspace, path)]
+    if not paths:
+        return []
+    present = await asyncio.to_thread(_present, session.workspace, paths[:MOST_PARSED])
     try:
-        faults = (
-            await session.agent.inspectors.syntax([session.workspace.file(path) for path in present]) if present else []
-        )
+        faults = await session.agent.inspectors.syntax(list(present.values())) if present else []
     except ToolError:
         faults = [None] * len(present)
     found = dict(zip(present, faults, strict=True)) | dict.fromkeys(paths[MOST_PARSED:])
@@ -134,15 +137,18 @@ async def _accepted(session: Session, check: Check) -> Finding:
 
 async def _claims(session: Session) -> AsyncIterator[Finding]:
     task, workspace = session.state.task, session.workspace
-    made, excused = _absolute(workspace, _made(session)), [*task.withdrawn, *_absolute(workspace, task.removed)]
+    if not (claimed := _claimed(task)):
+        return
+    made = await asyncio.to_thread(_absolute, workspace, _made(session))
+    excused = [*task.withdrawn, *await asyncio.to_thread(_absolute, workspace, list(task.removed))]
     everything: list[str] | None = None
-    for claim in _claimed(task):
-        if own := [path for path in claim.among(made) if _exists(workspace, path)]:
+    for claim in claimed:
+        if own := [path for path in await asyncio.to_thread(claim.among, made) if _exists(workspace, path)]:
             if await _unsent(session, claim, own):
                 yield Finding("claim", "failed", say("file_unsent", path=claim.name), prompt.unsent(own[0]))
-        elif not (_exists(workspace, claim.name) or claim.among(excused)):
+        elif not (_exists(workspace, claim.name) or await asyncio.to_thread(claim.among, excused)):
             everything = everything or await asyncio.to_thread(_all_files, workspace)
-            if not (found := claim.among(everything)):
+            if not (found := await asyncio.to_thread(claim.among, everything)):
                 cure = "Your reply names it. Make the file; or, if you do not claim that it exists, use withdraw_claim."
                 yield Finding("claim", "failed", say("file_missing", path=claim.name), cure)
             elif task.first_write:  # so that an older file of that name does not pass for the task's own
@@ -168,8 +174,12 @@ async def _unsent(session: Session, claim: Claim, made: list[str]) -> bool:
     return claim.name.lower().endswith(DOCUMENTS)
 
 
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+def _of_kinds(paths: list[str], suffixes: Container[str]) -> list[str]:
+    return [path for path in paths if os.path.splitext(path)[1].lower() in suffixes]
+
+
+def _present(workspace: Workspace, paths: list[str]) -> dict[str, Path]:
+    return {path: workspace.readable(path) for path in paths if _exists(workspace, path)}
 
 
 def _exists(workspace: Workspace, path: str) -> bool:
