@@ -54,12 +54,14 @@ def _patched(ctx: Context, patch: str) -> dict[Path, bytes | None]:
 
 def _carry_out(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
     lines = []
-    for real, data in sorted(
-        outcome.items(), key=lambda each: each[1] is None
-    ):  # nothing is deleted before all is saved
-        real.unlink(missing_ok=True) if data is None else save(real, data)
-        name = ctx.workspace.name(real)
-        lines.append(f"Deleted {name}." if data is None else f"Wrote {len(data):,} bytes to {name}.")
+    # Nothing is deleted before all is saved.
+    for real, data in sorted(outcome.items(), key=lambda each: each[1] is None):
+        if data is None:
+            real.unlink(missing_ok=True)
+            lines.append(f"Deleted {ctx.workspace.name(real)}.")
+        else:
+            save(real, data)
+            lines.append(f"Wrote {len(data):,} bytes to {ctx.workspace.name(real)}.")
     return "\n".join(lines)
 
 
