@@ -148,10 +148,11 @@ class Home:
             watch.end()
         return watch.spans[-1]
 
-    async def command(self, host, case, database):
-        if case.before:
-            await self.say(host, case.request, case.before)
-        schedule = next((each.id for each in await live(host.store, None)), "")
+    async def command(self, case, database):
+        async with self.host() as host:
+            if case.before:
+                await self.say(host, case.request, case.before)
+            schedule = next((each.id for each in await live(host.store, None)), "")
         words = case.line.format(id=self.row.id, schedule=schedule).split()
         variables = os.environ | ({"ATHLETE_DATABASE_URL": database} if case.on_postgres else {})
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -177,7 +178,7 @@ async def measure(size, chat, cli):
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             async with home.host() as host:
                 spans = [await home.chat(host, case) for case in chat]
-                return spans, [await home.command(host, case, database) for case in cli]
+            return spans, [await home.command(case, database) for case in cli]
 
 
 async def main(names):

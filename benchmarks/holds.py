@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import time
 from dataclasses import dataclass, replace
@@ -68,6 +69,7 @@ def aside(server):
 
 @contextlib.asynccontextmanager
 async def watched_bench():
+    gc.freeze()  # as the command does with what it has loaded
     async with bench() as b:
         with aside(Model()) as model:
             os.environ.update(ATHLETE_BASE_URL=f"{model.url}/v1", ATHLETE_TASK_TOKENS="0", ATHLETE_DAILY_TOKENS="0")

@@ -84,7 +84,7 @@ def tree(_):
         call("worktree_list"),
         call("worktree_keep", name="a"),
         call("worktree_remove", name="a"),
-        call("run_shell", command="rm -r d*"),
+        call("run_shell", command="mkdir moved; mv d* moved"),
     ]
 
 
