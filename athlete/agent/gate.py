@@ -146,7 +146,7 @@ async def _claims(session: Session) -> AsyncIterator[Finding]:
         if own := [path for path in await asyncio.to_thread(claim.among, made) if _exists(workspace, path)]:
             if await _unsent(session, claim, own):
                 yield Finding("claim", "failed", say("file_unsent", path=claim.name), prompt.unsent(own[0]))
-        elif not (_exists(workspace, claim.name) or await asyncio.to_thread(claim.among, excused)):
+        elif not _exists(workspace, claim.name) and await asyncio.to_thread(claim.among, excused) == []:
             everything = everything or await asyncio.to_thread(_all_files, workspace)
             if not (found := await asyncio.to_thread(claim.among, everything)):
                 cure = "Your reply names it. Make the file; or, if you do not claim that it exists, use withdraw_claim."
