@@ -61,6 +61,12 @@ class Versions:
                     file.truncate()
         return name
 
+    def share(self, other: "Versions", version: Version) -> None:
+        """Link to another folder's copy where that can be done, which spares making one."""
+        name = version.rpartition(":")[2]
+        with contextlib.suppress(OSError):
+            os.link(f"{other.folder}/{name}", f"{self.folder}/{name}")
+
     def get(self, version: Version) -> bytes | None:
         """The bytes, if they are still here and whole. Copies are not synced, so a power cut can tear one."""
         name = version.rpartition(":")[2]
@@ -71,7 +77,7 @@ class Versions:
 
     def refresh(self, version: Version) -> None:
         with contextlib.suppress(OSError):
-            os.utime(self.folder / version.rpartition(":")[2])
+            os.utime(f"{self.folder}/{version.rpartition(':')[2]}")
 
     def restore(self, version: Version, path: Path) -> None:
         if Path(os.path.realpath(path.parent)) != path.parent:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import shutil
 import subprocess
@@ -35,13 +36,16 @@ def create(lead: Workspace, name: str) -> str:
     tree = workspace_of(lead, name)
     shutil.rmtree(tree.root, ignore_errors=True)
     tree.root.mkdir(parents=True)
-    for path, version in snapshots.of(lead).files().items():
+    ours, theirs = snapshots.of(lead), snapshots.of(tree)
+    make_folder = functools.cache(functools.partial(os.makedirs, exist_ok=True))
+    for path, version in ours.files().items():
         secret = version.startswith(UNKEPT) and (path.rpartition("/")[2].startswith(".env") or path == MCP_FILE)
         # With the ignore rules, work on a file that they name would go unseen, and be removed with the worktree.
         if not secret and ".git" not in path.split("/") and path not in (*BORROWED, IGNORE_FILE):
-            (tree.root / path).parent.mkdir(parents=True, exist_ok=True)
+            make_folder(os.path.dirname(target := f"{tree.root}/{path}"))
             with contextlib.suppress(FileNotFoundError, PermissionError, shutil.SpecialFileError):
-                shutil.copy2(lead.root / path, tree.root / path, follow_symlinks=False)
+                shutil.copy2(f"{lead.root}/{path}", target, follow_symlinks=False)
+            theirs.versions.share(ours.versions, version)
     for folder in BORROWED:
         if (lead.root / folder).is_dir():
             (tree.root / folder).symlink_to(lead.root / folder)
@@ -50,7 +54,7 @@ def create(lead: Workspace, name: str) -> str:
     )
     if made.returncode:
         raise ToolError(f"The worktree could not be made: {made.stderr.strip()[-300:]}")
-    return snapshots.of(tree).take()
+    return theirs.take()
 
 
 def remove(lead: Workspace, name: str) -> None:
