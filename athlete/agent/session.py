@@ -177,8 +177,8 @@ class Session:
     async def _fold(self, happened: Sequence[Event]) -> None:
         self.position += len(happened)
         if any(isinstance(event, Rewound) for event in happened):
-            whole = await self.journal()
-            self.state, happened = State(), [whole[at] for at in timeline.standing(whole)]
+            self.state = await asyncio.to_thread(_afresh, await self.journal())
+            return
         for event in happened:
             self.state.apply(event)
 
@@ -216,6 +216,14 @@ class Session:
                 self.audience.notice(event)
             if mail:
                 self.audience.post()
+
+
+def _afresh(journal: Sequence[Event]) -> State:
+    """The state after the events that no rewind has taken back."""
+    state = State()
+    for at in timeline.standing(journal):
+        state.apply(journal[at])
+    return state
 
 
 async def _nobody() -> list[Event]:

@@ -25,9 +25,9 @@ async def undo(session: Session, force: bool, taken: Sequence[int] = ()) -> None
     events = await session.journal()
     if (last := timeline.fresh_rewind(events)) is not None:
         return await _go_back(session, events, last, force, taken, reverses=True)
-    if not (works := [work for work in timeline.works(events) if not work.undone]):
+    if not (works := [work for work in await asyncio.to_thread(timeline.works, events) if not work.undone]):
         raise Declined(say("nothing_to_undo"))
-    edits, report = await asyncio.to_thread(revert, session.workspace, timeline.net(works[-1].events), force)
+    edits, report = await _take_back(session, works[-1].events, force)
     return await session.record(Undone(works[-1].position, edits, report), taken=taken)
 
 
@@ -49,10 +49,14 @@ async def _go_back(
     taken: Sequence[int] = (),
     reverses: bool = False,
 ) -> None:
-    edits, report = await asyncio.to_thread(revert, session.workspace, timeline.net(events[place:]), force)
+    edits, report = await _take_back(session, events[place:], force)
     await session.record(
         Rewound(place, timeline.status_at(events[:place]), edits, f"{say('rewound')} {report}", reverses), taken=taken
     )
+
+
+async def _take_back(session: Session, events: Sequence[Event], force: bool) -> tuple[tuple[Edit, ...], str]:
+    return await asyncio.to_thread(lambda: revert(session.workspace, timeline.net(events), force))
 
 
 def revert(workspace: Workspace, net: timeline.Net, force: bool) -> tuple[tuple[Edit, ...], str]:
