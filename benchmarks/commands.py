@@ -51,10 +51,11 @@ EDIT = (call("run_shell", command="for file in d*/f*0.py; do echo >> $file; done
 SCHEDULE = (call("set_timezone", name="UTC"), call("schedule", prompt="Look.", cron="0 8 1 1 *"))
 
 CHAT = [
-    *map(Case, ["/session", "/todos", "/tasks", "/background", "/stats", "/team", "/worktrees", "/inbox"]),
+    Case("/session"),  # the first, which has to open the session
+    *map(Case, ["/todos", "/tasks", "/background", "/stats", "/team", "/worktrees", "/inbox"]),
     *map(Case, ["/memory", "/config", "/help", "/flow sample"]),
     Case("/schedules", SCHEDULE),
-    Case("/approve", ASK),
+    Case("/approve", (call("run_shell", command="true"), *ASK)),  # so that the first snapshot is not timed
     Case("/reject", ASK),
     Case("/stop", ASK),
     Case("/undo", EDIT),
