@@ -121,18 +121,16 @@ class Task:
                 flow.finished, self.outputs, self.answer = True, outputs, answer
 
     def note_edits(self, edits: Iterable[Edit]) -> None:
-        for edit in edits:
-            if edit.of_git:
-                continue
-            self.changed_since_review = True
-            if edit.after:
-                self.changed[edit.path] = None
-                self.removed.discard(edit.path)
-            else:
-                self.changed.pop(edit.path, None)
-                self.removed.add(edit.path)
-            if edit.before.startswith(UNKEPT):
-                self.unkept[edit.path] = None
+        """Each path comes once. There can be a hundred thousand, so this goes by sets."""
+        work = [edit for edit in edits if ".git/" not in edit.path or not edit.of_git]
+        present, gone = [edit.path for edit in work if edit.after], {edit.path for edit in work if not edit.after}
+        self.changed_since_review |= bool(work)
+        for path in self.changed.keys() & gone:
+            del self.changed[path]
+        self.changed |= dict.fromkeys(present)
+        self.removed.difference_update(present)
+        self.removed |= gone
+        self.unkept |= {edit.path: None for edit in work if edit.before.startswith(UNKEPT)}
 
     def note_pass(self, command: str, edits: Sequence[Edit]) -> None:
         """A change voids earlier passes, unless it is the output of a command that a check asks for."""
