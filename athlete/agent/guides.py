@@ -51,7 +51,7 @@ async def met(session: Session, path: object, edits: Iterable[Edit]) -> list[Eve
         touched = {folder for name in names for folder in _down_to(workspace, name)}
         return _texts(workspace, sorted(f for f in touched if workspace.name(f) not in known), _room(session))
 
-    found = await asyncio.to_thread(look)
+    found = await asyncio.to_thread(look) if names - {path} else look()  # one path is not worth waking a thread
     return [Guided(text, printable(workspace.name(folder))) for folder, text in found.items()]
 
 
@@ -69,10 +69,13 @@ def _from_the_top(workspace: Workspace) -> list[Path]:
 def _down_to(workspace: Workspace, name: str) -> list[Path]:
     """The folders between the workspace and a path in it. Attachments are data, whatever their names."""
     try:
-        real, root = workspace.readable(name), workspace.root
+        real = workspace.readable(name)
     except ToolError:
         return []
-    return [] if real.is_relative_to(root / ATTACHMENTS) else [f for f in (real, *real.parents) if root in f.parents]
+    parts = workspace.name(real if real.is_dir() else real.parent).split("/")
+    if parts[0] in ("", ".", ATTACHMENTS):  # the first two are outside the workspace, and its root
+        return []
+    return [workspace.root.joinpath(*parts[: depth + 1]) for depth in range(len(parts))]
 
 
 def _texts(workspace: Workspace, folders: Sequence[Path], room: int) -> dict[Path, str]:

@@ -1,7 +1,7 @@
 """Memory as a session meets it: whose it is, what the events add to it, and what the model and the user are told."""
 
+import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -31,10 +31,10 @@ def guest_name(channel: str, user: str) -> str:
 def user_of(session: "Session") -> str:
     """Memory goes with the workspace: whoever has a private one has a private memory."""
     row = [session, *session.leads()][-1].row
-    root = Path(row.workspace)
+    folder, name = os.path.split(row.workspace)
     # The name alone still tells after the state folder has moved.
-    named = root.name == guest_name(row.channel, row.chat)
-    return root.name if named or root.parent == session.workspace.state / "workspaces" else OWNER
+    named = name == guest_name(row.channel, row.chat)
+    return name if named or folder == f"{session.workspace.state}/workspaces" else OWNER
 
 
 def worded(text: str) -> str:

@@ -138,7 +138,7 @@ class Registry:
 
     @property
     def tools(self) -> Mapping[str, Tool]:
-        return ChainMap(self.fixed, *(source.tools for source in self.sources.values()))
+        return ChainMap(self.fixed, *(source.tools for source in self.sources.values())) if self.sources else self.fixed
 
     async def prepare(self, skills: Collection[str] = (), names: Collection[str] = ()) -> None:
         """Open the sources of these skills and tools. One that failed waits for `load_skill`, to delay no step."""

@@ -157,6 +157,7 @@ class Host:
             await jobs.ensure(self.store, channel.name, [row.id for row in rows])
         for row in rows:
             await self.wake(row)
+            await asyncio.sleep(0)  # there can be thousands
         for chat in await self.store.chats_with_mail(channel.name):
             self.post(channel.name, chat)
 

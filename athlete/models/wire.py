@@ -44,6 +44,7 @@ OVERFLOW = re.compile(
     "|input token count.*exceeds the maximum|exceed_context_size_error|exceed context limit"
     "|exceeded model token limit|Range of input length|Prompt exceeds max length"
 )
+UNFIT_FOR_NAMES = re.compile(r"[^\w-]", re.ASCII)
 BILLING = ("insufficient_quota", "enforced_spend_limit_reached", "credit balance is too low")
 
 
@@ -177,7 +178,7 @@ def portable(call_id: str) -> str:
 
 def name_of(call: Call) -> str:
     """A name that the model made up must not get the whole history refused."""
-    return re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64] or "_"
+    return UNFIT_FOR_NAMES.sub("_", call.name)[:64] or "_"
 
 
 def arguments_of(call: Call) -> Json:

@@ -1,12 +1,14 @@
 """Opens the database, brings it up to date, and runs transactions off the event loop."""
 
 import asyncio
+import contextlib
 import functools
 import logging
-from collections.abc import Callable, Coroutine
+from collections import deque
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 import sqlalchemy
 from sqlalchemy import Connection
@@ -15,12 +17,18 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingErr
 from athlete.errors import AthleteError
 from athlete.settings.language import say
 from athlete.store.schema import REVISION
+from athlete.store.statements import Statement
 
 log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 D = TypeVar("D", bound="Database")
+
+Work = Callable[[Connection], Any]
+Outcome = tuple[Any, BaseException | None]
+
+LARGEST_GROUP = 64  # transactions that share a commit
 
 
 class StoreError(AthleteError):
@@ -31,6 +39,7 @@ class Backend(Protocol):
     """What differs between SQLite and Postgres. As a text, it is the database's name, without any password."""
 
     dialect: str
+    paramstyle: Literal["named", "pyformat"]
     lasting: bool
     """What is stored outlives the process."""
     clustered: bool
@@ -38,6 +47,9 @@ class Backend(Protocol):
 
     def connect(self) -> Any:
         """A new connection of the driver."""
+
+    def reader(self) -> Any:
+        """A further connection, if there can be one whose reads never wait."""
 
     def opening(self) -> AbstractContextManager[object]:
         """Held while the database is opened."""
@@ -49,18 +61,25 @@ class Backend(Protocol):
 
 
 class Database:
-    """One connection on one thread, so transactions run in the order they were asked for."""
+    """One connection on one thread, so transactions run in the order they were asked for.
+
+    Those that are waiting commit as one, so a hundred chats wait for the disk hardly longer than one does.
+    """
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.patient = False
         """A service waits out a full disk, a lock or a restart, since it may hold a result that it cannot get again."""
         self._thread = ThreadPoolExecutor(1, "store")
-        engine = sqlalchemy.create_engine(backend.dialect, creator=backend.connect, poolclass=sqlalchemy.NullPool)
+        self._asked: deque[tuple[Work, asyncio.Future[Any]]] = deque()
+        engine = sqlalchemy.create_engine(
+            backend.dialect, creator=backend.connect, poolclass=sqlalchemy.NullPool, paramstyle=backend.paramstyle
+        )
         try:
             with backend.opening():
                 self._db = engine.connect()
                 self._transact(self._migrate)
+                self._reader = backend.reader()
         except (OSError, DBAPIError) as error:
             raise self._failure(error) from None
 
@@ -68,7 +87,9 @@ class Database:
         failures = 0
         while True:
             try:
-                return await asyncio.get_running_loop().run_in_executor(self._thread, self._transact, work)
+                self._asked.append((work, result := asyncio.Future[T]()))
+                self._thread.submit(self._work_off)
+                return await result
             except DBAPIError as error:
                 failures += 1
                 if error.connection_invalidated and failures == 1:  # the server may be back already
@@ -79,9 +100,31 @@ class Database:
                     log.warning(say("trying_again", cause=self._failure(error), seconds=1))
             await asyncio.sleep(1 if failures > 1 else 0)
 
+    async def look(self, query: Statement, /, **values: object) -> list[Any]:
+        """The rows of a query that an index answers at once. On SQLite that is quicker than waking the thread."""
+        if self._reader:
+            with contextlib.suppress(DBAPIError):  # the thread knows what to do about it
+                return list(query.on(self._reader, self._db.dialect, values))
+        return await self.run(lambda db: list(query(db, **values)))
+
     def close(self) -> None:
         self._thread.shutdown()
+        if self._reader:
+            self._reader.close()
         self._db.close()
+
+    def _work_off(self) -> None:
+        waiting = [self._asked.popleft() for _ in range(min(len(self._asked), LARGEST_GROUP))]
+        if group := [(work, result) for work, result in waiting if not result.cancelled()]:
+            works, results = zip(*group, strict=True)
+            results[0].get_loop().call_soon_threadsafe(_hand_over, results, self._outcomes(works))
+
+    def _outcomes(self, works: Sequence[Work]) -> list[Outcome]:
+        """If one of a group fails, nothing is kept, and each runs again by itself."""
+        try:
+            return self._transact(lambda db: [(work(db), None) for work in works])
+        except Exception as error:
+            return [self._outcomes([work])[0] for work in works] if works[1:] else [(None, error)]
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
         try:
@@ -108,6 +151,12 @@ class Database:
         scripts = config.Config(attributes={"connection": db})
         scripts.set_main_option("script_location", "athlete.store:migrations")
         command.upgrade(scripts, REVISION)
+
+
+def _hand_over(results: Sequence[asyncio.Future[Any]], outcomes: Sequence[Outcome]) -> None:
+    for result, (value, error) in zip(results, outcomes, strict=True):
+        if not result.cancelled():
+            result.set_exception(error) if error else result.set_result(value)
 
 
 def transaction(

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, Connection, column, func, select, table, text
+from sqlalchemy import ColumnElement, Connection, bindparam, column, func, select, table, text
 
 from athlete.store import terms
 from athlete.store.schema import passages
+from athlete.store.statements import Statement
 
 Kind = Literal["fact", "lesson", "request", "answer"]
 
@@ -39,33 +40,47 @@ class Passage(Struct, frozen=True):
     id: int | None = None
 
 
+MEMORIES = Statement(
+    select(*(passages.c[name] for name in Passage.__struct_fields__))
+    .where(passages.c.user == bindparam("user"), passages.c.session == NO_SESSION)
+    .order_by(passages.c.id)
+)
+_ADD = Statement(passages.insert().inline(), "user", "kind", "text", "session", "at")
+_ADD_TERMS = Statement(INDEX.insert())
+
+
 def write(db: Connection, written: Iterable[Passage]) -> None:
     """Add each passage. One with an id replaces that memory of its user, or, without a text, deletes it."""
     replaced = False
     for each in written:
-        own = passages.c.user == each.user, passages.c.session == NO_SESSION
-        if each.id is not None and not _delete(db, *own, passages.c.id == each.id):
-            continue
-        replaced |= each.id is not None
-        known = each.session == NO_SESSION and db.scalar(select(passages.c.id).where(*own).filter_by(text=each.text))
-        if each.text and not known:
-            fields = {name: value for name, value in structs.asdict(each).items() if value is not None}
-            added = db.execute(passages.insert(), fields | {"at": time.time()}).inserted_primary_key
-            assert added
+        if each.session == NO_SESSION:
+            own = passages.c.user == each.user, passages.c.session == NO_SESSION
+            if each.id is not None and not _delete(db, *own, passages.c.id == each.id):
+                continue
+            replaced |= each.id is not None
+            if db.scalar(select(passages.c.id).where(*own).filter_by(text=each.text)):
+                continue
+        if each.text:
             shelf = _shelf(each.user, each.session == NO_SESSION)
-            db.execute(INDEX.insert(), {"rowid": added.id, "shelf": shelf, "terms": terms.indexed(each.text)})
+            _ADD_TERMS(db, rowid=_add(db, each), shelf=shelf, terms=terms.indexed(each.text))
     if replaced:
         _purge(db)
+
+
+def _add(db: Connection, passage: Passage) -> object:
+    """Returns its id."""
+    fields = structs.asdict(passage) | {"at": time.time()}
+    if passage.id is not None:
+        db.execute(passages.insert(), fields)
+        return passage.id
+    cursor = _ADD(db, **fields)
+    return cursor.lastrowid if db.dialect.name == "sqlite" else db.scalar(select(func.lastval()))
 
 
 def unindex(db: Connection, sessions: Sequence[str]) -> None:
     """Remove these sessions' requests and answers. What they remembered stays."""
     _delete(db, passages.c.session.in_(sessions), passages.c.session != NO_SESSION)
     _purge(db)
-
-
-def memories(db: Connection, user: str) -> list[Passage]:
-    return _read(db, passages.c.user == user, passages.c.session == NO_SESSION)
 
 
 def search(db: Connection, user: str, sought: Sequence[str], most: int) -> list[Passage]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -36,6 +36,7 @@ class _TypedText(_Text):
 
 class Postgres:
     dialect, lasting, clustered = "postgresql+psycopg://", True, True
+    paramstyle: Literal["named", "pyformat"] = "pyformat"
 
     def __init__(self, url: str, state: Path) -> None:
         parts: dict[str, Any] = {}
@@ -63,6 +64,9 @@ class Postgres:
         connection.execute(NO_DAWDLING)
         connection.commit()
         return connection
+
+    def reader(self) -> None:
+        """Every read crosses the network."""
 
     def opening(self) -> contextlib.AbstractContextManager[object]:
         self.state.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ import fcntl
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -15,6 +16,7 @@ LOCK_PATIENCE = 10  # seconds that a transaction waits for another process
 
 class Sqlite:
     dialect, clustered = "sqlite://", False
+    paramstyle: Literal["named", "pyformat"] = "named"
 
     def __init__(self, file: Path | None) -> None:
         """Without a file, the database is in memory."""
@@ -30,6 +32,9 @@ class Sqlite:
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
         connection.execute("PRAGMA secure_delete=ON")  # not every build of SQLite overwrites what is deleted
         return connection
+
+    def reader(self) -> sqlite3.Connection | None:
+        return sqlite3.connect(self.file, timeout=0, check_same_thread=False) if self.file else None
 
     def opening(self) -> contextlib.AbstractContextManager[object]:
         return _alone_with(self.file) if self.file else contextlib.nullcontext()

@@ -5,7 +5,7 @@ import importlib.util
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 from sqlalchemy import Connection, bindparam, select, text, union
@@ -20,6 +20,7 @@ from athlete.store.database import Backend, Database, transaction
 from athlete.store.passages import Passage
 from athlete.store.schema import inbox, journal, marks, outbox, seen, sessions
 from athlete.store.sqlite import Sqlite
+from athlete.store.statements import Statement
 
 TERMINAL = "terminal"
 """The channel whose sessions a cluster's workers leave alone."""
@@ -81,50 +82,53 @@ class Intake(Struct, frozen=True):
     memories: Sequence[Passage] = ()
 
 
-# The statements of every step are built once: building one takes longer than running it.
-_SESSION = select(sessions).where(sessions.c.id == bindparam("session"))
-_CURRENT = (
+_SESSION = Statement(select(sessions).where(sessions.c.id == bindparam("session")))
+_LATEST = Statement(
     select(sessions)
-    .where(sessions.c.channel == bindparam("channel"), sessions.c.chat == bindparam("chat"))
-    .where(sessions.c.schedule == "")
+    .where(sessions.c.channel == bindparam("channel"), sessions.c.chat == bindparam("chat"), sessions.c.schedule == "")
     .order_by(sessions.c.created.desc())
-    .limit(1)
+    .limit(2)
 )
-_SEE = text("INSERT INTO seen (channel, key, at) VALUES (:channel, :key, :at) ON CONFLICT DO NOTHING")
-_EVENTS = (
+_BEGIN = Statement(sessions.insert())
+_TOUCH = Statement(sessions.update().where(sessions.c.id == bindparam("session")), "title", "status", "updated")
+_SEE = Statement(text("INSERT INTO seen VALUES (:channel, :key, :at) ON CONFLICT DO NOTHING"))
+_EVENTS = Statement(
     select(journal.c.at, journal.c.event)
     .where(journal.c.session == bindparam("session"), journal.c.position >= bindparam("start"))
     .order_by(journal.c.position)
     .limit(bindparam("most"))
 )
-_INBOX = select(inbox.c.id, inbox.c.body).where(inbox.c.session == bindparam("session")).order_by(inbox.c.id)
-_OUTBOX = (
+_APPEND = Statement(journal.insert())
+_INBOX = Statement(select(inbox.c.id, inbox.c.body).where(inbox.c.session == bindparam("session")).order_by(inbox.c.id))
+_PUT = Statement(inbox.insert().inline(), "session", "body")
+_TAKE = Statement(inbox.delete().where(inbox.c.id == bindparam("taken")))
+_OUTBOX = Statement(
     select(outbox)
     .where(outbox.c.channel == bindparam("channel"), outbox.c.chat == bindparam("chat"), outbox.c.state != "failed")
     .order_by(outbox.c.id)
 )
-_MARK = select(marks.c.value).where(marks.c.channel == bindparam("of"), marks.c.name == bindparam("mark"))
-_UPSERT = "INSERT INTO marks VALUES (:of, :mark, :value, :at) ON CONFLICT (channel, name) DO UPDATE SET"
-_SET = text(f"{_UPSERT} value = excluded.value, at = excluded.at")
-_COUNT = text(f"{_UPSERT} value = CAST(CAST(marks.value AS BIGINT) + CAST(excluded.value AS BIGINT) AS TEXT)")
-_OFFER = text(f"{_UPSERT} value = marks.value")
-_TOUCH = sessions.update().where(sessions.c.id == bindparam("session"))
-_TAKE = inbox.delete().where(inbox.c.id == bindparam("taken"))
-_SENT = outbox.delete().where(outbox.c.id == bindparam("sent"))
+_QUEUE = Statement(outbox.insert().inline(), "session", "channel", "chat", "body")
+_SENT = Statement(outbox.delete().where(outbox.c.id == bindparam("sent")))
+_MARK = Statement(select(marks.c.value).where(marks.c.channel == bindparam("of"), marks.c.name == bindparam("mark")))
+_SET, _COUNT, _OFFER = (
+    Statement(
+        text(f"INSERT INTO marks VALUES (:of, :mark, :value, :at) ON CONFLICT (channel, name) DO UPDATE SET {how}")
+    )
+    for how in (
+        "value = excluded.value, at = excluded.at",
+        "value = CAST(CAST(marks.value AS BIGINT) + CAST(excluded.value AS BIGINT) AS TEXT)",
+        "value = marks.value",
+    )
+)
 
 
 class Store(Database):
-    @transaction
-    def session(self, db: Connection, session: str) -> SessionRow | None:
-        row = db.execute(_SESSION, {"session": session}).first()
-        return SessionRow(*row) if row else None
+    async def session(self, session: str) -> SessionRow | None:
+        return next(map(session_row, await self.look(_SESSION, session=session)), None)
 
-    @transaction
-    def current_session(self, db: Connection, channel: str, chat: str) -> SessionRow | None:
-        row = db.execute(_CURRENT, {"channel": channel, "chat": chat}).first()
-        if not row or row.archived or row.id == db.scalar(_MARK, {"of": channel, "mark": _LEFT + chat}):
-            return None
-        return SessionRow(*row)
+    async def current_session(self, channel: str, chat: str) -> SessionRow | None:
+        row = next(map(session_row, await self.look(_LATEST, channel=channel, chat=chat)), None)
+        return None if not row or row.archived or row.id == await self.mark(channel, _LEFT + chat) else row
 
     @transaction
     def latest_sessions(
@@ -144,13 +148,13 @@ class Store(Database):
 
     @transaction
     def set_archived(self, db: Connection, session: str, archived: bool) -> None:
-        db.execute(_TOUCH, {"session": session, "archived": archived})
+        db.execute(sessions.update().filter_by(id=session).values(archived=archived))
 
     @transaction
     def delete(self, db: Connection, family: Sequence[str]) -> None:
-        lead = db.execute(_SESSION, {"session": family[0]}).first()
+        lead = next(map(session_row, _SESSION(db, session=family[0]).fetchall()), None)
         if lead and not lead.schedule:
-            latest = db.scalars(_CURRENT.limit(2), {"channel": lead.channel, "chat": lead.chat}).all()
+            latest = [row[0] for row in _LATEST(db, channel=lead.channel, chat=lead.chat)]
             if latest[0] == lead.id and latest[1:]:
                 _mark(db, lead.channel, {_LEFT + lead.chat: latest[1]})
         for column in (journal.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
@@ -166,19 +170,20 @@ class Store(Database):
     @transaction
     def accept(self, db: Connection, channel: str, key: str, intake: Intake, new_marks: Mapping[str, str]) -> bool:
         """Keep a message, together with the channel's marks. False if this key was accepted before."""
-        if not db.execute(_SEE, {"channel": channel, "key": key, "at": time.time()}).rowcount:
+        if not _SEE(db, channel=channel, key=key, at=time.time()).rowcount:
             return False
         _mark(db, channel, new_marks)
         take_in(db, intake)
         return True
 
-    @transaction
-    def inbox(self, db: Connection, session: str) -> list[tuple[int, bytes]]:
-        return [(row.id, row.body) for row in db.execute(_INBOX, {"session": session})]
+    async def inbox(self, session: str) -> list[tuple[int, bytes]]:
+        return await self.look(_INBOX, session=session)
 
-    @transaction
-    def events(self, db: Connection, session: str, start: int, most: int) -> list[tuple[float, bytes]]:
-        return [(row.at, row.event) for row in db.execute(_EVENTS, {"session": session, "start": start, "most": most})]
+    async def events(self, session: str, start: int, most: int) -> list[tuple[float, bytes]]:
+        """Mostly there are none. Any others can be many and long, and are left to the thread."""
+        if not await self.look(_EVENTS, session=session, start=start, most=1):
+            return []
+        return await self.run(lambda db: list(_EVENTS(db, session=session, start=start, most=most)))
 
     async def append(
         self,
@@ -195,10 +200,9 @@ class Store(Database):
 
         def work(db: Connection) -> None:
             _extend(db, session, position, events)
-            index = {"title": session.title, "status": session.status, "updated": session.updated}
-            db.execute(_TOUCH, {"session": session.id} | index)
-            if taken:
-                db.execute(_TAKE, [{"taken": each} for each in taken])
+            _TOUCH(db, session=session.id, title=session.title, status=session.status, updated=session.updated)
+            for each in taken:
+                _TAKE(db, taken=each)
             _queue(db, session, replies)
             passages.write(db, recallable)
             for name, more in (counts or {}).items():
@@ -213,9 +217,8 @@ class Store(Database):
             if not events or await self.events(session.id, position, 1) != [(session.updated, events[0])]:
                 raise
 
-    @transaction
-    def memories(self, db: Connection, user: str) -> list[Passage]:
-        return passages.memories(db, user)
+    async def memories(self, user: str) -> list[Passage]:
+        return [Passage(*row) for row in await self.look(passages.MEMORIES, user=user)]
 
     @transaction
     def write_passages(self, db: Connection, written: Sequence[Passage]) -> None:
@@ -228,7 +231,7 @@ class Store(Database):
     @transaction
     def put(self, db: Connection, session: str, body: bytes) -> None:
         """Add to an inbox what comes from no channel."""
-        db.execute(inbox.insert(), {"session": session, "body": body})
+        _PUT(db, session=session, body=body)
 
     @transaction
     def queue(self, db: Connection, session: SessionRow, reply: bytes) -> None:
@@ -238,9 +241,8 @@ class Store(Database):
     def chats_with_mail(self, db: Connection, channel: str) -> list[str]:
         return list(db.scalars(select(outbox.c.chat).filter_by(channel=channel, state="pending").distinct()))
 
-    @transaction
-    def mail(self, db: Connection, channel: str, chat: str) -> list[OutboxRow]:
-        return [OutboxRow(*row) for row in db.execute(_OUTBOX, {"channel": channel, "chat": chat})]
+    async def mail(self, channel: str, chat: str) -> list[OutboxRow]:
+        return [OutboxRow(*row) for row in await self.look(_OUTBOX, channel=channel, chat=chat)]
 
     @transaction
     def undelivered(self, db: Connection, session: str) -> list[OutboxRow]:
@@ -248,7 +250,7 @@ class Store(Database):
 
     @transaction
     def delivered(self, db: Connection, row: int) -> None:
-        db.execute(_SENT, {"sent": row})
+        _SENT(db, sent=row)
 
     @transaction
     def count(self, db: Connection, channel: str, name: str, more: int) -> None:
@@ -259,10 +261,9 @@ class Store(Database):
         update = outbox.update().filter_by(id=row.id)
         db.execute(update.values(body=row.body, parts_sent=row.parts_sent, state=row.state, problem=row.problem))
 
-    @transaction
-    def mark(self, db: Connection, channel: str, name: str) -> str:
+    async def mark(self, channel: str, name: str) -> str:
         """What a channel keeps between runs, such as its cursor. Empty if it was never set."""
-        return db.scalar(_MARK, {"of": channel, "mark": name}) or ""
+        return "".join(value for (value,) in await self.look(_MARK, of=channel, mark=name))
 
     @transaction
     def set_marks(self, db: Connection, channel: str, new_marks: Mapping[str, str]) -> None:
@@ -271,8 +272,8 @@ class Store(Database):
     @transaction
     def first_mark(self, db: Connection, channel: str, name: str, value: str) -> str:
         """Set a mark unless it has been set, and return what it is."""
-        db.execute(_OFFER, {"of": channel, "mark": name, "value": value, "at": time.time()})
-        return str(db.scalar(_MARK, {"of": channel, "mark": name}))
+        _OFFER(db, of=channel, mark=name, value=value, at=time.time())
+        return str(_MARK(db, of=channel, mark=name).fetchall()[0][0])
 
     @transaction
     def forget(self, db: Connection, before: float) -> None:
@@ -299,24 +300,25 @@ def _backend(settings: Settings) -> Backend:
     return Postgres(settings.database_url, state_folder(settings))
 
 
+def session_row(row: Sequence[Any]) -> SessionRow:
+    found = SessionRow(*row)
+    return structs.replace(found, archived=bool(found.archived))  # SQLite's driver gives a number
+
+
 def take_in(db: Connection, intake: Intake) -> None:
-    if not db.execute(_SESSION, {"session": intake.session.id}).first():
-        db.execute(sessions.insert(), structs.asdict(intake.session) | {"updated": intake.session.created})
+    if not _SESSION(db, session=intake.session.id).fetchall():
+        _BEGIN(db, **structs.asdict(intake.session) | {"updated": intake.session.created})
     for session, body in intake.inbox:
-        db.execute(inbox.insert(), {"session": session, "body": body})
+        _PUT(db, session=session, body=body)
     _queue(db, intake.session, intake.replies)
     passages.write(db, intake.memories)
 
 
 def _extend(db: Connection, session: SessionRow, position: int, events: Sequence[bytes]) -> None:
-    rows = [
-        {"session": session.id, "position": position + n, "at": session.updated, "event": event}
-        for n, event in enumerate(events)
-    ]
     try:
-        if rows:
-            db.execute(journal.insert(), rows)
-        stale = not rows and db.scalar(_EVENTS, {"session": session.id, "start": position, "most": 1}) is not None
+        for at, event in enumerate(events, position):
+            _APPEND(db, session=session.id, position=at, at=session.updated, event=event)
+        stale = not events and bool(_EVENTS(db, session=session.id, start=position, most=1).fetchall())
     except IntegrityError:
         stale = True
     if stale:
@@ -324,16 +326,15 @@ def _extend(db: Connection, session: SessionRow, position: int, events: Sequence
 
 
 def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None:
-    address = {"session": session.id, "channel": session.channel, "chat": session.chat}
     for body in bodies:
-        db.execute(outbox.insert(), address | {"body": body})
+        _QUEUE(db, session=session.id, channel=session.channel, chat=session.chat, body=body)
 
 
 def _count(db: Connection, channel: str, name: str, more: int) -> None:
     """Add to a mark that holds a number."""
-    db.execute(_COUNT, {"of": channel, "mark": name, "value": str(more), "at": time.time()})
+    _COUNT(db, of=channel, mark=name, value=str(more), at=time.time())
 
 
 def _mark(db: Connection, channel: str, new_marks: Mapping[str, str]) -> None:
     for name, value in new_marks.items():
-        db.execute(_SET, {"of": channel, "mark": name, "value": value, "at": time.time()})
+        _SET(db, of=channel, mark=name, value=value, at=time.time())

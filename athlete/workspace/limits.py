@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from enum import IntEnum
+from itertools import chain
 from pathlib import Path
 
 from athlete.settings.sources import MCP_FILE, PROJECT_FILES, holds_keys, user_file
@@ -48,7 +49,7 @@ CREDENTIALS = re.compile(r"://[^/\s]+@|/t/[\w-]+/|(_auth|token|password|secret|k
 
 
 def access(limits: Limits, real: Path) -> Access:
-    return next((limits[path] for path in (real, *real.parents) if path in limits), Access.HIDDEN)
+    return next((limits[path] for path in chain([real], real.parents) if path in limits), Access.HIDDEN)
 
 
 @functools.cache
@@ -84,12 +85,14 @@ def _own_packages() -> list[Path]:
 
 def project(root: Path) -> Limits:
     """The workspace can be changed, but for what would later run or count outside the sandbox."""
-    limits = {root: Access.WRITE, root / ".git": Access.WRITE}  # a mount of its own cannot be swapped for another
-    limits |= {root / name: Access.READ for name in (".git/hooks", ".git/config", ".athlete")}
-    for file in (root / name for name in PROJECT_FILES):
-        if file.is_file() and access(limits, real := file.resolve()):
-            limits[real] = Access.HIDDEN if holds_keys(real) else Access.READ
-    for file in (root / name for name in (MCP_FILE, FORMER_LOGIN)):
-        if file.is_file() and access(limits, real := file.resolve()):
-            limits[real] = Access.HIDDEN
+    limits = dict(_always(root))
+    for name in (*PROJECT_FILES, MCP_FILE, FORMER_LOGIN):
+        if os.path.isfile(f"{root}/{name}") and access(limits, real := (root / name).resolve()):
+            limits[real] = Access.READ if name in PROJECT_FILES and not holds_keys(real) else Access.HIDDEN
     return limits
+
+
+@functools.lru_cache(maxsize=256)
+def _always(root: Path) -> Limits:
+    limits = {root: Access.WRITE, root / ".git": Access.WRITE}  # a mount of its own cannot be swapped for another
+    return limits | {root / name: Access.READ for name in (".git/hooks", ".git/config", ".athlete")}

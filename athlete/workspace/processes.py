@@ -109,7 +109,7 @@ def _prepare(workspace: Workspace, command: str, cwd: Path, outside: bool) -> tu
         with tempfile.NamedTemporaryFile(dir=workspace.temp, delete=False) as script:
             script.write(f"rm -f {shlex.quote(script.name)}; ".encode() + text)
         command = f". {shlex.quote(script.name)}"
-    argv = [SHELL, "-c", LEASH, SHELL, command]
+    argv = ["/bin/sh", "-c", LEASH, SHELL, command]
     return backend.confine(workspace, argv, cwd) if backend else argv, environment(workspace, backend)
 
 

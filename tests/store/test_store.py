@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import pytest
 import sqlalchemy
@@ -60,6 +61,16 @@ async def test_an_append_that_is_repeated_after_a_lost_answer_counts_once(store)
     for _ in range(2):
         await store.append(ROW, 0, [b"mine"], replies=[b"answer"])
     assert (len(await store.events("s", 0, 9)), len(await store.mail("chat:1", "7"))) == (1, 1)
+
+
+async def test_transactions_that_share_a_commit_keep_their_order_and_fail_alone(store):
+    positions = [0, 1, 1, 2, 0, 3]
+    appends = (store.append(ROW, at, [b"%d" % n], replies=[b"%d" % n]) for n, at in enumerate(positions))
+    _, *ends = await asyncio.gather(store.run(lambda db: time.sleep(0.05)), *appends, return_exceptions=True)
+    assert [n for n, end in enumerate(ends) if isinstance(end, StalePosition)] == [2, 4]
+    kept = [b"0", b"1", b"3", b"5"]
+    assert [event for _, event in await store.events("s", 0, 9)] == kept
+    assert [row.body for row in await store.mail("chat:1", "7")] == kept
 
 
 async def test_processes_that_write_one_mark_at_once_lose_no_count(store, settings):

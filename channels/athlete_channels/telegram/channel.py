@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -98,9 +99,15 @@ class Telegram(Service):
                 return ()
 
     async def poll(self) -> None:
-        batch = await self._updates()
+        batch, chats = await self._updates(), defaultdict[object, list[Update]](list)
         for update in batch:
-            await self._submit(update)
+            chats[update.effective_user and update.effective_user.id].append(update)
+
+        async def in_order(own: list[Update]) -> None:
+            for update in own:
+                await self._submit(update)
+
+        await asyncio.gather(*map(in_order, chats.values()))  # side by side, they share a commit
         # Only now may the next poll acknowledge them. An old offset could swallow a new id, which can be lower.
         self._offset = batch[-1].update_id + 1 if batch else None
 

@@ -11,6 +11,7 @@ from telegram.request import BaseRequest, RequestData
 
 from athlete.settings.network import cause_of, client_for, failures
 
+URL_ENCODED = "application/x-www-form-urlencoded"
 SILENCE = 65  # seconds; longer than a poll
 TOO_LARGE, TOO_MANY = 413, 429
 # A self-hosted server answers only once it has passed the file on. To try again sooner would send the file twice.
@@ -65,7 +66,9 @@ class Transport(BaseRequest):
             raise error.NetworkError(cause_of(failure)) from None
 
 
-def _form(request: RequestData) -> aiohttp.FormData:
+def _form(request: RequestData) -> aiohttp.FormData | aiohttp.Payload:
+    if not request.contains_files:
+        return aiohttp.BytesPayload(request.url_encoded_parameters().encode(), content_type=URL_ENCODED)
     form = aiohttp.FormData(request.json_parameters, quote_fields=False)  # or a Chinese file name is percent-encoded
     for field, (name, content, kind) in request.multipart_data.items():
         form.add_field(field, content, filename=name, content_type=kind)

@@ -1,5 +1,6 @@
 """Where the Markdown that language models write departs from CommonMark."""
 
+import functools
 import re
 
 from markdown_it import MarkdownIt
@@ -23,6 +24,17 @@ _NOTE = re.compile(r"\[\^(\w+)\]")
 
 def tokenize(content: str) -> list[Token]:
     """The tokens of `content`, with tables, strikethrough and tasks. HTML other than `<br>` stays text."""
+    parser = _parser()
+    used = {(full or short).casefold() for full, short in _REFERENCE.findall(_CITATIONS.sub("", content))}
+    tokens = parser.parse(content, {"used": used, "defined": set(_DEFINITION.findall(content))})
+    # At its limit markdown-it drops the rest of the text without a word.
+    if any(token.level >= parser.options.maxNesting - 1 for token in tokens):
+        raise ToolError("Lists or quotes are nested too deeply. Use fewer levels.")
+    return tokens
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
     parser = _Parser("js-default", {"tasklists": True})
     parser.inline = _InlineParser()
     parser.inline.ruler.push("br", _br)
@@ -30,12 +42,7 @@ def tokenize(content: str) -> list[Token]:
     parser.block.ruler.at("table", _table_with_long_rows, {"alt": ["paragraph", "reference"]})
     parser.inline.ruler.before("link", "note", _note)
     parser.block.ruler.at("reference", _used_reference)
-    used = {(full or short).casefold() for full, short in _REFERENCE.findall(_CITATIONS.sub("", content))}
-    tokens = parser.parse(content, {"used": used, "defined": set(_DEFINITION.findall(content))})
-    # At its limit markdown-it drops the rest of the text without a word.
-    if any(token.level >= parser.options.maxNesting - 1 for token in tokens):
-        raise ToolError("Lists or quotes are nested too deeply. Use fewer levels.")
-    return tokens
+    return parser
 
 
 class _Parser(MarkdownIt):
