@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import resource
 import signal
@@ -21,13 +22,14 @@ from athlete.models.providers import connect
 from athlete.plans.workers import configured
 from athlete.settings import secrets
 from athlete.settings.schema import Settings
-from athlete.store.store import open_store
+from athlete.store.opening import open_store
 from athlete_channels.terminal import Terminal
 from athlete_tools.inspecting.inspectors import Inspectors
 from athlete_tools.mcp import servers
 from athlete_tools.voice.transcriber import Transcriber
 
 TOOLS = (*athlete_tools.builtin.TOOLS, send_file, *schedules.TOOLS)
+QUIET = 500  # asyncio tasks, of which a session at work has about five
 OPEN_FILES = 10_240  # the most that macOS gives; the usual 1,024 would be gone with 500 sessions at work
 
 
@@ -71,6 +73,7 @@ async def serve(settings: Settings, project: Path, channels: Sequence[Service], 
             stack.push_async_callback(channel.aclose)
         # A worker also fetches what is attached to a chat's session at a terminal.
         host = await stack.enter_async_context(open_host(settings, project, [*channels, *[Terminal()] * as_worker]))
+        stack.callback(asyncio.create_task(_collect_when_quiet()).cancel)
         if host.clustered:
             from athlete.host import cluster
 
@@ -78,3 +81,12 @@ async def serve(settings: Settings, project: Path, channels: Sequence[Service], 
         else:
             await service.first_to_end(ending.wait(), service.serve(host, channels))
     logging.getLogger(__name__).info("stopped")
+
+
+async def _collect_when_quiet() -> None:
+    """A full collection of garbage finds little, and with 1,000 sessions at work would hold the loop for 200 ms."""
+    gc.set_threshold(2000, 3, 2000)
+    while True:
+        await asyncio.sleep(60)
+        if len(asyncio.all_tasks()) < QUIET:
+            gc.collect()

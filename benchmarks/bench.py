@@ -57,22 +57,6 @@ async def bench():
             yield Bench(project, model)
 
 
-@contextlib.asynccontextmanager
-async def stalls():
-    """Yields a list that gets each delay of the event loop, in seconds."""
-    seen = [0.0]
-
-    async def watch():
-        while True:
-            begun = time.perf_counter()
-            await asyncio.sleep(0.005)
-            seen.append(time.perf_counter() - begun - 0.005)
-
-    watcher = asyncio.create_task(watch())
-    yield seen
-    watcher.cancel()
-
-
 def header(*names):
     row(*names)
     row(*["---"] * len(names))

@@ -17,8 +17,8 @@ from athlete.dashboard.server import open_dashboard
 from athlete.host.commands import new_session
 from athlete.models.base import Call, Reply, Usage
 from athlete.settings import sources
+from athlete.store.opening import open_store
 from athlete.store.schema import sessions
-from athlete.store.store import open_store
 from benchmarks.bench import bench, header, row
 
 COUNT = 10_000

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from athlete.agent import events, prompt
 from athlete.settings import sources
-from athlete.store.store import open_store
+from athlete.store.opening import open_store
 from athlete_channels.weixin.account import Account
 from benchmarks.bench import bench, counts
 from tests.standins.model import call

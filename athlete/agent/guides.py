@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.text import open_text, printable
-from athlete.workspace.paths import Workspace
+from athlete.workspace.paths import ATTACHMENTS, Workspace
 from athlete.workspace.snapshots import Edit
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,6 @@ NAMES = ("AGENTS.override.md", "AGENTS.md")
 LONGEST = 32_768  # bytes at one time; less where the context is small
 INTRO = "The project's instructions. A deeper folder's win over a higher one's, and the user's words over all."
 CUT = "\n[The rest of this file is left out for its length.]"
-ATTACHMENTS = "inbox"
 
 
 async def begin(session: Session) -> None:
@@ -72,7 +72,7 @@ def _down_to(workspace: Workspace, name: str) -> list[Path]:
         real = workspace.readable(name)
     except ToolError:
         return []
-    parts = workspace.name(real if real.is_dir() else real.parent).split("/")
+    parts = workspace.name(real if os.path.isdir(real) else real.parent).split("/")
     if parts[0] in ("", ".", ATTACHMENTS):  # the first two are outside the workspace, and its root
         return []
     return [workspace.root.joinpath(*parts[: depth + 1]) for depth in range(len(parts))]

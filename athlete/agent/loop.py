@@ -47,7 +47,7 @@ async def _do(session: Session) -> None:
 
 async def abandon(session: Session) -> list[Event]:
     """An end to every worker, open call and job, so that the task can end where it stands."""
-    workers = await session.dismiss()
+    workers = await session.dismiss(session)
     jobs = [await session.jobs.stop(job) for job in session.state.live_jobs]
     await session.jobs.close()
     return [*workers, *[await calls.abandoned(session, call) for call in session.state.pending.values()], *jobs]

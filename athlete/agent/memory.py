@@ -13,6 +13,7 @@ from athlete.settings.language import say
 from athlete.settings.secrets import redact
 from athlete.store.passages import Passage
 from athlete.text import visible
+from athlete.workspace.paths import GUESTS
 
 if TYPE_CHECKING:
     from athlete.agent.session import Session
@@ -34,7 +35,7 @@ def user_of(session: "Session") -> str:
     folder, name = os.path.split(row.workspace)
     # The name alone still tells after the state folder has moved.
     named = name == guest_name(row.channel, row.chat)
-    return name if named or folder == f"{session.workspace.state}/workspaces" else OWNER
+    return name if named or folder == f"{session.workspace.state}/{GUESTS}" else OWNER
 
 
 def worded(text: str) -> str:

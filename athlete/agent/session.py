@@ -29,7 +29,9 @@ from athlete.agent.jobs import Jobs
 from athlete.agent.registry import Registry
 from athlete.agent.skills import Skill
 from athlete.agent.state import State
+from athlete.errors import Declined
 from athlete.models.base import Model
+from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
 from athlete.store.store import PASSING, Intake, SessionRow, Store
@@ -112,7 +114,7 @@ class Audience(Protocol):
     def report(self, ended: JobEnded, /) -> Awaitable[None]:
         """Put a job's end into the inbox, which wakes the session."""
 
-    def notice(self, event: Event) -> None:
+    def notice(self, session: "Session", event: Event, /) -> None:
         """An event was recorded."""
 
 
@@ -129,8 +131,8 @@ class Session:
         self.action: Action | None = None
         """For a worker, how its step is done, if the program made that step."""
         self.lead, self.children = lead, dict[str, Session]()
-        self.dismiss: Callable[[], Awaitable[list[Event]]] = _nobody
-        """Stops its workers. The runner provides it."""
+        self.dismiss: Callable[[Session], Awaitable[list[Event]]] = _nobody
+        """Stops its workers. The runner provides it. Nothing here refers back, so a session is freed at once."""
         self.stirred = asyncio.Event()
         """Set when there may be something new to do."""
         self._turn = asyncio.Lock()
@@ -171,6 +173,8 @@ class Session:
         found: list[Event] = []
         while len(found) < self.position:
             page = await self.agent.store.events(self.row.id, len(found), min(PAGE, self.position - len(found)))
+            if not page:  # it has been deleted meanwhile
+                raise Declined(say("no_such_session", session=self.row.id))
             found += (events.decode(stored) for _, stored in page)
         return found
 
@@ -213,7 +217,7 @@ class Session:
             self.row = row
             await self._fold(happened)
             for event in happened:
-                self.audience.notice(event)
+                self.audience.notice(self, event)
             if mail:
                 self.audience.post()
 
@@ -226,7 +230,7 @@ def _afresh(journal: Sequence[Event]) -> State:
     return state
 
 
-async def _nobody() -> list[Event]:
+async def _nobody(session: Session) -> list[Event]:
     return []
 
 

@@ -181,6 +181,8 @@ class State:
                 self.crashes += 1
             case e.Undone(report=report):
                 tell(prompt.note(f"The user undid a task's changes. {report}"))
+                if task.outcome:  # or its receipt would vouch for files that are gone
+                    task.outcome = structs.replace(task.outcome, receipt=f"{task.outcome.receipt}\n{report}".strip())
             case e.Rewound():
                 self._halt()
             case e.Judged(findings):

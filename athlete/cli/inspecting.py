@@ -20,7 +20,7 @@ def sessions(most: int, everywhere: bool, archived: bool, as_json: bool) -> None
     """List this project's sessions, the latest first."""
     import asyncio
 
-    from athlete.store.store import open_store
+    from athlete.store.opening import open_store
 
     with open_store(invocation.settings()) as store:
         rows = asyncio.run(store.latest_sessions(None if everywhere else str(invocation.project()), most, archived))

@@ -21,7 +21,7 @@ from athlete.plans.workers import Worker, configured
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.sources import state_folder
-from athlete.store.store import open_store
+from athlete.store.opening import open_store
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox import choose
 from athlete_channels.weixin.account import Account

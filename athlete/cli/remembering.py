@@ -10,7 +10,7 @@ def _do(*words: str, as_json: bool = False) -> None:
     settings = invocation.settings()
     from athlete.agent.memory import OWNER
     from athlete.host.memories import decide
-    from athlete.store.store import open_store
+    from athlete.store.opening import open_store
 
     async def work() -> None:
         with open_store(settings) as store:

@@ -23,8 +23,8 @@ def schedules(everywhere: bool, as_json: bool) -> None:
     import asyncio
 
     from athlete.host.schedules import describe
+    from athlete.store.opening import open_store
     from athlete.store.schedules import live
-    from athlete.store.store import open_store
 
     with open_store(invocation.settings()) as store:
         found = asyncio.run(live(store, None))
@@ -47,7 +47,7 @@ def cancel(schedule_id: str) -> None:
     import asyncio
 
     from athlete.store import schedules as stored
-    from athlete.store.store import open_store
+    from athlete.store.opening import open_store
 
     with open_store(invocation.settings()) as store:
         if not asyncio.run(stored.cancel(store, None, schedule_id)):

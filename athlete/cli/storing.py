@@ -37,7 +37,7 @@ def backup(target: Path) -> None:
 def copy(source: Path | None) -> None:
     """Copy the SQLite store, or the backup SOURCE, into the empty Postgres of ATHLETE_DATABASE_URL."""
     from athlete.store import copying
-    from athlete.store.store import open_store
+    from athlete.store.opening import open_store
 
     if not (settings := invocation.settings()).database_url:
         raise SettingsError(say("needs_postgres"))
@@ -52,7 +52,7 @@ def copy(source: Path | None) -> None:
 
 
 def _own_file(settings: Settings) -> Path:
-    from athlete.store.store import sqlite_file
+    from athlete.store.opening import sqlite_file
 
     if not (file := sqlite_file(settings)).exists():
         raise SettingsError(say("no_store", file=file))

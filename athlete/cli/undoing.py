@@ -27,7 +27,7 @@ async def _opened(
 ) -> AsyncIterator["Session"]:
     from athlete.cli import lookup
     from athlete.host import keeping
-    from athlete.plans.scheduler import Scheduler
+    from athlete.plans.scheduler import dismissal
     from athlete_channels.terminal import Terminal
 
     async with lookup.looking(invocation.settings(), invocation.project(), Terminal()) as host:
@@ -42,7 +42,7 @@ async def _opened(
             return
         async with keeping.at_rest(session):
             await session.catch_up()
-            session.dismiss = Scheduler(session, host.team_of(session.row)).dismiss
+            session.dismiss = dismissal(host.team_of(session.row))
             if session.audience.in_chat:  # the report goes to the chat, and so is not printed by itself
                 host.listeners.append(lambda _, event: click.echo(getattr(event, "report", ""), err=True))
             yield session

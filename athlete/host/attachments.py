@@ -16,7 +16,7 @@ from athlete.errors import ToolError
 from athlete.host.channel import Attachment, Channel, ChannelError, Outage
 from athlete.host.delivery import pauses
 from athlete.settings.language import say
-from athlete.workspace.paths import Workspace, replacing
+from athlete.workspace.paths import ATTACHMENTS, Workspace, replacing
 
 TRIED = (".docx", ".xlsx", ".xls", ".ods", ".pptx", ".pdf")  # opened on arrival, so that the user hears of damage
 TRIES = 4
@@ -69,7 +69,7 @@ async def _fetch(channel: Channel, attachment: Attachment, to: Path) -> None:
 
 
 def _file_away(workspace: Workspace, download: Path, name: str) -> Path:
-    folder = workspace.writable("inbox")
+    folder = workspace.writable(ATTACHMENTS)
     folder.mkdir(parents=True, exist_ok=True)
     for candidate in numbered(name):
         target = folder / candidate

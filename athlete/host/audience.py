@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from athlete.agent.events import Asked, Ended, Event, JobEnded, Paused, Queued, Received, Rewound, Undone
+from athlete.agent.session import Session
 from athlete.host.channel import File, Limits, Outbound, Text
 from athlete.settings.language import say
 
@@ -16,7 +17,7 @@ class Audience:
     limits: Limits
     post: Callable[[], None]
     report: Callable[[JobEnded], Awaitable[None]]
-    notice: Callable[[Event], None]
+    notice: Callable[[Session, Event], None]
     silent: bool = False
     """A worker has no chat: its lead speaks for it."""
 

@@ -16,9 +16,10 @@ from athlete.host.host import Host
 from athlete.host.runner import Runner
 from athlete.settings.language import say
 from athlete.store import jobs
+from athlete.store.opening import sqlite_file
 from athlete.store.postgres import Postgres
 from athlete.store.shift import Shift, listen
-from athlete.store.store import SessionRow, sqlite_file
+from athlete.store.store import SessionRow
 
 log = logging.getLogger(__name__)
 

@@ -28,7 +28,7 @@ from athlete.settings.sources import state_folder
 from athlete.store import jobs
 from athlete.store.store import TERMINAL, Intake, OutboxRow, SessionRow
 from athlete.text import printable
-from athlete.workspace.paths import Workspace
+from athlete.workspace.paths import GUESTS, Workspace
 
 log = logging.getLogger(__name__)
 
@@ -188,7 +188,7 @@ class Host:
     def root_for(self, channel: Channel, user: str) -> Path:
         if user == channel.allowed[0]:
             return self.project
-        return self.state / "workspaces" / guest_name(channel.name, user)
+        return self.state / GUESTS / guest_name(channel.name, user)
 
     def workspace(self, row: SessionRow) -> Workspace:
         root, settings = Path(row.workspace), self.agent.settings
@@ -219,11 +219,8 @@ class Host:
             await self.store.put(*inbox.addressed(row, ended))
             await self.wake(row)
 
-        audience = Audience(
-            limits, lambda: self.post(row.channel, row.chat), report, lambda e: self._notice(session, e)
-        )
-        session = Session(row, self.agent.for_guest() if workspace.hidden else self.agent, workspace, audience)
-        return session
+        audience = Audience(limits, lambda: self.post(row.channel, row.chat), report, self._notice)
+        return Session(row, self.agent.for_guest() if workspace.hidden else self.agent, workspace, audience)
 
     def _notice(self, session: Session, event: Event) -> None:
         row, channel = session.row, self.channels.get(session.row.channel)

@@ -16,7 +16,7 @@ from athlete.errors import AthleteError, Declined
 from athlete.host import inbox, locks
 from athlete.host.channel import Channel, Text
 from athlete.host.inbox import Letter, Stop, Told, Undo
-from athlete.plans.scheduler import Scheduler, Team
+from athlete.plans.scheduler import Scheduler, Team, dismissal
 from athlete.settings.language import language, say
 from athlete.store.database import StoreError
 from athlete.store.store import StalePosition
@@ -44,7 +44,7 @@ class Runner:
     def __init__(self, session: Session, channels: Mapping[str, Channel], team: Workers) -> None:
         self.session, self.channels, self.team = session, channels, team
         self.scheduler = Scheduler(session, team)
-        session.dismiss = self.scheduler.dismiss
+        session.dismiss = dismissal(team)
         self.leaving = False
         self._seen: Container[int] = ()
         """The inbox as the turn found it. A turn that sees to a stop must not be cut short by that same stop."""

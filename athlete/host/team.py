@@ -107,7 +107,7 @@ class Team:
             await agent.store.put(*inbox.addressed(row, ended))
             self._wake(child)
 
-        def notice(event: e.Event) -> None:
+        def notice(child: Session, event: e.Event) -> None:
             if isinstance(event, e.Messaged):
                 lead.stirred.set()
             self._notice(child, event)

@@ -28,8 +28,6 @@ D = TypeVar("D", bound="Database")
 Work = Callable[[Connection], Any]
 Outcome = tuple[Any, BaseException | None]
 
-LARGEST_GROUP = 64  # transactions that share a commit
-
 
 class StoreError(AthleteError):
     """The database is full, locked, damaged or out of reach."""
@@ -42,6 +40,8 @@ class Backend(Protocol):
     paramstyle: Literal["named", "pyformat"]
     lasting: bool
     """What is stored outlives the process."""
+    largest_group: int
+    """How many transactions may share a commit."""
     clustered: bool
     """Workers run the chats' sessions."""
 
@@ -61,9 +61,9 @@ class Backend(Protocol):
 
 
 class Database:
-    """One connection on one thread, so transactions run in the order they were asked for.
+    """Transactions have one connection on one thread, and run in the order they were asked for.
 
-    Those that are waiting commit as one, so a hundred chats wait for the disk hardly longer than one does.
+    On SQLite those that wait commit as one, so a hundred chats wait for the disk hardly longer than one does.
     """
 
     def __init__(self, backend: Backend) -> None:
@@ -114,7 +114,7 @@ class Database:
         self._db.close()
 
     def _work_off(self) -> None:
-        waiting = [self._asked.popleft() for _ in range(min(len(self._asked), LARGEST_GROUP))]
+        waiting = [self._asked.popleft() for _ in range(min(len(self._asked), self.backend.largest_group))]
         if group := [(work, result) for work, result in waiting if not result.cancelled()]:
             works, results = zip(*group, strict=True)
             results[0].get_loop().call_soon_threadsafe(_hand_over, results, self._outcomes(works))

@@ -36,6 +36,7 @@ class _TypedText(_Text):
 
 class Postgres:
     dialect, lasting, clustered = "postgresql+psycopg://", True, True
+    largest_group = 1  # the groups of two processes could wait for each other's rows
     paramstyle: Literal["named", "pyformat"] = "pyformat"
 
     def __init__(self, url: str, state: Path) -> None:

@@ -1,19 +1,22 @@
 """The schedules. One that is over keeps its row, so that the call which made it cannot make it again."""
 
 from msgspec import Struct, structs
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, or_, select, true
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, select, true, union_all
 
 from athlete.store.schema import inbox, outbox, schedules, sessions
 from athlete.store.statements import Statement
 from athlete.store.store import Intake, SessionRow, Store, session_row, take_in
 
 _LIVE = schedules.c.due.is_not(None)
-_UNREAD = exists().where(inbox.c.session == sessions.c.id)
+_RUNS = (
+    select(sessions).filter_by(channel=bindparam("channel"), chat=bindparam("chat")).where(sessions.c.schedule != "")
+)
 _OPEN_RUNS = Statement(
-    select(sessions)
-    .where(sessions.c.channel == bindparam("channel"), sessions.c.chat == bindparam("chat"), sessions.c.schedule != "")
-    .where(or_(sessions.c.status == "working", sessions.c.status == "waiting", _UNREAD))
-    .order_by(sessions.c.updated.desc())
+    union_all(
+        _RUNS.filter_by(status="working"),
+        _RUNS.filter_by(status="waiting"),
+        _RUNS.filter_by(status="new").where(exists().where(inbox.c.session == sessions.c.id)),
+    )
 )
 
 
@@ -80,7 +83,8 @@ async def fire(store: Store, schedule: Schedule, following: float | None, intake
 
 async def open_runs(store: Store, channel: str, chat: str) -> list[SessionRow]:
     """The sessions that schedules began in a chat and that have not ended, the latest to change first."""
-    return list(map(session_row, await store.look(_OPEN_RUNS, channel=channel, chat=chat)))
+    rows = map(session_row, await store.look(_OPEN_RUNS, channel=channel, chat=chat))
+    return sorted(rows, key=lambda row: -row.updated)
 
 
 async def answer_is_held(store: Store, schedule_id: str, channel: str, chat: str) -> bool:

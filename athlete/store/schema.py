@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -21,9 +21,9 @@ sessions = Table(
     Column("updated", Float, nullable=False),
     Column("archived", Boolean, nullable=False),
     Column("schedule", Text, nullable=False),
-    Index("sessions_by_chat", "channel", "chat", "created"),
+    Index("sessions_by_chat", "channel", "chat", "schedule", "created"),
     Index("sessions_by_workspace", "workspace", "updated"),
-    Index("sessions_by_status", "status"),
+    Index("sessions_by_status", "status", "channel", "chat"),
 )
 
 journal = Table(

@@ -16,6 +16,7 @@ LOCK_PATIENCE = 10  # seconds that a transaction waits for another process
 
 class Sqlite:
     dialect, clustered = "sqlite://", False
+    largest_group = 64
     paramstyle: Literal["named", "pyformat"] = "named"
 
     def __init__(self, file: Path | None) -> None:

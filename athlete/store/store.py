@@ -1,25 +1,19 @@
 """What the rest of the program asks of the database. Bodies and events are opaque bytes here."""
 
-import contextlib
-import importlib.util
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, structs
 from sqlalchemy import Connection, bindparam, select, text, union
 from sqlalchemy.exc import IntegrityError
 
-from athlete.errors import AthleteError, SettingsError
+from athlete.errors import AthleteError
 from athlete.settings.language import say
-from athlete.settings.schema import Settings
-from athlete.settings.sources import state_folder
 from athlete.store import passages
-from athlete.store.database import Backend, Database, transaction
+from athlete.store.database import Database, transaction
 from athlete.store.passages import Passage
 from athlete.store.schema import inbox, journal, marks, outbox, seen, sessions
-from athlete.store.sqlite import Sqlite
 from athlete.store.statements import Statement
 
 TERMINAL = "terminal"
@@ -280,24 +274,6 @@ class Store(Database):
         """Drop old message keys, and old passing marks."""
         db.execute(marks.delete().where(marks.c.at < before, marks.c.name.startswith(PASSING)))
         db.execute(seen.delete().where(seen.c.at < before))
-
-
-def open_store(settings: Settings, in_memory: bool = False) -> contextlib.closing[Store]:
-    return contextlib.closing(Store(Sqlite(None) if in_memory else _backend(settings)))
-
-
-def sqlite_file(settings: Settings) -> Path:
-    return state_folder(settings) / "athlete.db"
-
-
-def _backend(settings: Settings) -> Backend:
-    if not settings.database_url:
-        return Sqlite(sqlite_file(settings))
-    if not all(map(importlib.util.find_spec, ("psycopg", "procrastinate"))):
-        raise SettingsError(say("postgres_extra"))
-    from athlete.store.postgres import Postgres
-
-    return Postgres(settings.database_url, state_folder(settings))
 
 
 def session_row(row: Sequence[Any]) -> SessionRow:

@@ -21,6 +21,10 @@ from athlete.workspace.limits import Access, Limits
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+ATTACHMENTS = "inbox"
+"""The folder of a workspace that holds what the user sent."""
+GUESTS = "workspaces"
+"""The folder of the state that holds further users' workspaces."""
 TMP = Path("/tmp")
 TMPDIR = re.compile(r"^\$(TMPDIR|\{TMPDIR\})(?=/|$)")
 

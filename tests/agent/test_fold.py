@@ -4,15 +4,19 @@ import asyncio
 import json
 
 import msgspec
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from athlete import app
 from athlete.agent import compaction, events
 from athlete.agent import events as e
 from athlete.agent.loop import _with_unique_ids
 from athlete.agent.state import State
+from athlete.errors import Declined
 from athlete.models.base import Call, Reply, Request, Result, Usage
 from athlete.models.providers import connect
+from athlete.settings import sources
 from athlete.settings.schema import Settings
 from tests.standins.formats import Messages, Responses
 from tests.standins.model import Chat, checked
@@ -63,3 +67,12 @@ async def test_any_history_is_accepted_by_every_format():
 
     holds()
     await asyncio.gather(*(client.aclose() for client in clients.values()))
+
+
+async def test_the_journal_of_a_deleted_session_is_an_error(run, project):
+    ended = await run("Hello.")
+    async with app.open_host(sources.load(project, {}), project, []) as host:
+        await (session := host.session(ended.row)).catch_up()
+        await host.store.delete([ended.row.id])
+        with pytest.raises(Declined):
+            await session.journal()

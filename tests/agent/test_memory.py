@@ -11,8 +11,9 @@ from athlete.agent.events import Learned
 from athlete.agent.memory import OWNER
 from athlete.settings import sources
 from athlete.store import passages, terms
+from athlete.store.opening import open_store
 from athlete.store.passages import Passage
-from athlete.store.store import SessionRow, StalePosition, open_store
+from athlete.store.store import SessionRow, StalePosition
 from athlete_channels.terminal import Terminal
 from tests.standins.model import call, refusal
 

@@ -265,3 +265,10 @@ async def test_what_a_check_changed_can_be_undone(run, athlete, project):
     )
     await athlete("undo")
     assert (project / "mine").read_text() == "precious"
+
+
+async def test_the_receipt_of_an_undone_task_says_so(run, athlete):
+    await run(call("write_file", path="a.txt", content="x"), "Done.")
+    report = (await athlete("undo")).err.strip()
+    assert "a.txt" in report
+    assert (await athlete("status", "--json")).json["receipt"].endswith(report)

@@ -17,7 +17,8 @@ from athlete.agent import events as e
 from athlete.cli import root
 from athlete.host.ledger import literal
 from athlete.settings import sources
-from athlete.store.store import Intake, SessionRow, open_store
+from athlete.store.opening import open_store
+from athlete.store.store import Intake, SessionRow
 from tests.conftest import Exit
 from tests.plans.script import cast, plan, step, write
 from tests.standins.model import call, refusal

@@ -23,7 +23,8 @@ from athlete.host.channel import Text
 from athlete.settings import sources
 from athlete.settings.language import catalogue
 from athlete.store import schedules
-from athlete.store.store import Intake, open_store
+from athlete.store.opening import open_store
+from athlete.store.store import Intake
 from athlete_tools.browser import program
 from tests.plans.script import opening, plan, step, write
 from tests.standins.model import call

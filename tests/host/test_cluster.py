@@ -8,7 +8,8 @@ import pytest
 
 from athlete.agent import prompt
 from athlete.settings import sources
-from athlete.store.store import Intake, SessionRow, open_store
+from athlete.store.opening import open_store
+from athlete.store.store import Intake, SessionRow
 from tests.plans.script import cast, files, plan, step, write
 from tests.standins.model import call
 from tests.standins.server import until

@@ -11,8 +11,9 @@ from sqlalchemy import select
 from athlete.errors import Declined
 from athlete.settings import sources
 from athlete.store import copying, schema
+from athlete.store.opening import open_store, sqlite_file
 from athlete.store.sqlite import Sqlite
-from athlete.store.store import Intake, SessionRow, Store, open_store, sqlite_file
+from athlete.store.store import Intake, SessionRow, Store
 from tests.standins.model import call
 
 ROW = SessionRow("s", "chat:1", "7", "/w", 1.0)

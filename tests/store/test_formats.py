@@ -14,8 +14,9 @@ from athlete.host import inbox
 from athlete.host.channel import decode_outbound
 from athlete.settings import sources
 from athlete.store import copying, schedules
+from athlete.store.opening import open_store, sqlite_file
 from athlete.store.schema import REVISION
-from athlete.store.store import TEAM, open_store, sqlite_file
+from athlete.store.store import TEAM
 
 FORMATS = Path(__file__).with_name("formats")
 

@@ -7,7 +7,7 @@ import pytest
 
 from athlete.settings import sources
 from athlete.store import jobs
-from athlete.store.store import open_store
+from athlete.store.opening import open_store
 from tests.standins.server import until
 
 shift = pytest.importorskip("athlete.store.shift")

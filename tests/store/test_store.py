@@ -5,13 +5,16 @@ import pytest
 import sqlalchemy
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from msgspec.structs import asdict, replace
 
 from athlete.settings import sources
 from athlete.store.database import StoreError
+from athlete.store.opening import open_store
 from athlete.store.passages import Passage
-from athlete.store.schema import metadata
+from athlete.store.schedules import open_runs
+from athlete.store.schema import metadata, sessions
 from athlete.store.sqlite import Sqlite
-from athlete.store.store import Intake, SessionRow, StalePosition, Store, open_store
+from athlete.store.store import Intake, SessionRow, StalePosition, Store
 
 ROW = SessionRow("s", "chat:1", "7", "/w", 1.0)
 
@@ -97,3 +100,13 @@ def test_a_file_that_is_no_database_gets_a_clear_error(tmp_path):
     (tmp_path / "a.db").write_text("something else entirely, and long enough to have a header" * 9)
     with pytest.raises(StoreError, match=r"not a database.*backup"):
         Store(Sqlite(tmp_path / "a.db"))
+
+
+async def test_a_chats_session_is_found_without_going_through_its_ended_runs(project):
+    with open_store(sources.load(project, {})) as store:
+        runs = [asdict(replace(ROW, id=str(n), schedule="s", status="done", created=2.0 + n)) for n in range(2000)]
+        await store.run(lambda db: db.execute(sessions.insert(), [asdict(ROW), *runs]))
+        steps = []
+        store._reader.set_progress_handler(lambda: steps.append(1), 1)
+        assert (await store.current_session("chat:1", "7"), await open_runs(store, "chat:1", "7")) == (ROW, [])
+    assert 0 < len(steps) < len(runs)
