@@ -11,6 +11,7 @@ from athlete.errors import ToolError
 from athlete.settings.secrets import redact
 from athlete.workspace import changes, processes
 from athlete.workspace.paths import Workspace
+from athlete.workspace.spare import Spare
 
 LARGEST_LOG = 16 << 20
 NEWS = 3000  # bytes of a job's last output that the model gets unasked
@@ -23,6 +24,7 @@ class Jobs:
         self.running: dict[str, asyncio.Task[None]] = {}
         self.servers: set[str] = set()
         """Jobs that the web tools have talked to. Like declared servers, they hold up no task."""
+        self.spare = Spare()
         self._pids: dict[str, int] = {}
         self._read: dict[str, int] = {}
         self._changes: dict[str, changes.Change] = {}
@@ -59,6 +61,7 @@ class Jobs:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await self.spare.close()
 
     def unread(self, job_id: str) -> str:
         """The output since the last look."""

@@ -19,11 +19,10 @@ from athlete.errors import ToolError
 from athlete.settings import sources
 from athlete.workspace import processes, sandbox
 from athlete.workspace.limits import Access, access
-from athlete.workspace.paths import Workspace, save
+from athlete.workspace.paths import save
 from athlete.workspace.sandbox import landlock, probe, seatbelt
 from tests.standins.server import until
 
-LINUX = [pytest.param(name, marks=pytest.mark.sandbox(name)) for name in ("bubblewrap", "landlock")]
 # In a user namespace, nobody has no capabilities but can still read an interpreter in root's home folder.
 AS_NOBODY = ["unshare", "--user", "--map-user=65534", "--map-group=65534"]
 ATHLETE = """
@@ -33,16 +32,6 @@ root, state, backend, command = sys.argv[1:]
 workspace = paths.Workspace(pathlib.Path(root), pathlib.Path(state), "s", sandbox=backend)
 print(asyncio.run(processes.run(workspace, command.replace("ATHLETE_PID", str(os.getpid())), 60)).output, end="")
 """
-
-
-@pytest.fixture
-def workspace(home, project):
-    return Workspace(project, home / "state", "s")
-
-
-@pytest.fixture(params=LINUX)
-def confined(request, workspace):
-    return replace(workspace, sandbox=request.param)
 
 
 @pytest.fixture(params=["root", "ordinary"])

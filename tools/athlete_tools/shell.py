@@ -14,9 +14,8 @@ MOST_JOBS = 8
 async def run_shell(ctx: Context, command: str, cwd: str = "", timeout_ms: int = 120_000, outside: bool = False) -> str:
     """Run a bash command, without input, and return its output. Processes that it leaves running are ended.
     `outside` asks the user to let it run outside the sandbox: only when it cannot work inside."""
-    ran = await processes.run(
-        ctx.workspace, command, max(timeout_ms, 1) / 1000, _folder(ctx, cwd), outside=ctx.leave.outside
-    )
+    seconds, folder, spare = max(timeout_ms, 1) / 1000, _folder(ctx, cwd), ctx.session.jobs.spare
+    ran = await processes.run(ctx.workspace, command, seconds, folder, outside=ctx.leave.outside, spare=spare)
     ctx.events.extend([Passed(command)] if ran.status == 0 else [])
     return ran.output if ran.status == 0 else f"{ran.output}\n{ran.ending}".lstrip()
 

@@ -1,5 +1,6 @@
 """What a back end is, and the rules that it is given."""
 
+import contextlib
 import functools
 import os
 import shutil
@@ -39,6 +40,16 @@ def _pinned(entries: tuple[tuple[Path, Access], ...]) -> Limits:
     limits = dict(entries)
     around = {folder for path, granted in limits.items() if granted < Access.WRITE for folder in path.parents}
     return limits | {folder: Access.WRITE for folder in around if access(limits, folder) is Access.WRITE}
+
+
+def ground(workspace: Workspace, cwd: Path) -> list[tuple[int, int, int]]:
+    """What stands at each rule's path. A sandbox holds on to files, not names, so it is stale once this changes."""
+    found = []
+    for path, granted in [*rules(workspace).items(), (cwd, Access.WRITE)]:
+        with contextlib.suppress(OSError):
+            seen = os.lstat(path)  # the time counts, since a new file can get the number of a deleted one
+            found.append((seen.st_dev, seen.st_ino, 0 if granted is Access.WRITE else seen.st_ctime_ns))
+    return found
 
 
 def program(name: str) -> str | None:

@@ -81,7 +81,8 @@ def supervise(command: int) -> int:
     """Wait until the command ends or Athlete lets go of standard input. Orphans, daemons too, become our children."""
 
     def leash() -> None:
-        while not select.select([0], [], [], 0.1)[0]:
+        (hang_up := select.poll()).register(0, select.POLLHUP)
+        while not hang_up.poll(100):
             clear_office_sockets()
         kill(command)
 

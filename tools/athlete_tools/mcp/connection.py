@@ -16,8 +16,8 @@ from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, REQUEST_TIMEOUT, CallTo
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.settings.network import cause_of, is_loopback
-from athlete.workspace.processes import SHELL
 from athlete.workspace.sandbox.environment import PASSED_ON
+from athlete.workspace.shells import SHELL
 from athlete_tools.mcp import errorlog
 from athlete_tools.mcp.config import Entry, unloggable
 from athlete_tools.web.marks import as_data

@@ -1,0 +1,51 @@
+"""The sandbox for a session's next command, built while the model thinks: that is most of what a short one takes."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+from weakref import WeakSet
+
+from athlete.errors import ToolError
+from athlete.workspace.paths import Workspace
+from athlete.workspace.shells import Launch, Shell, within
+
+MOST = 4  # in the whole process, since a busy one has no time to build what may go unused
+PAUSE = 0.02  # seconds, in which the last result goes out to the model
+
+
+class Spare:
+    """It serves one command, and only if a sandbox built at that moment would be the same."""
+
+    def __init__(self) -> None:
+        self._building: asyncio.Task[Shell | None] | None = None
+        self._needed = asyncio.Event()
+
+    def prepare(self, workspace: Workspace, cwd: Path) -> None:
+        if not self._building and len(_held) < MOST:
+            _held.add(self)
+            self._needed.clear()
+            self._building = asyncio.create_task(self._build(workspace, cwd))
+
+    async def take(self, launch: Launch | None) -> Shell | None:
+        if not self._building:
+            return None
+        self._needed.set()
+        shell = await asyncio.shield(self._building)
+        self._building = None
+        _held.discard(self)
+        if shell and (shell.launch != launch or shell.exited.is_set()):
+            await shell.end()
+            return None
+        return shell
+
+    async def close(self) -> None:
+        await self.take(None)
+
+    async def _build(self, workspace: Workspace, cwd: Path) -> Shell | None:
+        with contextlib.suppress(ToolError, OSError):  # the next command will meet it, and say so
+            if not await within(PAUSE, self._needed):
+                return await Shell(await asyncio.to_thread(Launch.of, workspace, cwd)).start()
+        return None
+
+
+_held = WeakSet[Spare]()
