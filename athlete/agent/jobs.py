@@ -24,7 +24,7 @@ class Jobs:
         self.running: dict[str, asyncio.Task[None]] = {}
         self.servers: set[str] = set()
         """Jobs that the web tools have talked to. Like declared servers, they hold up no task."""
-        self.spare = Spare()
+        self.spare = Spare(workspace)
         self._pids: dict[str, int] = {}
         self._read: dict[str, int] = {}
         self._changes: dict[str, changes.Change] = {}

@@ -76,6 +76,7 @@ async def _ask_model(session: Session) -> None:
     request = Request(system + state.guide + await memory.for_prompt(session), tools, state.history.messages)
     if session.has_model and await compaction.make_room(session, request):
         return
+    session.jobs.spare.prepare()
     try:
         reply = await agent.model.complete(request, session.draft)
     except Overflow:

@@ -4,30 +4,15 @@ import asyncio
 import contextlib
 import string
 
-from athlete.agent.events import LEAD
 from athlete.agent.prompt import describe
 from athlete.agent.session import Session
 from athlete.host.channel import Channel, ChannelError, Progress
+from athlete.host.views import plan_lines
 from athlete.settings.secrets import redact
 
 FIRST, EVERY, TYPING_EVERY = 0.3, 1, 4  # seconds; a quick answer needs none of this
 SHORTEST_DRAFT = 200
 LONGEST_STATUS = 3000
-STEP_MARKS = {"completed": "✓", "running": "▶", "merged": "▶", "failed": "✗", "skipped": "–", "pending": "○"}
-
-
-def plan_lines(session: Session) -> list[str]:
-    plan = session.state.task.plan
-    if flow := session.state.task.flow:
-        return [
-            f"{STEP_MARKS[flow.ended.get(each) or ('running' if each in flow.begun else 'pending')]} {each}"
-            for each in flow.steps
-        ]
-    workers = {step.id: f" ({plan.tried.get(step.id, [step.worker])[-1]})" * (step.worker != LEAD) for step in plan}
-    return [
-        f"{STEP_MARKS[plan.standing(step)]} {step.text.strip().partition(chr(10))[0][:200]}{workers[step.id]}"
-        for step in plan
-    ]
 
 
 def settled_draft(session: Session) -> str:

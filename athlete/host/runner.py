@@ -163,6 +163,7 @@ class Runner:
         elif state.busy or (state.due == "idle" and not expecting):
             await loop.step(session)
         elif (expecting or serving) and not self.leaving:
+            await session.jobs.spare.close()
             await session.stirred.wait()  # they live in this process, so it keeps the session
         else:
             return False

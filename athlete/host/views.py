@@ -5,9 +5,24 @@ from athlete.agent.prompt import describe
 from athlete.agent.receipt import MARKS, verdict
 from athlete.agent.session import Session
 from athlete.host.channel import File, decode_outbound
-from athlete.host.presence import plan_lines
 from athlete.settings.language import say
 from athlete.store.store import OutboxRow
+
+STEP_MARKS = {"completed": "✓", "running": "▶", "merged": "▶", "failed": "✗", "skipped": "–", "pending": "○"}
+
+
+def plan_lines(session: Session) -> list[str]:
+    plan = session.state.task.plan
+    if flow := session.state.task.flow:
+        return [
+            f"{STEP_MARKS[flow.ended.get(each) or ('running' if each in flow.begun else 'pending')]} {each}"
+            for each in flow.steps
+        ]
+    workers = {step.id: f" ({plan.tried.get(step.id, [step.worker])[-1]})" * (step.worker != e.LEAD) for step in plan}
+    return [
+        f"{STEP_MARKS[plan.standing(step)]} {step.text.strip().partition(chr(10))[0][:200]}{workers[step.id]}"
+        for step in plan
+    ]
 
 
 async def todos(session: Session) -> list[str]:

@@ -57,8 +57,6 @@ async def run(
         in_time = await within(seconds, shell.exited)
     finally:
         await shell.end()
-    if spare:
-        spare.prepare(workspace, cwd)
     return Ran(shell.output(), shell.process.get_returncode() if in_time else None)
 
 

@@ -10,41 +10,49 @@ from athlete.workspace.paths import Workspace
 from athlete.workspace.shells import Launch, Shell, within
 
 MOST = 4  # in the whole process, since a busy one has no time to build what may go unused
-PAUSE = 0.02  # seconds, in which the last result goes out to the model
+PAUSE = 0.02  # seconds, in which the request goes out to the model
 
 
 class Spare:
     """It serves one command, and only if a sandbox built at that moment would be the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.cwd: Path | None = None
+        """That of the last command. Before the first, nothing is built."""
         self._building: asyncio.Task[Shell | None] | None = None
         self._needed = asyncio.Event()
 
-    def prepare(self, workspace: Workspace, cwd: Path) -> None:
-        if not self._building and len(_held) < MOST:
+    def prepare(self) -> None:
+        """Not while a call's changes are still being put back: bubblewrap makes anew a file that it is to hide."""
+        if self.cwd and not self._building and len(_held) < MOST:
             _held.add(self)
             self._needed.clear()
-            self._building = asyncio.create_task(self._build(workspace, cwd))
+            self._building = asyncio.create_task(self._build(self.cwd))
 
     async def take(self, launch: Launch | None) -> Shell | None:
+        self.cwd = launch.cwd if launch else None
         if not self._building:
             return None
         self._needed.set()
         shell = await asyncio.shield(self._building)
         self._building = None
         _held.discard(self)
-        if shell and (shell.launch != launch or shell.exited.is_set()):
+        if shell and shell.exited.is_set():
+            shell.process.close()  # without a signal, as its id may be another's by now
+        elif shell and shell.launch != launch:
             await shell.end()
-            return None
-        return shell
+        else:
+            return shell
+        return None
 
     async def close(self) -> None:
         await self.take(None)
 
-    async def _build(self, workspace: Workspace, cwd: Path) -> Shell | None:
+    async def _build(self, cwd: Path) -> Shell | None:
         with contextlib.suppress(ToolError, OSError):  # the next command will meet it, and say so
             if not await within(PAUSE, self._needed):
-                return await Shell(await asyncio.to_thread(Launch.of, workspace, cwd)).start()
+                return await Shell(await asyncio.to_thread(Launch.of, self.workspace, cwd)).start()
         return None
 
 

@@ -19,28 +19,31 @@ from tests.standins.server import until
 
 
 def waiting(project):
-    """The shells that have started here and have no command yet."""
+    """The shells that have started here and have no command yet. A command's leash looks alike, but for its input."""
     found = psutil.process_iter(["cmdline", "cwd"])
-    return [each for each in found if each.info == {"cmdline": ["/bin/sh", "-s"], "cwd": str(project)}]
+    here = [each for each in found if each.info == {"cmdline": ["/bin/sh", "-s"], "cwd": str(project)}]
+    return [each for each in here if not os.path.exists(f"/proc/{each.pid}/fd/3")]
 
 
 @pytest.fixture
-async def spare():
-    yield (made := Spare())
-    await made.close()
+async def build(project):
+    """Run a command, and have the next one's sandbox built."""
+    spares = []
 
-
-@pytest.fixture
-def after(spare, project):
-    """Run a command once the spare has been built and `change` has been made."""
-
-    async def after(workspace, change, command):
-        await processes.run(workspace, "true", 60, spare=spare)
+    async def build(workspace, command="true"):
+        spares.append(spare := Spare(workspace))
+        await processes.run(workspace, command, 60, spare=spare)
+        spare.prepare()
         await until(lambda: waiting(project))
-        change()
-        return await processes.run(workspace, command, 60, spare=spare)
+        return spare
 
-    return after
+    yield build
+    for each in spares:
+        await each.close()
+
+
+async def use(spare, command, **options):
+    return await processes.run(spare.workspace, command, 60, spare=spare, **options)
 
 
 async def test_any_text_reaches_bash_as_it_is(confined):
@@ -58,25 +61,27 @@ def test_a_command_that_arrives_in_part_does_not_run():
         assert not subprocess.run(["/bin/sh", "-s"], input=script[:end], text=True, capture_output=True).stdout
 
 
-async def test_the_next_command_runs_in_the_spare_and_sees_what_was_written_meanwhile(confined, spare, project):
-    await processes.run(confined, "export LEFT=over", 60, spare=spare)
-    (shell,) = await until(lambda: waiting(project))
+async def test_the_next_command_runs_in_the_spare_and_sees_what_was_written_meanwhile(confined, build, project):
+    spare = await build(confined, "export LEFT=over")
+    (shell,) = waiting(project)
     line, used = {each.pid for each in (shell, *shell.parents())}, []
     save(project / "note", b"hello")
-    ran = await processes.run(confined, "cat note; echo $LEFT; exit 3", 60, started=used.append, spare=spare)
+    ran = await use(spare, "cat note; echo $LEFT; exit 3", started=used.append)
     assert (ran.output, ran.status, used[0] in line) == ("hello\n", 3, True)
 
 
 @pytest.mark.sandbox("bubblewrap")
-async def test_a_key_that_appears_meanwhile_is_hidden(workspace, after, project):
-    ran = await after(workspace, lambda: save(project / ".env", b"ATHLETE_API_KEY=treasure"), "cat .env; echo looked")
+async def test_a_key_that_appears_meanwhile_is_hidden(workspace, build, project):
+    spare = await build(workspace)
+    save(project / ".env", b"ATHLETE_API_KEY=treasure")
+    ran = await use(spare, "cat .env; echo looked")
     assert "treasure" not in ran.output
     assert ran.output.endswith("looked\n")
 
 
 @pytest.mark.sandbox("bubblewrap")
 @pytest.mark.parametrize("times", [1, 2])
-async def test_what_is_replaced_meanwhile_stays_hidden_or_read_only(workspace, after, project, times):
+async def test_what_is_replaced_meanwhile_stays_hidden_or_read_only(workspace, build, project, times):
     def renew():
         for _ in range(times):
             save(project / ".env", b"ATHLETE_API_KEY=treasure")
@@ -84,46 +89,69 @@ async def test_what_is_replaced_meanwhile_stays_hidden_or_read_only(workspace, a
             (project / ".git/hooks").mkdir(parents=True)
 
     renew()
-    ran = await after(workspace, renew, "cat .env; touch .git/hooks/pre-commit")
+    spare = await build(workspace)
+    renew()
+    ran = await use(spare, "cat .env; touch .git/hooks/pre-commit")
     assert "treasure" not in ran.output
     assert "Read-only" in ran.output
 
 
-async def test_a_workspace_that_was_made_anew_is_the_one_in_use(confined, after, project):
-    def renew():
-        project.rename(project.with_name("old"))
-        project.mkdir()
+async def test_a_file_that_is_replaced_beside_a_hidden_one_stays_readable(confined, build, home):
+    for name in ("conf/private", "conf/public"):
+        save(home / "shared" / name, b"old")
+    spare = await build(replace(confined, shared=(home / "shared",), hidden=(home / "shared/conf/private",)))
+    save(home / "shared/conf/public", b"new")
+    assert (await use(spare, f"cd {home}/shared/conf; cat private public 2>&-")).output == "new"
 
-    await after(confined, renew, "touch made")
+
+async def test_a_workspace_that_was_made_anew_is_the_one_in_use(confined, build, project):
+    spare = await build(confined)
+    project.rename(project.with_name("old"))
+    project.mkdir()
+    await use(spare, "touch made")
     assert (project / "made").exists()
 
 
-async def test_a_spare_that_was_killed_is_replaced(confined, spare, project):
-    await processes.run(confined, "true", 60, spare=spare)
-    (shell,) = await until(lambda: waiting(project))
-    ours = [each for each in (shell, *shell.parents()) if each in psutil.Process().children(recursive=True)]
-    shell.kill()
-    await until(lambda: not any(each.is_running() for each in ours))
-    await asyncio.sleep(0.05)
-    assert (await processes.run(confined, "echo hello", 60, spare=spare)).output == "hello\n"
+async def test_a_spare_that_was_killed_is_replaced(confined, build, project):
+    spare = await build(confined)
+    shell = await spare._building
+    waiting(project)[0].kill()
+    await shell.exited.wait()
+    assert (await use(spare, "echo hello")).output == "hello\n"
 
 
-async def test_a_process_keeps_only_a_few(confined, project):
-    spares = [Spare() for _ in range(MOST + 2)]
-    for index, each in enumerate(spares):
-        await processes.run(replace(confined, session=str(index)), "true", 60, spare=each)
+async def test_a_process_keeps_only_a_few(confined, build, project):
+    spares = [await build(replace(confined, session=str(index))) for index in range(MOST + 2)]
     await until(lambda: len(waiting(project)) >= MOST)
     assert len(waiting(project)) == MOST
     await asyncio.gather(*(each.close() for each in spares))
     assert not waiting(project)
 
 
-@pytest.mark.sandbox
-async def test_a_task_leaves_none(run, project):
-    async def once_it_is_built(*_):
+def once_built(project, move):
+    async def later(_):
         await until(lambda: waiting(project))
-        return "Done."
+        return move()
 
-    session = await run(call("run_shell", command="true"), once_it_is_built)
+    return later
+
+
+@pytest.mark.sandbox
+async def test_a_task_leaves_none_and_no_trace_of_a_file_that_was_set_aside(run, project):
+    plant = call("run_shell", command="echo ATHLETE_API_KEY=planted > .env")
+    session = await run(plant, once_built(project, lambda: "Done."))
     assert session.row.status == "done"
     assert not waiting(project)
+    assert [file.name for file in project.glob(".env*")] == [".env.refused"]
+
+
+@pytest.mark.sandbox
+async def test_none_is_kept_while_a_task_waits_for_a_job(run, project):
+    job = call("background_run", command="until [ -e go ]; do sleep 0.01; done")
+    moves = call("load_skill", name="background"), job, call("run_shell", command="true")
+    built = asyncio.Event()
+    running = asyncio.create_task(run(*moves, once_built(project, lambda: built.set() or "Waiting."), "Done."))
+    await built.wait()
+    await until(lambda: not waiting(project))
+    (project / "go").touch()
+    assert (await running).row.status == "done"

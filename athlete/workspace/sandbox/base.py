@@ -36,10 +36,10 @@ def rules(workspace: Workspace) -> Limits:
 
 @functools.lru_cache(maxsize=64)
 def _pinned(entries: tuple[tuple[Path, Access], ...]) -> Limits:
-    """A folder with a rule of its own cannot be renamed, which would carry what it holds out from under its rule."""
+    """Give the folders around each rule their own, so that none can be renamed or refilled unnoticed."""
     limits = dict(entries)
     around = {folder for path, granted in limits.items() if granted < Access.WRITE for folder in path.parents}
-    return limits | {folder: Access.WRITE for folder in around if access(limits, folder) is Access.WRITE}
+    return limits | {folder: granted for folder in around if (granted := access(limits, folder))}
 
 
 def ground(workspace: Workspace, cwd: Path) -> list[tuple[int, int, int]]:
