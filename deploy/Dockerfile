@@ -1,10 +1,10 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t athlete .
 FROM python:3.13-slim-trixie
 
-# libgl1 and libglib are for OCR's OpenCV. tini reaps what commands leave behind.
+# libatomic1 is for Playwright's Node, and libgl1 and libglib for OCR's OpenCV. tini reaps what commands leave behind.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bubblewrap chromium fonts-noto-cjk git libgl1 libglib2.0-0t64 tini \
+        bubblewrap chromium fonts-noto-cjk git libatomic1 libgl1 libglib2.0-0t64 tini \
     && rm -rf /var/lib/apt/lists/*
 
 RUN --mount=type=bind,target=/source \

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import importlib.util
+import logging
 import shutil
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
@@ -25,7 +26,7 @@ from athlete.store.opening import open_store
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox import choose
 from athlete_channels.weixin.account import Account
-from athlete_tools.browser.program import find, launch, trusted
+from athlete_tools.browser.program import find, running, trusted
 from athlete_tools.mcp import servers
 from athlete_tools.voice import endpoint, wav
 from athlete_tools.voice.transcriber import Transcriber
@@ -57,6 +58,9 @@ async def diagnose(probe: Callable[[Settings], Awaitable[str]], settings: Settin
         return Diagnosis(probe.__name__, "failed", say("doctor_os_error", cause=error))
     except AthleteError as error:
         return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
+    except Exception as error:  # the other parts still get their lines
+        logging.getLogger(__name__).exception("%s failed", probe.__name__)
+        return Diagnosis(probe.__name__, "failed", say("internal_error", cause=repr(error)))
 
 
 async def _complaint(*command: str) -> str:
@@ -123,11 +127,8 @@ async def browser(settings: Settings) -> str:
         if settings.browser:
             raise AthleteError(say("doctor_no_browser_at", path=settings.browser))
         raise Absent(say("install_browser"))
-    from playwright.async_api import async_playwright
-
-    async with async_playwright() as playwright:
-        await (await launch(playwright, trusted(settings, _workspace(settings)), sandbox=False)).close()
-    return program
+    async with running(trusted(settings, _workspace(settings)), sandbox=False):
+        return program
 
 
 async def ocr(settings: Settings) -> str:

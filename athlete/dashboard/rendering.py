@@ -11,7 +11,7 @@ from markupsafe import Markup
 from athlete.agent.receipt import MARKS
 from athlete.dashboard import figures
 from athlete.host import schedules, views
-from athlete.host.presence import STEP_MARKS
+from athlete.host.views import STEP_MARKS
 from athlete.settings.language import language, say
 from athlete.text import printable
 

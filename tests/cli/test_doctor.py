@@ -34,6 +34,12 @@ async def test_each_broken_part_fails_with_its_cure(athlete, model, home):
         assert found[part].startswith("failed") and cure in found[part], found[part]
 
 
+async def test_a_browser_whose_driver_cannot_start_fails_with_its_cure(athlete, model):
+    found = await examined(athlete, ATHLETE_BROWSER="/usr/bin/false", PLAYWRIGHT_NODEJS_PATH="/usr/bin/false")
+    assert found["browser"].startswith("failed") and "libatomic1" in found["browser"]
+    assert found["model"].startswith("ok")
+
+
 async def test_a_google_login_counts_only_with_its_switch(athlete, model, home, monkeypatch):
     program(home / "bin", "gemini", "true")
     program(home / ".gemini", "oauth_creds.json", "")

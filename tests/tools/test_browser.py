@@ -239,6 +239,14 @@ async def test_without_a_browser_the_tool_says_how_to_get_one_and_the_receipt_sa
     assert say("no_browser") in session.state.task.outcome.receipt
 
 
+async def test_a_driver_that_cannot_start_is_no_browser_and_fails_no_task(run, model, monkeypatch):
+    for name in ("ATHLETE_BROWSER", "PLAYWRIGHT_NODEJS_PATH"):
+        monkeypatch.setenv(name, "/usr/bin/false")
+    session = await run(call("write_file", path="a.html", content="<p>"), call("browser_open", url="a.html"), "Done.")
+    assert "libatomic1" in model.asked[-1].results[1]
+    assert say("no_browser") in session.state.task.outcome.receipt
+
+
 async def test_a_browser_that_the_model_could_have_written_is_not_started(use, project, monkeypatch):
     (project / "chromium").touch(0o755)
     monkeypatch.setenv("PATH", f"{project}:{os.environ['PATH']}")

@@ -9,7 +9,8 @@ from rich.text import Text
 from athlete.agent.prompt import describe
 from athlete.agent.receipt import MARKS
 from athlete.agent.session import Session
-from athlete.host.presence import plan_lines, settled_draft
+from athlete.host.presence import settled_draft
+from athlete.host.views import plan_lines
 from athlete.settings.language import say
 from athlete_channels.terminal.drawing import Markdown, draw, marked, plain
 

@@ -25,7 +25,7 @@ from rich.console import RenderableType
 from athlete.agent.events import Asked, Ended, Event, Replied
 from athlete.agent.session import Session
 from athlete.host.channel import File, Outbound
-from athlete.host.presence import plan_lines
+from athlete.host.views import plan_lines
 from athlete.settings.language import say
 from athlete_channels.terminal import Terminal, live
 from athlete_channels.terminal.drawing import Markdown, draw, marked, plain

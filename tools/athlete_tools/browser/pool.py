@@ -102,13 +102,8 @@ class Pool:
     async def _start(self, session: Session) -> None:
         path = await asyncio.to_thread(program.trusted, session.agent.settings, session.workspace)
         await asyncio.to_thread(importlib.import_module, "athlete_tools.browser.window")
-        from playwright.async_api import async_playwright
-
-        async with contextlib.AsyncExitStack() as stack:
-            playwright = await stack.enter_async_context(async_playwright())  # as it leaves, it ends its browser
-            self._browser = await program.launch(playwright, path, sandbox=os.geteuid() != 0)
-            self._browser.on("disconnected", self._on_exit)
-            self._running = stack.pop_all()
+        self._browser = await self._running.enter_async_context(program.running(path, sandbox=os.geteuid() != 0))
+        self._browser.on("disconnected", self._on_exit)
 
     def _on_exit(self, _: "Browser") -> None:
         for window in self._windows.values():

@@ -1,8 +1,10 @@
 """Finds an installed Chromium and starts it, with no keys and no way out of its own."""
 
+import contextlib
 import logging
 import os
 import shutil
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright
 
 ADVICE = "The user can install Chrome, Edge or Chromium (`apt install chromium`), or give its path in ATHLETE_BROWSER."
+DRIVER_ADVICE = "On Debian the user must install libatomic1 for it; the log may name another cause."
 COMMANDS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "microsoft-edge")
 APPLICATIONS = ("Google Chrome", "Chromium", "Microsoft Edge")
 DOWNLOADS = (
@@ -66,7 +69,19 @@ def trusted(settings: Settings, workspace: Workspace) -> str:
     return path
 
 
-async def launch(playwright: "Playwright", path: str, *, sandbox: bool) -> "Browser":
+@contextlib.asynccontextmanager
+async def running(path: str, *, sandbox: bool) -> AsyncIterator["Browser"]:
+    from playwright.async_api import async_playwright
+
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            playwright = await stack.enter_async_context(async_playwright())  # as it leaves, it ends its browser
+        except Exception as error:  # Playwright raises no narrower kind
+            raise NoBrowser(f"Playwright's driver did not start ({error}). {DRIVER_ADVICE}") from None
+        yield await _launch(playwright, path, sandbox=sandbox)
+
+
+async def _launch(playwright: "Playwright", path: str, *, sandbox: bool) -> "Browser":
     from playwright.async_api import Error
 
     try:
@@ -80,5 +95,5 @@ async def launch(playwright: "Playwright", path: str, *, sandbox: bool) -> "Brow
     except Error as error:
         if sandbox and "sandbox" in error.message.lower():  # as in a container without user namespaces
             logging.getLogger(__name__).warning("Chromium's own sandbox does not work here, so it runs without.")
-            return await launch(playwright, path, sandbox=False)
+            return await _launch(playwright, path, sandbox=False)
         raise NoBrowser(f"{path} did not start ({error.message.splitlines()[0]}). {ADVICE}") from None
