@@ -60,8 +60,8 @@ class Jobs:
         tasks, self.running = list(self.running.values()), {}
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
         await self.spare.close()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     def unread(self, job_id: str) -> str:
         """The output since the last look."""

@@ -62,8 +62,10 @@ class Runner:
                 await self._recover()
             await self._run_to_rest()
         finally:
-            await self.team.release(self.session)
-            await self.session.jobs.close()
+            try:
+                await self.team.release(self.session)
+            finally:
+                await self.session.jobs.close()
 
     async def stir(self) -> None:
         """Have it look at its inbox: at once for a stop, else after its current step."""

@@ -31,11 +31,13 @@ class Spare:
             self._building = asyncio.create_task(self._build(self.cwd))
 
     async def take(self, launch: Launch | None) -> Shell | None:
-        self.cwd = launch.cwd if launch else None
-        if not self._building:
+        self.cwd = launch.cwd if launch else self.cwd
+        if not (building := self._building):
             return None
         self._needed.set()
-        shell = await asyncio.shield(self._building)
+        shell = await asyncio.shield(building)
+        if self._building is not building:  # a closing came first
+            return None
         self._building = None
         _held.discard(self)
         if shell and shell.exited.is_set():
@@ -47,7 +49,10 @@ class Spare:
         return None
 
     async def close(self) -> None:
-        await self.take(None)
+        """Cancelling does not cut it short."""
+        self.cwd = None
+        if self._building:
+            await asyncio.shield(self.take(None))
 
     async def _build(self, cwd: Path) -> Shell | None:
         with contextlib.suppress(ToolError, OSError):  # the next command will meet it, and say so

@@ -187,11 +187,14 @@ async def test_a_run_gets_its_answer_after_a_failed_send_but_not_once_it_is_arch
 @pytest.mark.sandbox
 async def test_a_server_ends_with_the_run_that_started_it(opened, model):
     async with opened(prompt="Check the site", at="PT1M") as room:
-        model.script(call("background_run", command="sleep 600", server=True), "Checked.")
+        found = asyncio.get_running_loop().create_future()
+        model.script(call("background_run", command="sleep 600", server=True), lambda _: found)
         await fire_due(room.host, room, time.time() + 61)
         (run,) = await stored.open_runs(room.host.store, "room", "1")
-        state = (await room.host.settle(run)).state
-    assert (len(state.jobs), state.live_jobs) == (1, [])
+        found.set_result("Checked.")
+        while (state := (await room.host.settle(run)).state).live_jobs:  # a worker ends it just after the answer
+            await asyncio.sleep(0.01)
+    assert state.fates == {"1": "was stopped"}
 
 
 async def test_the_zone_is_asked_once_for_each_user_and_dates_their_messages(opened, model, monkeypatch):

@@ -120,6 +120,14 @@ async def test_a_spare_that_was_killed_is_replaced(confined, build, project):
     assert (await use(spare, "echo hello")).output == "hello\n"
 
 
+async def test_a_closing_that_is_cancelled_still_ends_it(confined, build, project):
+    closing = asyncio.create_task((await build(confined)).close())
+    await asyncio.sleep(0)
+    closing.cancel()
+    await until(lambda: not waiting(project))
+    assert closing.cancelled()
+
+
 async def test_a_process_keeps_only_a_few(confined, build, project):
     spares = [await build(replace(confined, session=str(index))) for index in range(MOST + 2)]
     await until(lambda: len(waiting(project)) >= MOST)
