@@ -31,6 +31,7 @@ class Sqlite:
             str(self), timeout=LOCK_PATIENCE, isolation_level="IMMEDIATE", check_same_thread=False
         )
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
+        connection.execute("PRAGMA wal_autocheckpoint=128")  # a log that is reused syncs faster than one that grows
         connection.execute("PRAGMA secure_delete=ON")  # not every build of SQLite overwrites what is deleted
         return connection
 
