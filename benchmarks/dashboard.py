@@ -1,10 +1,9 @@
-"""The dashboard's pages and `athlete sessions`, with 10,000 sessions, one of which has 10,000 events."""
+"""The dashboard's pages and `athlete sessions`, with 10,000 sessions, one of which has 100,000 events."""
 
 import asyncio
 import contextlib
 import gc
 import statistics
-import time
 
 import aiohttp
 import msgspec
@@ -20,12 +19,13 @@ from athlete.settings import sources
 from athlete.store.opening import open_store
 from athlete.store.schema import sessions
 from benchmarks.bench import bench, header, row
+from benchmarks.holds import Watch, longest
 
-COUNT = 10_000
+COUNT, EVENTS = 10_000, 100_000
 
 
 def journal():
-    for task in range(COUNT // 100):
+    for task in range(EVENTS // 100):
         yield e.Received(f"Read part {task}.", "now")
         for n in range(49):
             call = Call(f"{task}-{n}", "read_file", f'{{"path": "{n}.txt"}}')
@@ -35,12 +35,13 @@ def journal():
 
 
 async def measure(name, work):
-    times = []
-    for _ in range(9):
-        begun, used = time.perf_counter(), time.process_time()
-        await work()
-        times.append((time.perf_counter() - begun, time.process_time() - used))
-    row(name, *times[0], statistics.median(wall for wall, _ in times))
+    async with Watch() as watch:
+        for _ in range(9):
+            watch.begin()
+            await work()
+            watch.end()
+    times = [span.seconds for span in watch.spans[1:]]
+    row(name, times[0], statistics.median(times), *longest(watch.spans))
 
 
 async def main():
@@ -56,6 +57,7 @@ async def main():
         long = f"/sessions/{rows[-1].id}"
         del rows
         gc.collect()  # of what filled the store
+        gc.freeze()  # as the command does with what it has loaded
         access = await stack.enter_async_context(open_dashboard(settings, b.project))
         token = {"Authorization": f"Bearer {access.token}"}
         client = await stack.enter_async_context(aiohttp.ClientSession(f"http://{access.hosts[0]}", headers=token))
@@ -67,12 +69,12 @@ async def main():
             done = await asyncio.to_thread(CliRunner().invoke, athlete, ["-C", str(b.project), "sessions"])
             assert "Task 9999" in done.output
 
-        header("What", "First", "Its CPU time", "Median of 9")
+        header("What", "First", "Median of 9", "Longest hold", "Longest delay")
         for name, path in {
             "the list of sessions": "/sessions",
             "its last page": "/sessions?page=99",
             "the long session": long,
-            "its oldest page": f"{long}?page=99",
+            "its oldest page": f"{long}?page=999",
             "jobs, schedules and mail": "/background",
         }.items():
             await measure(name, lambda path=path: get(path))
