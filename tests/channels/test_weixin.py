@@ -42,6 +42,14 @@ def test_a_file_that_ends_inside_a_block_is_refused():
         media.opened(sealed[:20], media.Stored(hex_key="00" * 16))
 
 
+async def test_no_bracket_outside_code_can_hide_the_rest(weixin, model, serve):
+    code = "`a<b` and ``x `<` y``\n\n```html\n<p>`</p>\n```"
+    model.script(f"p<0.05 <b> {code}\n\nit`s 1 < 2")
+    await serve()
+    weixin.say(1, "Go.")
+    assert (await weixin.sees("0.05")).text == f"p＜0.05 ＜b> {code}\n\nit`s 1 ＜ 2"
+
+
 async def test_files_travel_both_ways_by_whole_addresses_too(weixin, model, project):
     async def converse():
         weixin.say(1, "Send it back.", file=("a.txt", b"x"))
@@ -141,12 +149,12 @@ async def test_quotes_reach_the_model_even_when_only_an_id_comes(serve, weixin, 
     weixin.say(1, "Fruit?")
     await weixin.sees("Apples")
     picked = {"start": "P", "end": ".", "endindex": 1, "quotemd5": hashlib.md5(b"Pears are down.").hexdigest()}
-    weixin.say(1, items=quoting(svr_id=weixin.sent_ids[0], partial_text=picked))
-    await weixin.sees("Second.")
     weixin.say(1, items=quoting(message_item={"type": 1, "text_item": {"text": "An old line"}}))
+    await weixin.sees("Second.")  # so the first one's id has been kept
+    weixin.say(1, items=quoting(svr_id=weixin.sent_ids[0], partial_text=picked))
     await weixin.sees("Third.")
-    assert "In reply to: Pears are down.<" in model.asked[1].last
-    assert "In reply to: An old line" in model.asked[2].last
+    assert "In reply to: Pears are down.<" in model.asked[2].last
+    assert "In reply to: An old line" in model.asked[1].last
 
 
 async def test_images_and_video_go_as_such_and_audio_as_a_file(serve, weixin, model, project):

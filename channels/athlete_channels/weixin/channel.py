@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import logging
+import re
 from pathlib import Path
 
 import msgspec
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 
 FROM_BOT, FINISHED = 2, 2
 TYPING, NOT_TYPING = 1, 2
+CODE_OR_BRACKET = re.compile(r"(?s:(```+|~~~+).*?\1)|(`+).+?\2|<")
 
 
 class Weixin(Service):
@@ -112,7 +114,7 @@ class Weixin(Service):
         if isinstance(message, File):
             item, text = await media.upload(self._api, self._cdn, chat, message), f"the file {message.name}"
         else:
-            item, text = {"type": 1, "text_item": {"text": message.markdown}}, message.markdown
+            item, text = {"type": 1, "text_item": {"text": _without_tags(message.markdown)}}, message.markdown
         token = await self.door.recall(self, self._context(chat))
         client_id = hashlib.sha256(f"{key} {text}".encode()).hexdigest()[:32]
         envelope = {"from_user_id": "", "to_user_id": chat, "client_id": client_id, "context_token": token}
@@ -154,3 +156,8 @@ class Weixin(Service):
 
 def _said(user: str, message_id: object, content: Content) -> dict[str, str]:
     return {f"{PASSING}{user}:{message_id}": redact(msgspec.json.encode(content).decode())}
+
+
+def _without_tags(markdown: str) -> str:
+    """Outside code, the app is reported to take `<` for the start of a tag, and to hide all that follows."""
+    return CODE_OR_BRACKET.sub(lambda found: "＜" if found[0] == "<" else found[0], markdown)
