@@ -10,28 +10,17 @@ import msgspec
 from click.testing import CliRunner
 from msgspec import structs
 
-from athlete.agent import events as e
 from athlete.cli.root import athlete
 from athlete.dashboard.server import open_dashboard
 from athlete.host.commands import new_session
-from athlete.models.base import Call, Reply, Usage
 from athlete.settings import sources
 from athlete.store.opening import open_store
 from athlete.store.schema import sessions
+from benchmarks import inputs
 from benchmarks.bench import bench, header, row
 from benchmarks.holds import Watch, longest
 
 COUNT, EVENTS = 10_000, 100_000
-
-
-def journal():
-    for task in range(EVENTS // 100):
-        yield e.Received(f"Read part {task}.", "now")
-        for n in range(49):
-            call = Call(f"{task}-{n}", "read_file", f'{{"path": "{n}.txt"}}')
-            yield e.Replied(Reply("Reading **on**.", (call,), Usage(1000 + n, 0, 20)), 1.5)
-            yield e.Finished(call.id, f"line {n}\n" * 100, seconds=0.1)
-        yield e.Ended("done", "Read.")
 
 
 async def measure(name, work):
@@ -53,7 +42,7 @@ async def main():
         ]
         with open_store(settings) as store:
             await store.run(lambda db, rows=rows: db.execute(sessions.insert(), list(map(structs.asdict, rows))))
-            await store.append(rows[-1], 0, list(map(msgspec.json.encode, journal())))
+            await store.append(rows[-1], 0, list(map(msgspec.json.encode, inputs.journal(EVENTS))))
         long = f"/sessions/{rows[-1].id}"
         del rows
         gc.collect()  # of what filled the store

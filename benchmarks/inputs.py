@@ -77,7 +77,7 @@ def journal(count):
         yield e.Compacted(f"Parts up to {task} are read. Read the next.", 0, Usage(1000, 0, 20), 1.5)
         for n in range(48):
             call = Call(f"{task}-{n}", "read_file", f'{{"path": "{n}.txt"}}')
-            yield e.Replied(Reply("Reading on.", (call,), Usage(1000 + n, 0, 20)), 1.5)
+            yield e.Replied(Reply("Reading **on**.", (call,), Usage(1000 + n, 0, 20)), 1.5)
             yield e.Finished(call.id, f"line {n}\n" * 100, seconds=0.1)
         yield e.Replied(Reply("Read.", (), Usage(1000, 0, 20)), 1.5)
         yield e.Ended("done", "Read.")
