@@ -19,7 +19,7 @@ from athlete.workspace.sandbox.environment import environment
 
 KEPT_HEAD, KEPT_TAIL = 4 << 20, 1 << 20  # bytes of output; what lies between is counted and dropped
 # Standard input is a pipe that only Athlete holds. When that closes, however Athlete ends, the whole group is killed.
-# The command comes through it too. For the braces, half of one does not run.
+# The command comes through it too. The braces keep one that arrives only in part from running.
 LEASH = "{ exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec %s 3<&-; }\n"
 SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
 

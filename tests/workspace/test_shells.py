@@ -19,7 +19,7 @@ from tests.standins.server import until
 
 
 def waiting(project):
-    """The shells that have started here and have no command yet. A command's leash looks alike, but for its input."""
+    """The shells that have started here and have no command yet. A command's leash looks alike, but holds fd 3."""
     found = psutil.process_iter(["cmdline", "cwd"])
     here = [each for each in found if each.info == {"cmdline": ["/bin/sh", "-s"], "cwd": str(project)}]
     return [each for each in here if not os.path.exists(f"/proc/{each.pid}/fd/3")]

@@ -36,7 +36,11 @@ def rules(workspace: Workspace) -> Limits:
 
 @functools.lru_cache(maxsize=64)
 def _pinned(entries: tuple[tuple[Path, Access], ...]) -> Limits:
-    """Give the folders around each rule their own, so that none can be renamed or refilled unnoticed."""
+    """Give the folders around each rule their own.
+
+    A writable one then cannot be renamed, which would carry what it holds out from under its rule. A readable one is
+    then part of the `ground`, since Landlock grants it file by file.
+    """
     limits = dict(entries)
     around = {folder for path, granted in limits.items() if granted < Access.WRITE for folder in path.parents}
     return limits | {folder: granted for folder in around if (granted := access(limits, folder))}
