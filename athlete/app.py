@@ -56,6 +56,8 @@ async def open_host(
         host = Host(agent, project, channels, workers)
         stack.push_async_callback(host.close)
         yield host
+        if store.backend.lasting:  # a service does so as it runs
+            await host.pruner.when_due()
 
 
 async def serve(settings: Settings, project: Path, channels: Sequence[Service], *, as_worker: bool = False) -> None:

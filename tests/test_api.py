@@ -158,3 +158,23 @@ async def test_a_plain_task_in_chinese_loads_no_heavy_library(model, project):
     heavy = {"chardet", "mcp", "playwright", "jinja2", "jsonschema", "PIL", "lxml", "numpy"}
     code = f"import athlete, sys; print(athlete.run('读 a.txt').status, {heavy} & sys.modules.keys())"
     assert await python(code, project) == ("done set()\n", "")
+
+
+@pytest.mark.parametrize("answer", ["yes", "no"])
+async def test_a_risky_tool_that_only_reads_waits_for_approval(model, project, answer):
+    looked = []
+
+    def salary(name: str) -> int:
+        """Look a salary up."""
+        looked.append(name)
+        return 1
+
+    model.script([call("salary", name="Ann"), call("list_files")], "Done.")
+    async with Athlete(project) as agent:
+        agent.add_tool(salary, effect="read", risky=True)
+        waiting = await agent.run("Look it up.")
+        assert (waiting.status, "Ann" in waiting.question.text, looked) == ("waiting", True, [])
+        assert ((await agent.answer(waiting.session, answer)).done, looked) == (
+            True,
+            ["Ann"] if answer == "yes" else [],
+        )

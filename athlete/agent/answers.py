@@ -4,13 +4,13 @@ import re
 
 import msgspec
 
-from athlete.models.base import Json
+from athlete.models.base import Json, decode_json
 
 
 def parse(answer: str) -> object:
     """Models put JSON in a code block, even when told not to."""
     block = re.search(r"```(?:json)?\n(.*)```\s*$", answer, re.DOTALL)
-    return msgspec.json.decode(block[1] if block and not answer.lstrip().startswith(("{", "[", '"')) else answer)
+    return decode_json(block[1] if block and not answer.lstrip().startswith(("{", "[", '"')) else answer)
 
 
 def fault(answer: str, schema: Json) -> str:

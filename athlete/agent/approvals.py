@@ -1,6 +1,7 @@
 """Which calls need a person's approval. One holds for that very call, on the files as they were shown."""
 
 import asyncio
+import dataclasses
 import hashlib
 import os
 import re
@@ -15,12 +16,14 @@ from athlete.agent.questions import ask
 from athlete.agent.registry import Context, Effect, Tool
 from athlete.agent.session import Session
 from athlete.errors import ToolError
-from athlete.settings.language import say
-from athlete.workspace import sandbox
-from athlete.workspace.changes import Leave
+from athlete.settings.language import say, some
+from athlete.workspace import changes, sandbox
+from athlete.workspace.changes import Leave, Watch
 from athlete.workspace.diffs import diff
 from athlete.workspace.paths import digest
 
+OWN_WORDS = ("outside", "command", "protected", "change", "no_undo")
+"""The kinds of approval that have a question of their own. Any other is the name of a tool."""
 REFUSED = "The user did not approve this, so it was not done. Do not try it another way; ask, or do without."
 
 
@@ -29,8 +32,7 @@ async def clear(context: Context, tool: Tool, arguments: dict[str, Any], files: 
     session, workspace = context.session, context.workspace
     always = session.agent.settings.approval == "always"
     if tool.runs_commands:
-        command = f"cd {shlex.quote(arguments.get('cwd') or '')}\n" * bool(arguments.get("cwd")) + arguments["command"]
-        return await clear_command(session, context.call, command, bool(arguments.get("outside")), always)
+        return await clear_command(session, context.call, _command(arguments), bool(arguments.get("outside")), always)
     protected = any(workspace.protects(workspace.name(file)) for file in files)
     if not (kind := "protected" if protected else tool.name if tool.risky else "change" if always else ""):
         return Leave()
@@ -50,6 +52,46 @@ async def clear_command(session: Session, purpose: str, command: str, outside: b
     return Leave(outside=unconfined, approved=kind == "outside")
 
 
+async def watch_call(
+    context: Context, tool: Tool, arguments: dict[str, Any], leave: Leave, only: list[str] | None
+) -> Watch:
+    """Begin to watch a call that writes. Raises, as `clear` does, if it could destroy a file that nothing keeps."""
+    session = context.session
+    if tool.runs_commands:
+        return await watch_command(session, context.call, _command(arguments), leave, bool(arguments.get("no_undo")))
+    watch = await changes.begin(session.workspace, session.root.row.id, context.call, leave, only)
+    if only is not None or not tool.only_path:
+        _clear_losses(session, watch, context.call, _given(tool, arguments), [*watch.exposed, *watch.too_large])
+    return watch
+
+
+async def watch_command(session: Session, purpose: str, command: str, leave: Leave, no_undo: bool = False) -> Watch:
+    """Begin to watch a command. The sandbox guards the files that nothing keeps; where it cannot, the user is asked.
+
+    So they are with `no_undo`, by which the model says that the command has to change those files.
+    """
+    watch = await changes.begin(session.workspace, session.root.row.id, purpose, leave)
+    at_risk = [*watch.exposed, *watch.leased] if no_undo else watch.exposed if watch.exposed and not watch.masks else []
+    _clear_losses(session, watch, purpose, fenced(command, "sh"), at_risk)
+    return watch
+
+
+def _clear_losses(session: Session, watch: Watch, purpose: str, shown: str, at_risk: list[str]) -> None:
+    try:
+        if at_risk:
+            named_first = sorted(at_risk, key=lambda name: name.partition("/")[0] not in shown)
+            _approve(session, "no_undo", purpose, shown, "no_undo", files=some(named_first, 5, ", "))
+            watch.leave = dataclasses.replace(watch.leave, no_undo=True)
+    except Exception:
+        watch.abandon()
+        raise
+
+
+def _command(arguments: dict[str, Any]) -> str:
+    cwd = arguments.get("cwd")
+    return f"cd {shlex.quote(cwd)}\n{arguments['command']}" if cwd else str(arguments["command"])
+
+
 def _named(root: Path, command: str) -> list[Path]:
     """The workspace's files that a command names, also from a folder that it names."""
     quoted = (text for _, text in re.findall(r"""(['"])(.*?)\1""", command))
@@ -59,10 +101,10 @@ def _named(root: Path, command: str) -> list[Path]:
     return [file for file in files if file.is_relative_to(root) and os.path.isfile(file)]
 
 
-def _approve(session: Session, kind: str, purpose: str, shown: str, seen: str) -> None:
+def _approve(session: Session, kind: str, purpose: str, shown: str, seen: str, **values: str) -> None:
     if kind not in (session.lead or session).state.allowed:
         key = f"{purpose} {hashlib.sha256(f'{shown} {seen}'.encode()).hexdigest()[:24]}"
-        head = say(f"approve_{kind}") if kind in ("outside", "command", "protected", "change") else say("approve_tool")
+        head = say(f"approve_{kind}" if kind in OWN_WORDS else "approve_tool", **values)
         options = say("option_approve"), say("option_always"), say("option_reject")
         if ask(session.state, Asked(key, f"{head}\n\n{shown}", options, yes_or_no=True, kind=kind)) == NO:
             raise ToolError(REFUSED)
@@ -73,8 +115,12 @@ def _describe(context: Context, tool: Tool, arguments: dict[str, Any], files: li
         outcome = tool.preview(context, **arguments).items()
         patch = "".join(diff(context.workspace.name(file), _bytes(file), data) for file, data in outcome)
         return fenced(patch or say("no_file_changed"), "diff"), _digests(files)
+    return _given(tool, arguments), _digests(files)
+
+
+def _given(tool: Tool, arguments: dict[str, Any]) -> str:
     given = msgspec.json.format(msgspec.json.encode({k: value for k, value in arguments.items() if value is not None}))
-    return fenced(f"{tool.name} {given.decode()}", "json"), _digests(files)
+    return fenced(f"{tool.name} {given.decode()}", "json")
 
 
 def _bytes(file: Path) -> bytes | None:

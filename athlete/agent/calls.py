@@ -22,6 +22,7 @@ from athlete.store.store import StalePosition
 from athlete.text import printable
 from athlete.workspace import changes
 from athlete.workspace.paths import Workspace, save
+from athlete.workspace.snapshots.running import Change
 
 log = logging.getLogger(__name__)
 
@@ -57,21 +58,21 @@ async def abandoned(session: Session, call: Call) -> Finished:
     """The result of a call that a crash or a stop came in the way of."""
     if (snapshot := session.state.started.get(call.id)) is None:
         return Finished(call.id, prompt.NOT_RUN, error=True)
-    edits = await changes.since(session.workspace, snapshot) if snapshot else ()
-    return Finished(call.id, prompt.INTERRUPTED, error=True, edits=edits)
+    change = await changes.recover(session.workspace, call.id, snapshot)
+    return Finished(call.id, prompt.INTERRUPTED, error=True, edits=change.edits, notices=change.notices)
 
 
 async def _run(session: Session, call: Call) -> list[Event]:
     context, workspace, begun = Context(session, call.id), session.workspace, time.monotonic()
-    change, failed, images = changes.Change(), False, []
+    failed, images = False, []
     try:
         tool = session.agent.registry.get(call.name)
         arguments = tool.parse(call.arguments)
-        async with contextlib.AsyncExitStack() as stack:
-            if tool.effect is not Effect.READ:
-                context = await _begin(context, tool, arguments)
-            if context.snapshot:
-                change = await stack.enter_async_context(changes.watching(workspace, context.leave, context.snapshot))
+        if tool.effect is not Effect.READ:
+            context = await _begin(context, tool, arguments)
+        elif tool.risky:
+            await approvals.clear(context, tool, arguments, [])
+        async with context.watch or contextlib.nullcontext():
             text = await tool.run(context, arguments)
         images = [await asyncio.to_thread(_keep, workspace, image) for image in context.images]
     except Unanswered as waiting:
@@ -85,39 +86,47 @@ async def _run(session: Session, call: Call) -> list[Event]:
         context.events.clear()
     if not failed and tool.delegates:
         return context.events
+    change, ran = (context.watch.change, context.watch.ran) if context.watch else (Change(), None)
     if not failed:
         context.events.extend(await guides.met(session, arguments.get("path"), change.edits))
-    if session.has_model and len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
-        text = await asyncio.to_thread(_shorten, workspace, text, longest)
-    text = printable(text + prompt.refused(change.refused)) or "(no output)"
-    seconds = round(time.monotonic() - begun, 3)
-    return [*context.events, Finished(call.id, text, failed, change.edits, seconds, tuple(images))]
+    if session.has_model:  # otherwise the result is a step's output, and has to stay as it is
+        if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
+            text = await asyncio.to_thread(_shorten, workspace, text, longest)
+        text += prompt.aftermath(context.watch) if context.watch else ""
+    seconds, status = round(time.monotonic() - begun, 3), ran.exit_status if ran else None
+    text = printable(text) or "(no output)"
+    return [
+        *context.events,
+        Finished(call.id, text, failed, change.edits, seconds, tuple(images), status, change.notices),
+    ]
 
 
 async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Context:
-    """Get the approval that a call needs, take a snapshot of what it may change, and record that it starts."""
+    """Get the approval that a call needs, start to watch what it may change, and record that it starts."""
     if context.session.state.planning:
         raise ToolError(prompt.PLAN_FIRST)
     if (task := context.session.state.task).rigor != "simple" and not task.plan.steps:
         raise ToolError(prompt.PLAN_NEEDED)
     if task.flowing and tool.effect is Effect.WRITE:
         raise ToolError(prompt.FLOW_RUNNING)
-    workspace, files, snapshot = context.workspace, None, ""
+    workspace, files, watch = context.workspace, [], None
     if tool.effect is Effect.WRITE and arguments.get("path"):
         files = [workspace.writable(arguments["path"])]
     elif tool.preview:
         files = list(await asyncio.to_thread(tool.preview, context, **arguments))
-    leave = await approvals.clear(context, tool, arguments, files or [])
+    leave = await approvals.clear(context, tool, arguments, files)
     if tool.effect is Effect.WRITE:
-        exact = (
-            files is not None
-            and not any(file.is_dir() for file in files)
-            and not (arguments.get("path") or "").endswith("/")
-        )
-        inside = [workspace.name(file) for file in files or () if file.is_relative_to(workspace.root)]
-        snapshot = await changes.snapshot(workspace, inside if exact else None)
-    await context.session.record(Started(context.call, time.time(), snapshot))
-    return dataclasses.replace(context, leave=leave, snapshot=snapshot)
+        exact = files and (tool.preview or tool.only_path)
+        inside = [workspace.name(file) for file in files if workspace.root in file.parents]
+        watch = await approvals.watch_call(context, tool, arguments, leave, inside if exact else None)
+    try:
+        snapshot = watch.before.name if watch else ""
+        await context.session.record(Started(context.call, time.time(), snapshot, leave.outside or not watch))
+    except BaseException:
+        if watch:
+            watch.abandon()
+        raise
+    return dataclasses.replace(context, watch=watch)
 
 
 def _keep(workspace: Workspace, image: bytes) -> str:

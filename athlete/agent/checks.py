@@ -10,9 +10,10 @@ from athlete.agent.events import Check, Checked, Finding, Kind
 from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.settings.language import say
-from athlete.workspace import changes, processes
+from athlete.workspace import changes
 from athlete.workspace.paths import digest
 
+PURPOSE = "check"
 COMMAND_SECONDS = 600
 EVIDENCE = 4000  # characters from the end of a command's output
 
@@ -40,6 +41,12 @@ async def run(kind: Kind, session: Session, check: Check) -> Finding:
     if await delivered(session, real):
         return Finding(kind, "passed", say("file_sent", path=path))
     return Finding(kind, "failed", say("file_unsent", path=path), prompt.unsent(path))
+
+
+async def abandoned(session: Session) -> list[Checked]:
+    """What the command of a check had changed when a stop or a crash cut it short."""
+    change = await changes.recover(session.workspace, PURPOSE)
+    return [Checked(change.edits, False, change.notices)] if change.edits or change.notices else []
 
 
 async def delivered(session: Session, real: Path) -> bool:
@@ -79,12 +86,14 @@ async def _command(kind: Kind, session: Session, check: Check) -> Finding:
             raise ToolError("No command of yours runs in read-only mode. Take this check out of the plan.")
         always = models_own and settings.approval == "always"
         leave = await approvals.clear_command(session, f"check {task.calls}", line, outside=False, always=always)
-        async with changes.watching(session.workspace, leave) as change:
-            ran = await processes.run(session.workspace, line, COMMAND_SECONDS, outside=leave.outside)
+        if cut_short := await abandoned(session):
+            await session.record(*cut_short)
+        async with await approvals.watch_command(session, PURPOSE, line, leave) as watch:
+            ran = await watch.run(line, COMMAND_SECONDS)
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", say("command_not_run", command=line), str(error))
-    if change.edits:
-        await session.record(Checked(change.edits, models_own))
+    if watch.change.edits or watch.change.notices:
+        await session.record(Checked(watch.change.edits, models_own, watch.change.notices))
     if ran.status == 0:
         return Finding(kind, "passed", say("command_passed", command=line))
     return Finding(kind, "failed", say("command_failed", command=line), f"{ran.ending}\n{ran.output[-EVIDENCE:]}")

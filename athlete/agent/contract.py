@@ -2,11 +2,11 @@
 
 import re
 
-import msgspec
 from msgspec import Struct
 
 from athlete.agent.events import Check
 from athlete.errors import BadRequest
+from athlete.models.base import decode_json
 from athlete.settings.language import say
 
 OPENING = "<acceptance_contract>"
@@ -52,7 +52,7 @@ def checks_in(text: str) -> tuple[Check, ...]:
     try:
         if len(blocks) < len(re.findall(rf"{OPENING}\s*[{{`]", text)):
             raise ValueError("it has no closing tag")
-        checks = tuple(check for block in blocks for check in _checks(msgspec.json.decode(block, type=Contract)))
+        checks = tuple(check for block in blocks for check in _checks(decode_json(block, Contract)))
     except ValueError as error:
         raise BadRequest(say("bad_contract", cause=error)) from None
     return checks

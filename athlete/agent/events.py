@@ -154,6 +154,8 @@ class Started(Tagged, frozen=True):
     call: str
     at: float
     snapshot: str = ""
+    unwatched: bool = False
+    """It can change what no snapshot shows: it acts on the world, or runs outside the sandbox."""
 
 
 class Finished(Tagged, frozen=True):
@@ -163,6 +165,10 @@ class Finished(Tagged, frozen=True):
     edits: tuple[Edit, ...] = ()
     seconds: float = 0
     images: tuple[str, ...] = ()
+    exit_status: int | None = None
+    """That of its command, if it ran one. Negative if the command was killed."""
+    notices: tuple[str, ...] = ()
+    """What the user is told at once, such as that a file was put back."""
 
 
 class Passed(Tagged, frozen=True):
@@ -176,6 +182,7 @@ class Checked(Tagged, frozen=True):
 
     edits: tuple[Edit, ...]
     models_own: bool
+    notices: tuple[str, ...] = ()
 
 
 class Planned(Tagged, frozen=True):
@@ -214,6 +221,7 @@ class StepEnded(Tagged, frozen=True):
     problem: str = ""
     sequel: Step | None = None
     """A new step, which those that needed this one now need too."""
+    notices: tuple[str, ...] = ()
 
 
 class Passing(Tagged, frozen=True):
@@ -382,6 +390,7 @@ class JobEnded(Tagged, frozen=True):
     edits: tuple[Edit, ...] = ()
     passed: str = ""
     """Its command, if that ended with status 0."""
+    notices: tuple[str, ...] = ()
 
 
 class Paused(Tagged, frozen=True):
@@ -419,8 +428,22 @@ class Checkpoint(Tagged, frozen=True):
     name: str
 
 
+class Undoing(Tagged, frozen=True):
+    """Files are about to be taken back. After a crash midway, this is the only record of what they were."""
+
+    edits: tuple[Edit, ...]
+
+
 class Undone(Tagged, frozen=True):
     """The user took back the changes of the task that began at this position."""
+
+    position: int
+    edits: tuple[Edit, ...]
+    report: str
+
+
+class Redone(Tagged, frozen=True):
+    """The user took back the undo of the task that began at this position."""
 
     position: int
     edits: tuple[Edit, ...]
@@ -452,6 +475,8 @@ class Ended(Tagged, frozen=True):
     receipt: str = ""
     misconfigured: bool = False
     at: float = msgspec.field(default_factory=time.time)
+    stopped_letters: tuple[int, ...] = ()
+    """The rows of the inbox whose words a stop has dealt with, and whose files are still to be fetched."""
 
 
 Event = (
@@ -478,7 +503,9 @@ Event = (
     | Crashed
     | Passed
     | Checkpoint
+    | Undoing
     | Undone
+    | Redone
     | Rewound
     | Approved
     | StepAdded

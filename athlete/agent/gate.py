@@ -11,13 +11,12 @@ from msgspec import structs
 from athlete.agent import answers, checks, prompt
 from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
 from athlete.agent.events import LEAD, Check, Finding
-from athlete.agent.receipt import some
 from athlete.agent.session import Session
 from athlete.agent.task import NAME_A_CHECK, Task
 from athlete.errors import ToolError
-from athlete.settings.language import say
+from athlete.settings.language import say, some
 from athlete.workspace.paths import Workspace
-from athlete.workspace.snapshots import CLOCK_GRAIN
+from athlete.workspace.snapshots.survey import CLOCK_GRAIN
 from athlete.workspace.tree import walk
 
 MOST_OPENED, MOST_PARSED = 200, 1000
@@ -160,11 +159,11 @@ def _claimed(task: Task) -> list[Claim]:
 
 
 def _made(session: Session) -> list[str]:
-    """What the task changed. A named file counts by its age too, since ignored folders are not watched."""
+    """What the task changed. A named file counts by its age too, since it may be ignored, or its author in doubt."""
     task, workspace = session.state.task, session.workspace
     named = [workspace.file(claim.name) for claim in _claimed(task) if _exists(workspace, claim.name)]
     fresh = [workspace.name(file) for file in named if 0 < task.first_write - CLOCK_GRAIN <= file.stat().st_ctime]
-    return list(dict.fromkeys([*task.changed, *(name for name in fresh if name not in task.attached)]))
+    return list(dict.fromkeys([*task.changed, *task.cut_short, *(name for name in fresh if name not in task.attached)]))
 
 
 async def _unsent(session: Session, claim: Claim, made: list[str]) -> bool:

@@ -25,7 +25,7 @@ CUT = "\n[The rest of this file is left out for its length.]"
 
 async def begin(session: Session) -> None:
     """Before the first model call, fix what holds for the whole session. A worker gets what its lead got."""
-    state, top = session.state, [session, *session.leads()][-1]
+    state, top = session.state, session.root
     if state.stats.model_calls or not session.has_model:
         return
     always = [skill for skill in session.agent.skills.values() if skill.always and not session.action]
@@ -42,7 +42,7 @@ async def begin(session: Session) -> None:
 
 async def met(session: Session, path: object, edits: Iterable[Edit]) -> list[Event]:
     """The files of the deeper folders that a call has touched, if the model has not had them."""
-    names = {edit.path.rpartition("/")[0] for edit in edits} | {path if isinstance(path, str) else ""}
+    names = {edit.path.rpartition("/")[0] for edit in edits if edit.listed} | {path if isinstance(path, str) else ""}
     if not (session.has_model and any(names)):
         return []
     workspace, known = session.workspace, set(session.state.guided)

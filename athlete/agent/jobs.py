@@ -5,6 +5,8 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from msgspec import structs
+
 from athlete.agent import prompt
 from athlete.agent.events import JobEnded, JobStarted
 from athlete.errors import ToolError
@@ -19,42 +21,45 @@ LOST = "was killed when Athlete stopped, before it finished"
 
 
 class Jobs:
-    def __init__(self, workspace: Workspace, report: Callable[[JobEnded], Awaitable[None]]) -> None:
-        self.workspace, self._report = workspace, report
+    def __init__(self, workspace: Workspace, owner: str, report: Callable[[JobEnded], Awaitable[None]]) -> None:
+        self.workspace, self._owner, self._report = workspace, owner, report
         self.running: dict[str, asyncio.Task[None]] = {}
         self.servers: set[str] = set()
         """Jobs that the web tools have talked to. Like declared servers, they hold up no task."""
         self.spare = Spare(workspace)
         self._pids: dict[str, int] = {}
         self._read: dict[str, int] = {}
-        self._changes: dict[str, changes.Change] = {}
+        self._watches: dict[str, changes.Watch] = {}
 
-    async def start(self, job: JobStarted, cwd: Path, seconds: float, leave: changes.Leave) -> None:
-        """Returns once the process is there, and raises if it cannot start."""
+    async def start(self, job: JobStarted, cwd: Path, seconds: float, leave: changes.Leave) -> JobStarted:
+        """Return the job, with its snapshot, once the process is there. Raises if it cannot start."""
+        changes.make_settings_folders(self.workspace)
+        watch = self._watches[job.id] = await changes.begin(self.workspace, self._owner, f"job {job.id}", leave)
         begun = asyncio.Event()
-        task = self.running[job.id] = asyncio.create_task(self._run(job, cwd, seconds, leave, begun))
+        task = self.running[job.id] = asyncio.create_task(self._run(job, cwd, seconds, watch, begun))
         task.add_done_callback(lambda _: begun.set())
         await begun.wait()
         if task.done():
             task.result()
+        return structs.replace(job, snapshot=watch.before.name)
 
     async def stop(self, job: JobStarted, fate: str = "was stopped") -> JobEnded:
         if task := self.running.pop(job.id, None):
             task.cancel()
             await asyncio.wait([task])
-        change = self._changes.pop(job.id, None)
-        return JobEnded(
-            job.id, fate, edits=change.edits if change else await changes.since(self.workspace, job.snapshot)
-        )
+        watch = self._watches.pop(job.id, None)
+        recovered = await changes.recover(self.workspace, f"job {job.id}", "" if watch else job.snapshot)
+        change = watch.change if watch else recovered
+        return JobEnded(job.id, fate, edits=change.edits, notices=change.notices)
 
     def forget(self, job_id: str) -> None:
         """Its end is in the journal."""
         self.running.pop(job_id, None)
-        self._changes.pop(job_id, None)
+        self._watches.pop(job_id, None)
 
     async def lost(self, job: JobStarted) -> JobEnded:
         ended = await self.stop(job, LOST)
-        return JobEnded(job.id, LOST, self._news(job, LOST), ended.edits)
+        return structs.replace(ended, news=self._news(job, LOST))
 
     async def close(self) -> None:
         tasks, self.running = list(self.running.values()), {}
@@ -81,7 +86,7 @@ class Jobs:
         return bool(owners)
 
     async def _run(
-        self, job: JobStarted, cwd: Path, seconds: float, leave: changes.Leave, begun: asyncio.Event
+        self, job: JobStarted, cwd: Path, seconds: float, watch: changes.Watch, begun: asyncio.Event
     ) -> None:
         def started(pid: int) -> None:
             self._pids[job.id] = pid
@@ -94,25 +99,22 @@ class Jobs:
                     data = b"[earlier output was dropped]\n" + data
                 log.write(data)
 
-        self.workspace.results.mkdir(parents=True, exist_ok=True)
         try:
-            with self.log(job.id).open("wb", buffering=0) as log:
-                async with changes.watching(self.workspace, leave, job.snapshot) as change:
-                    self._changes[job.id] = change
-                    ran = await processes.run(
-                        self.workspace, job.command, seconds, cwd, started, write, outside=leave.outside
-                    )
+            async with watch:
+                self.workspace.results.mkdir(parents=True, exist_ok=True)
+                with self.log(job.id).open("wb", buffering=0) as log:
+                    ran = await watch.run(job.command, seconds, cwd, started, write)
             passed = job.command if ran.status == 0 else ""
-            fate = "ran out of time and was killed" if ran.status is None else f"ended with exit status {ran.status}"
+            fate = f"was killed, as {ran.cause}" if ran.status is None else f"ended with exit status {ran.status}"
         except (ToolError, OSError) as error:
             if not begun.is_set():
-                del self.running[job.id]
+                self.forget(job.id)
                 raise
-            fate, change, passed = f"could not run: {error}", changes.Change(), ""
+            fate, passed = f"could not run: {error}", ""
         finally:
             self._pids.pop(job.id, None)
-        news = self._news(job, fate) + prompt.refused(change.refused)
-        await self._report(JobEnded(job.id, fate, news, change.edits, passed))
+        news = self._news(job, fate) + prompt.aftermath(watch)
+        await self._report(JobEnded(job.id, fate, news, watch.change.edits, passed, watch.change.notices))
 
     def _news(self, job: JobStarted, fate: str) -> str:
         last = ""

@@ -5,7 +5,20 @@ import time
 
 from msgspec import structs
 
-from athlete.agent import blueprints, budget, calls, compaction, gate, guides, memory, prompt, receipt, rigor, skills
+from athlete.agent import (
+    blueprints,
+    budget,
+    calls,
+    checks,
+    compaction,
+    gate,
+    guides,
+    memory,
+    prompt,
+    receipt,
+    rigor,
+    skills,
+)
 from athlete.agent.events import Ended, Event, Judged, Replied
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
@@ -50,7 +63,8 @@ async def abandon(session: Session) -> list[Event]:
     workers = await session.dismiss(session)
     jobs = [await session.jobs.stop(job) for job in session.state.live_jobs]
     await session.jobs.close()
-    return [*workers, *[await calls.abandoned(session, call) for call in session.state.pending.values()], *jobs]
+    results = [await calls.abandoned(session, call) for call in session.state.pending.values()]
+    return [*workers, *results, *await checks.abandoned(session), *jobs]
 
 
 async def think(session: Session) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ from athlete.errors import BadRequest
 from athlete.settings.language import say
 from athlete.settings.secrets import redact
 from athlete.store.passages import Passage
+from athlete.store.store import SessionRow
 from athlete.text import visible
 from athlete.workspace.paths import GUESTS
 
@@ -30,12 +32,15 @@ def guest_name(channel: str, user: str) -> str:
 
 
 def user_of(session: "Session") -> str:
-    """Memory goes with the workspace: whoever has a private one has a private memory."""
-    row = [session, *session.leads()][-1].row
+    return user_in(session.root.row, session.workspace.state)
+
+
+def user_in(row: SessionRow, state: Path) -> str:
+    """Whose memory a session has. It goes with the workspace: whoever has a private one has a private memory."""
     folder, name = os.path.split(row.workspace)
     # The name alone still tells after the state folder has moved.
     named = name == guest_name(row.channel, row.chat)
-    return name if named or folder == f"{session.workspace.state}/{GUESTS}" else OWNER
+    return name if named or folder == f"{state}/{GUESTS}" else OWNER
 
 
 def worded(text: str) -> str:
@@ -92,7 +97,7 @@ async def for_prompt(session: "Session") -> str:
         known := await session.agent.store.memories(user_of(session))
     ):
         await session.record(_newest(known))
-    if not (recalled := state.recalled):
+    if not ((recalled := state.recalled) and (recalled.memories or recalled.left_out)):
         return ""
     more = [f"{recalled.left_out} older notes are left out. Search them with recall."] if recalled.left_out else []
     return "\n".join(["", HEADING, *(f"- {text}" for text in recalled.memories), *more])

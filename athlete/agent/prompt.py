@@ -14,7 +14,8 @@ import msgspec
 from athlete.agent.events import Check, Ended, Finding, JobStarted, Received, Step
 from athlete.agent.skills import Skill
 from athlete.agent.task import Task
-from athlete.models.base import Call
+from athlete.models.base import Call, decode_json
+from athlete.workspace.changes import Watch
 
 IN_CHAT = "The user is in a chat and cannot see the workspace. Hand over each deliverable with send_file."
 AT_TERMINAL = "The user can open the workspace, so name the path of each deliverable."
@@ -36,6 +37,7 @@ def note(text: str) -> str:
     return "<athlete>" + text.replace("</athlete>", "</ athlete>") + "</athlete>"
 
 
+ASK_NO_UNDO = "If a command has to change that, give it no_undo=true, which asks the user."
 USER_ANSWERED = "The user answered: "
 PLAN_NEEDED = "This task needs a plan before anything is changed. Write one with todo_write."
 FLOW_RUNNING = "A workflow is running, and only its steps may change files. The user can end it with /stop."
@@ -87,9 +89,22 @@ def unsent(path: str) -> str:
     return f'Call send_file(path="{path}"): the user does not have this file as it is now.'
 
 
-def refused(names: Sequence[str]) -> str:
-    why = "Settings, git's hooks and files outside your step are not yours; a protected file needs a file tool."
-    return "\n" + note(f"Undone: the change to {', '.join(names[:20])}. {why}") if names else ""
+def aftermath(watch: Watch) -> str:
+    """What the model has to know about a call besides its result. Empty, or with a line break in front."""
+    change, facts = watch.change, []
+    if change.refused:
+        why = "Settings, git's hooks and files outside your step are not yours; a protected file needs a file tool."
+        facts.append(f"Undone: the change to {', '.join(change.refused[:20])}. {why}")
+    if watch.filled_disk:
+        facts.append(
+            f"The disk is nearly full, so do not write that much again. The user was told: {change.notices[0]}"
+        )
+    if watch.ran and (guarded := [watch.workspace.name(path) for path in watch.read_only]):
+        named = ", ".join([*guarded[:8], "…"] if guarded[8:] else guarded)
+        facts.append(f"Read-only, since no copy can be kept for undo: {named}. {ASK_NO_UNDO}")
+    elif watch.needed_a_copy:
+        facts.append(f"That file is unchanged. {ASK_NO_UNDO}")
+    return "\n" + note("\n".join(facts)) if facts else ""
 
 
 def ending(event: Ended) -> str:
@@ -103,7 +118,7 @@ def describe(call: Call) -> str:
     """A call in one line: its tool, and its first argument."""
     subject = ""
     with contextlib.suppress(ValueError):
-        arguments = msgspec.json.decode(call.arguments, type=dict)
+        arguments = decode_json(call.arguments, dict)
         subject = next((value for value in arguments.values() if isinstance(value, str)), "")
     return " ".join(f"{call.name} {subject[:100]}".split())
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from athlete.agent.events import Ended, Finding, JobStarted, Kind, Paused
 from athlete.agent.prompt import demand
 from athlete.agent.task import Task
-from athlete.settings.language import say
+from athlete.settings.language import amount, say, some
 
 MARKS = {"failed": "✗", "unchecked": "○", "passed": "✓"}
 MOST_LINES, MOST_FILES = 12, 8
+NOTABLE = 100 << 20  # bytes of deleted files whose room the user would expect back
 
 
 def ending(task: Task, findings: Sequence[Finding]) -> Ended:
@@ -32,14 +33,20 @@ def receipt(task: Task, findings: Sequence[Finding]) -> str:
         facts.append(say("dropped", steps=some(task.plan.dropped, MOST_FILES, "; ")))
     if task.dropped_checks:
         facts.append(say("dropped_checks", checks=some(list(map(demand, task.dropped_checks)), MOST_FILES, "; ")))
-    if task.changed:
-        facts.append(say("changed", files=some(list(task.changed), MOST_FILES, ", ")))
-    if task.removed:
-        facts.append(say("removed", files=some(sorted(task.removed), MOST_FILES, ", ")))
-    if task.unkept:
-        facts.append(say("no_copy", files=some(list(task.unkept), MOST_FILES, ", ")))
+    listings = {
+        "changed": list(task.changed),
+        "removed": sorted(task.removed),
+        "also_changed": list(task.besides),
+        "changed_in_doubt": list(task.doubted),
+        "no_copy": list(task.unkept),
+    }
+    facts += [say(key, files=some(names, MOST_FILES, ", ")) for key, names in listings.items() if names]
+    if task.held_bytes >= NOTABLE:
+        facts.append(say("room_held", size=amount(task.held_bytes)))
     if not lines and task.calls:
-        lines = [f"○ {say('nothing_checked' if task.changed or task.removed or task.unsure else 'nothing_changed')}"]
+        certain = task.changed or task.removed or task.besides
+        what = "nothing_checked" if certain else "nothing_known" if task.may_have_changed else "nothing_changed"
+        lines = [f"○ {say(what)}"]
     return "\n".join([some(list(dict.fromkeys(lines)), MOST_LINES, "\n"), *facts]).strip()
 
 
@@ -47,7 +54,3 @@ def verdict(findings: Sequence[Finding], kind: Kind) -> str:
     """How the checks of one kind stand, in a word."""
     statuses = {finding.status for finding in findings if finding.kind == kind}
     return next((status for status in MARKS if status in statuses), "none")
-
-
-def some(items: list[str], most: int, separator: str) -> str:
-    return separator.join(items[:most] + ([say("and_more", count=len(items) - most)] if items[most:] else []))

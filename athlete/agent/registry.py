@@ -15,8 +15,8 @@ import msgspec
 
 from athlete.agent.events import Event
 from athlete.errors import ToolError
-from athlete.models.base import Json, ToolSpec
-from athlete.workspace.changes import Leave
+from athlete.models.base import Json, ToolSpec, decode_json
+from athlete.workspace.changes import Watch
 from athlete.workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Effect(Enum):
     READ = "read"
     """Changes nothing but the journal, so it can run beside others, and again after a crash."""
     WRITE = "write"
-    """Changes the workspace: the file of its `path` argument, those of its preview, or else any file."""
+    """Changes the workspace, which is watched around it."""
     OUTSIDE = "outside"
     """Acts on the world."""
 
@@ -38,9 +38,8 @@ class Context:
 
     session: "Session"
     call: str
-    leave: Leave = field(default_factory=Leave)
-    snapshot: str = ""
-    """Of the workspace just before the call, if that writes."""
+    watch: Watch | None = None
+    """What watches the workspace during a call that writes, and runs its command."""
     events: list[Event] = field(default_factory=list)
     """What the tool adds here is recorded together with its result."""
 
@@ -65,6 +64,8 @@ class Tool:
     """The skill that brings it in. Without one, the model always sees it."""
     preview: Callable[..., Mapping[Path, bytes | None]] | None = None
     """Takes the same arguments, and gives each file as the call would leave it."""
+    only_path: bool = False
+    """It writes nothing but the file of its `path` argument, or without one a new file. The rest needs no watching."""
     runs_commands: bool = False
     """It has a `command`, which runs in the sandbox unless `outside` is set."""
     lead_only: bool = False
@@ -86,7 +87,7 @@ class Tool:
 
     def parse(self, arguments: str) -> dict[str, Any]:
         try:
-            given = msgspec.json.decode(arguments.strip() or "{}", type=dict)
+            given = decode_json(arguments.strip() or "{}", dict)
             kinds = {name: each.get("type") for name, each in self.spec.parameters["properties"].items()}
             given = {name: _as_meant(value, kinds.get(name)) for name, value in given.items() if value is not None}
             return msgspec.structs.asdict(msgspec.convert(given, self.arguments, strict=False))
@@ -188,7 +189,7 @@ def _as_meant(value: object, kind: str | None) -> object:
     """Models write a number for a text, and JSON inside a string for a list or an object."""
     if kind == "string" and type(value) is int:
         return str(value)
-    return msgspec.json.decode(value) if kind in ("array", "object") and isinstance(value, str) else value
+    return decode_json(value) if kind in ("array", "object") and isinstance(value, str) else value
 
 
 def _plain(schema: Json, definitions: Json) -> Json:

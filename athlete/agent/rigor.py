@@ -36,7 +36,7 @@ async def conclude(session: Session) -> list[Event]:
         return [ending]
     # The word is given for the files as they are now, so a later change asks again.
     store, names = snapshots.of(session.workspace), sorted([*task.changed, *task.removed])
-    snapshot = await asyncio.to_thread(store.take, names)
+    snapshot = (await asyncio.to_thread(store.take, names)).name
     key = f"confirm:{snapshot}:{hashlib.sha256(task.answer.encode()).hexdigest()[:8]}"
     text = "\n\n".join([ending.answer, ending.receipt, say("confirm_result")])
     if not confirm(session.state, key, text, (say("option_confirm"), say("option_reject"))):

@@ -125,9 +125,12 @@ class Session:
         self.row, self.agent, self.workspace, self.audience = row, agent, workspace, audience
         self.state = State()
         self.position = 0
+        self.asked_at = 0
+        """The position of its latest question."""
+        self._erasures = row.erasures
         self.draft: list[str] = []
         """The model's reply, as far as it has streamed in."""
-        self.jobs = Jobs(workspace, audience.report)
+        self.jobs = Jobs(workspace, lead.root.row.id if lead else row.id, audience.report)
         self.action: Action | None = None
         """For a worker, how its step is done, if the program made that step."""
         self.lead, self.children = lead, dict[str, Session]()
@@ -145,9 +148,14 @@ class Session:
         """Its lead, and that one's, up to the session that has the user."""
         return [self.lead, *self.lead.leads()] if self.lead else []
 
+    @property
+    def root(self) -> "Session":
+        """The session that has the user: this one, or the lead at the top."""
+        return self.lead.root if self.lead else self
+
     def spent(self) -> int:
         """The uncached tokens of the whole task: the lead's, and those of its workers."""
-        family = [self, *self.leads()][-1:]
+        family = [self.root]
         for each in family:
             family += filter(None, (each.children.get(run.session) for run in each.state.task.plan.runs.values()))
         return sum(each.state.task.usage.uncached for each in family)
@@ -157,7 +165,7 @@ class Session:
 
     def daily_account(self) -> str:
         """The mark that adds up what this session's user has spent today."""
-        lead = [self, *self.leads()][-1]
+        lead = self.root
         user = lead.row.chat if lead.audience.in_chat else ""
         return f"{PASSING}tokens:{user}:{date.today()}"
 
@@ -165,6 +173,8 @@ class Session:
         """Fold whatever the journal holds that the state does not."""
         async with self._turn:
             self.row = await self.agent.store.session(self.row.id) or self.row
+            if (erasures := self.row.erasures) != self._erasures:
+                self.state, self._erasures = await asyncio.to_thread(_afresh, await self.journal()), erasures
             while page := await self.agent.store.events(self.row.id, self.position, PAGE):
                 await self._fold([events.decode(stored) for _, stored in page])
 
@@ -179,7 +189,8 @@ class Session:
         return found
 
     async def _fold(self, happened: Sequence[Event]) -> None:
-        self.position += len(happened)
+        asked = [at for at, event in enumerate(happened, self.position) if isinstance(event, Asked)]
+        self.position, self.asked_at = self.position + len(happened), max(asked, default=self.asked_at)
         if any(isinstance(event, Rewound) for event in happened):
             self.state = await asyncio.to_thread(_afresh, await self.journal())
             return
@@ -213,7 +224,8 @@ class Session:
             row = _indexed(self.row, happened)
             mail = [*(() if self.lead else mail), *(body for event in happened for body in self.audience.mail(event))]
             counts, recallable = {self.daily_account(): spent} if spent else {}, list(memory.passages(self, happened))
-            await self.agent.store.append(row, self.position, stored, taken, mail, counts, onward, recallable)
+            changing = timeline.changing(happened, self.position)
+            await self.agent.store.append(row, self.position, stored, taken, mail, counts, onward, recallable, changing)
             self.row = row
             await self._fold(happened)
             for event in happened:

@@ -55,7 +55,7 @@ class State:
     stats: Stats = field(default_factory=Stats)
     crashes: int = 0
     language: str = ""
-    stopped_at: float = 0
+    stopped_letters: set[int] = field(default_factory=set)
     allowed: set[str] = field(default_factory=set)
     """The kinds of call that the user has approved for the whole session."""
     _next: Due = "rest"
@@ -90,6 +90,8 @@ class State:
         task, tell = self.task, self.history.tell
         self.crew.apply(event)
         task.follow(event)
+        if isinstance(event, e.Finished | e.Checked | e.JobEnded | e.StepEnded):
+            task.notices += event.notices
         match event:
             case e.Received():
                 self._receive(event)
@@ -97,6 +99,7 @@ class State:
                 self._hear(event)
             case e.Started(call, at, snapshot):
                 self.started[call], task.first_write = snapshot, task.first_write or at
+                task.unwatched |= event.unwatched
             case e.Passed(command):
                 self._passing = command
             case e.Finished():
@@ -179,8 +182,9 @@ class State:
                 self._spend(usage, seconds)
             case e.Crashed():
                 self.crashes += 1
-            case e.Undone(report=report):
-                tell(prompt.note(f"The user undid a task's changes. {report}"))
+            case e.Undone(report=report) | e.Redone(report=report):
+                did = "undid" if isinstance(event, e.Undone) else "brought back"
+                tell(prompt.note(f"The user {did} a task's changes. {report}"))
                 if task.outcome:  # or its receipt would vouch for files that are gone
                     task.outcome = structs.replace(task.outcome, receipt=f"{task.outcome.receipt}\n{report}".strip())
             case e.Rewound():
@@ -191,7 +195,7 @@ class State:
             case e.Ended():
                 task.outcome, self.question, self._next, self.crashes = event, None, "rest", 0
                 self.planning = False
-                self.stopped_at = event.at if event.status == "stopped" else self.stopped_at
+                self.stopped_letters.update(event.stopped_letters)
                 tell(prompt.ending(event))
 
     def _receive(self, event: e.Received) -> None:
@@ -232,7 +236,8 @@ class State:
     def _finish(self, event: e.Finished) -> None:
         call, interrupted = self.pending[event.call], event.text == prompt.INTERRUPTED
         unplanned = self.task.rounds == ROUNDS_UNPLANNED and len(self.pending) == 1 and not self.task.plan.steps
-        self.history.add(Result(event.call, event.text + prompt.WRITE_A_PLAN * unplanned, event.error, event.images))
+        text = event.text + prompt.WRITE_A_PLAN if unplanned else event.text
+        self.history.add(Result(event.call, text, event.error, event.images, event.exit_status))
         if self._replanned and not (self.pending or self.planning or event.error) and self.task.plan.lead_must_wait:
             self._next = "idle"
         self.started.pop(event.call, None)
@@ -244,6 +249,7 @@ class State:
         if all(job.server for job in self.live_jobs):  # while a job is awaited, the same call again is polling
             self.task.note_result(hash((call.name, call.arguments, event.text, event.images)))
         if interrupted:
+            self.task.cut_short |= {edit.path: None for edit in event.edits if edit.after and edit.listed}
             self.task.interrupted[call.name, call.arguments] += 1
         else:  # progress, unless the model only looks around between two tries of what kills
             self.crashes = max(self.task.interrupted.values(), default=0)

@@ -27,8 +27,7 @@ from athlete.agent.events import (
 from athlete.agent.flow import Progress
 from athlete.agent.plan import Plan
 from athlete.models.base import Json, Usage
-from athlete.workspace.snapshots import Edit
-from athlete.workspace.versions import UNKEPT
+from athlete.workspace.snapshots import Edit, summary
 
 NAME_A_CHECK = (
     "You changed code, and no command checks it. Add one that would fail if it were broken, such as the project's "
@@ -63,6 +62,17 @@ class Task:
     removed: set[str] = field(default_factory=set)
     unkept: dict[str, None] = field(default_factory=dict)
     """Files that were changed with no copy to go back to."""
+    besides: dict[str, None] = field(default_factory=dict)
+    """What it changed that is no ordinary file, such as a folder or a git branch."""
+    doubted: dict[str, None] = field(default_factory=dict)
+    """What changed during its calls, but perhaps by someone else's hand."""
+    cut_short: dict[str, None] = field(default_factory=dict)
+    """The files that changed since a call began which a crash cut short. They are checked, whoever made them."""
+    held_bytes: int = 0
+    """The size of the large files that it deleted, and that are kept for undo."""
+    notices: list[str] = field(default_factory=list)
+    unwatched: bool = False
+    """A call may have changed what no snapshot shows."""
     passed: deque[str] = field(default_factory=lambda: deque(maxlen=REMEMBERED))
     """Commands that have passed since the last change."""
     queued: dict[str, str] = field(default_factory=dict)
@@ -97,6 +107,10 @@ class Task:
     def flowing(self) -> bool:
         return bool(self.flow and not self.flow.finished)
 
+    @property
+    def may_have_changed(self) -> bool:
+        return bool(self.changed or self.removed or self.besides or self.unsure or self.unwatched)
+
     def follow(self, event: Event) -> None:
         """Keep a workflow's progress. Its steps leave the plan as they end, so the plan stays small."""
         if not (flow := self.flow):
@@ -122,7 +136,9 @@ class Task:
 
     def note_edits(self, edits: Iterable[Edit]) -> None:
         """Each path comes once. There can be a hundred thousand, so this goes by sets."""
-        work = [edit for edit in edits if ".git/" not in edit.path or not edit.of_git]
+        edits = list(edits)
+        own = [edit for edit in edits if not edit.in_doubt]
+        work = [edit for edit in own if edit.listed]
         present, gone = [edit.path for edit in work if edit.after], {edit.path for edit in work if not edit.after}
         self.changed_since_review |= bool(work)
         for path in self.changed.keys() & gone:
@@ -130,11 +146,16 @@ class Task:
         self.changed |= dict.fromkeys(present)
         self.removed.difference_update(present)
         self.removed |= gone
-        self.unkept |= {edit.path: None for edit in work if edit.before.startswith(UNKEPT)}
+        self.besides |= dict.fromkeys(summary.besides(own))
+        self.doubted |= dict.fromkeys(summary.names([edit for edit in edits if edit.in_doubt]))
+        self.unsure |= bool(self.doubted)
+        self.unkept |= dict.fromkeys(summary.without_copy(own))
+        self.held_bytes += summary.held_bytes(own)
 
     def note_pass(self, command: str, edits: Sequence[Edit]) -> None:
         """A change voids earlier passes, unless it is the output of a command that a check asks for."""
-        if edits and not any(check.ran and check.ran in command.rpartition("&&")[2] for check in self.all_checks):
+        asked_for = any(check.ran and check.ran in command.rpartition("&&")[2] for check in self.all_checks)
+        if not asked_for and any(edit.listed for edit in edits):
             self.passed.clear()
         elif command:
             self.passed.append(command)
@@ -167,6 +188,16 @@ class Task:
         self.rigor = self.rigor if self.flow else max(self.rigor, rigor, key=get_args(Rigor).index)
 
     def take_up(self, dormant: "Task") -> None:
+        """Go on with an unfinished task, and with all that its receipt would have had to say."""
+        self.dropped_checks = dormant.dropped_checks + self.dropped_checks
+        self.withdrawn = dormant.withdrawn | self.withdrawn
+        self.remembered = dormant.remembered + self.remembered
+        self.unkept = dormant.unkept | self.unkept
+        self.besides = dormant.besides | self.besides
+        self.doubted = dormant.doubted | self.doubted
+        self.cut_short = dormant.cut_short | self.cut_short
+        self.held_bytes += dormant.held_bytes
+        self.unwatched |= dormant.unwatched
         self.words = dormant.words + self.words
         self.checks = dormant.checks | self.checks
         self.changed = dormant.changed | self.changed

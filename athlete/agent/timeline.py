@@ -7,6 +7,7 @@ from msgspec import Struct
 from athlete.agent.events import (
     Checked,
     Checkpoint,
+    Crashed,
     Ended,
     Event,
     Finished,
@@ -14,16 +15,23 @@ from athlete.agent.events import (
     JobEnded,
     Looped,
     Received,
+    Redone,
     Replied,
     Rewound,
     StepEnded,
     TreeClosed,
+    Undoing,
     Undone,
 )
-from athlete.workspace.snapshots import Edit
+from athlete.workspace.snapshots import Edit, git
+from athlete.workspace.snapshots.versions import same, unchanged
 
 Editing = Finished | Checked | JobEnded | StepEnded | Looped
 """The events in which a task changes files."""
+TakingBack = Undone | Redone | Rewound
+"""The events in which the user does."""
+
+LONGEST_TITLE = 60
 
 
 class Work(Struct):
@@ -32,7 +40,19 @@ class Work(Struct):
     position: int
     request: str
     events: list[Event]
-    undone: bool = False
+    changed_at: int = 0
+    """The position of its last change, or of the redo that brought them back."""
+    undone_at: int = 0
+    """The position of the undo that has taken it back, if one has."""
+
+    @property
+    def undone(self) -> bool:
+        return bool(self.undone_at)
+
+    @property
+    def title(self) -> str:
+        words = " ".join(self.request[: LONGEST_TITLE * 4].split())
+        return f"{words[:LONGEST_TITLE]}…" if len(words) > LONGEST_TITLE else words
 
 
 class Net(Struct):
@@ -40,11 +60,11 @@ class Net(Struct):
 
     edits: dict[str, Edit] = {}
     mixed: set[str] = set()
-    """Files that someone else changed between two of the changes, or may have, during a job."""
+    """Files that someone else changed between two of the changes, or may have changed along with one."""
 
     @property
     def visible(self) -> dict[str, Edit]:
-        return {path: edit for path, edit in self.edits.items() if not edit.of_git}
+        return {path: edit for path, edit in self.edits.items() if edit.listed}
 
 
 def standing(events: Sequence[Event]) -> list[int]:
@@ -80,9 +100,12 @@ def place_of(events: Sequence[Event], target: str) -> int | None:
     return ends[0] if ends else end
 
 
-def fresh_rewind(events: Sequence[Event]) -> int | None:
-    """The position of a rewind after which nothing has happened."""
-    return len(events) - 1 if events and isinstance(last := events[-1], Rewound) and not last.reverses else None
+def fresh_rewind(events: Sequence[Event], *, reverses: bool = False) -> int | None:
+    """The position of a rewind after which nothing has happened. With `reverses`, that of the undo of one."""
+    for at in reversed(range(len(events))):
+        if not isinstance(last := events[at], Undoing | Crashed):
+            return at if isinstance(last, Rewound) and last.reverses == reverses else None
+    return None
 
 
 def status_at(events: Sequence[Event]) -> str:
@@ -98,29 +121,74 @@ def status_at(events: Sequence[Event]) -> str:
 def works(events: Sequence[Event]) -> list[Work]:
     """The tasks that changed files, oldest first."""
     found: dict[int, Work] = {}
-    current = None
+    under_way = False
     for at in standing(events):
+        latest = next(reversed(found.values()), None)
         match event := events[at]:
-            case Received(text=text, quiet=False) if not current:
-                current = found[at] = Work(at, text, [])
+            case Received(text=text, files=files, quiet=False) if not under_way:
+                resumed = latest.request if latest and event.revives else ""
+                under_way, found[at] = True, Work(at, text or resumed or ", ".join(files), [])
             case Ended() | Rewound():
-                current = None
+                under_way = False
             case Undone(position):
-                found[position].undone = True
-            case _ if isinstance(event, Editing) and event.edits and found:
-                next(reversed(found.values())).events.append(event)
+                found[position].undone_at = at
+            case Redone(position):
+                found[position].undone_at, found[position].changed_at = 0, at
+            case _ if isinstance(event, Editing) and event.edits and latest:
+                if latest.undone:  # a server of that task's has ended since
+                    latest = found[at] = Work(at, latest.request, [])
+                latest.events.append(event)
+                latest.changed_at = at
     return [work for work in found.values() if net(work.events).edits]
+
+
+def to_undo(events: Sequence[Event]) -> Work | None:
+    return max((work for work in works(events) if not work.undone), key=lambda work: work.changed_at, default=None)
+
+
+def to_redo(events: Sequence[Event]) -> Work | None:
+    return max((work for work in works(events) if work.undone), key=lambda work: work.undone_at, default=None)
+
+
+def next_up(events: Sequence[Event], redo: bool) -> int | None:
+    """The position of the last event that an undo would take back now, or with `redo` a redo."""
+    if (rewind := fresh_rewind(events, reverses=redo)) is not None:
+        return rewind
+    if redo:
+        return work.undone_at if (work := to_redo(events)) else None
+    return work.changed_at if (work := to_undo(events)) else None
+
+
+def unfinished_undo(events: Sequence[Event]) -> tuple[Edit, ...]:
+    """The steps of the last undo, if it was begun and never ended."""
+    for event in reversed(events):
+        if isinstance(event, Undoing | TakingBack | Looped):
+            return event.edits if isinstance(event, Undoing) else ()
+    return ()
+
+
+def changing(events: Iterable[Event], start: int) -> dict[int, bool]:
+    """The positions of the events that change files, each with whether it can be redone."""
+    return {
+        at: isinstance(event, Undone | Rewound)
+        for at, event in enumerate(events, start)
+        if isinstance(event, TakingBack) or (isinstance(event, Editing | Undoing) and event.edits)
+    }
 
 
 def net(events: Iterable[Event]) -> Net:
     total = Net()
     for event in events:
-        for edit in event.edits if isinstance(event, Editing | Undone | Rewound) else ():
+        for edit in event.edits if isinstance(event, Editing | TakingBack) else ():
             earlier = total.edits.get(edit.path)
             if earlier and earlier.after == edit.after and isinstance(event, JobEnded | StepEnded):
                 continue  # a job or a step also sees what others did while it ran
-            if (earlier and earlier.after != edit.before) or isinstance(event, JobEnded):
+            # Git rewrites its other files in ways that are no edits, so a gap there says nothing.
+            gap = earlier and not same(earlier.after, edit.before) and (not edit.of_git or git.is_ref(edit.path))
+            if gap or edit.in_doubt or isinstance(event, JobEnded):
                 total.mixed.add(edit.path)
-            total.edits[edit.path] = Edit(edit.path, (earlier or edit).before, edit.after)
-    total.edits = {path: edit for path, edit in total.edits.items() if edit.before != edit.after}
+            if earlier:
+                edit = Edit(edit.path, earlier.before, edit.after, earlier.in_doubt or edit.in_doubt, edit.ignored)
+            total.edits[edit.path] = edit
+    total.edits = {path: edit for path, edit in total.edits.items() if not unchanged(edit.before, edit.after)}
     return total

@@ -1,94 +1,136 @@
-"""Takes changes back. What it overwrites is kept too, so no step here loses anything."""
+"""Takes a session's changes back, and brings them back again. All that this overwrites or removes is kept."""
 
 import asyncio
-import contextlib
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from athlete.agent import loop, timeline
-from athlete.agent.events import Ended, Event, Rewound, Undone
-from athlete.agent.receipt import some
+from athlete.agent.events import Ended, Event, Redone, Rewound, Undoing, Undone
 from athlete.agent.session import Session
 from athlete.errors import Declined
-from athlete.settings.language import say
-from athlete.workspace import snapshots
+from athlete.settings.language import say, some
+from athlete.workspace import changes, snapshots
 from athlete.workspace.paths import Workspace
-from athlete.workspace.snapshots import Edit
-from athlete.workspace.versions import ABSENT, UNKEPT
+from athlete.workspace.snapshots import Edit, restoring, summary
+from athlete.workspace.snapshots.restoring import Choice, Plan
+from athlete.workspace.snapshots.versions import same
 
 MOST_NAMED = 10
 
+Command = Literal["undo", "redo"]
 
-async def undo(session: Session, force: bool, taken: Sequence[int] = ()) -> None:
-    """Take back the last rewind if nothing has happened since, or else the changes of the last task that has any."""
-    if session.state.due != "rest":
-        raise Declined(say("stop_first"))
-    events = await session.journal()
+
+class TakenBack(NamedTuple):
+    edits: tuple[Edit, ...]
+    report: str
+
+
+async def undo(session: Session, choice: Choice, taken: Sequence[int] = ()) -> None:
+    """Take back the last rewind if nothing has happened since, or else the task that changed files last."""
+    events = await _journal_at_rest(session)
     if (last := timeline.fresh_rewind(events)) is not None:
-        return await _go_back(session, events, last, force, taken, reverses=True)
-    if not (works := [work for work in await asyncio.to_thread(timeline.works, events) if not work.undone]):
+        return await _go_back(session, events, last, choice, taken, reverses=True)
+    if not (work := await asyncio.to_thread(timeline.to_undo, events)):
         raise Declined(say("nothing_to_undo"))
-    edits, report = await _take_back(session, works[-1].events, force)
-    return await session.record(Undone(works[-1].position, edits, report), taken=taken)
+    edits, report = await take_back(session, work.events, choice, "undo", say("undoing", task=work.title))
+    return await session.record(Undone(work.position, edits, f"{say('undid', task=work.title)}\n{report}"), taken=taken)
 
 
-async def rewind(session: Session, target: str, force: bool) -> None:
+async def redo(session: Session, choice: Choice, taken: Sequence[int] = ()) -> None:
+    """Take back the last undo."""
+    events = await _journal_at_rest(session)
+    if (last := timeline.fresh_rewind(events, reverses=True)) is not None:
+        return await _go_back(session, events, last, choice, taken)
+    if not (work := await asyncio.to_thread(timeline.to_redo, events)):
+        raise Declined(say("nothing_to_redo"))
+    edits, report = await take_back(session, [events[work.undone_at]], choice, "redo", say("redoing", task=work.title))
+    return await session.record(Redone(work.position, edits, f"{say('redid', task=work.title)}\n{report}"), taken=taken)
+
+
+async def rewind(session: Session, target: str, choice: Choice) -> None:
     events = await session.journal()
     if (place := timeline.place_of(events, target)) is None:
         raise Declined(say("no_such_place", target=target))
     if session.state.due != "rest":  # what a crash left open has to be known before it can be taken back
         await session.record(*await loop.abandon(session), Ended("stopped"))
         events = await session.journal()
-    await _go_back(session, events, place, force)
+    await _go_back(session, events, place, choice)
+
+
+async def take_back(
+    session: Session, events: Sequence[Event], choice: Choice, command: Command = "undo", heading: str = ""
+) -> TakenBack:
+    """Reverse the edits of these events. The caller records the result; if it never does, the next call includes it.
+
+    Raises Declined, with nothing changed, if the user has to choose first. That text opens with `heading`.
+    """
+    workspace, net = session.workspace, await asyncio.to_thread(timeline.net, events)
+    plan = await asyncio.to_thread(restoring.plan, snapshots.of(workspace), net.edits, net.mixed, choice)
+    if choice == "ask" and (question := _question(plan, command)):
+        raise Declined(f"{heading}\n{question}".strip())
+    earlier = await asyncio.to_thread(_taken_before_a_crash, workspace, await session.journal(), plan)
+    steps = (*earlier, *plan.steps.values())
+    if plan.steps:
+        await session.record(Undoing(steps))
+        await asyncio.to_thread(_carry_out, workspace, plan)
+    return TakenBack(steps, _report(steps, plan, command))
+
+
+async def _journal_at_rest(session: Session) -> list[Event]:
+    if session.state.due != "rest":
+        raise Declined(say("stop_first"))
+    return await session.journal()
 
 
 async def _go_back(
     session: Session,
     events: Sequence[Event],
     place: int,
-    force: bool,
+    choice: Choice,
     taken: Sequence[int] = (),
     reverses: bool = False,
 ) -> None:
-    edits, report = await _take_back(session, events[place:], force)
-    await session.record(
-        Rewound(place, timeline.status_at(events[:place]), edits, f"{say('rewound')} {report}", reverses), taken=taken
-    )
+    edits, report = await take_back(session, events[place:], choice)
+    status = timeline.status_at(events[:place])
+    await session.record(Rewound(place, status, edits, f"{say('rewound')} {report}", reverses), taken=taken)
 
 
-async def _take_back(session: Session, events: Sequence[Event], force: bool) -> tuple[tuple[Edit, ...], str]:
-    return await asyncio.to_thread(lambda: revert(session.workspace, timeline.net(events), force))
+def _taken_before_a_crash(workspace: Workspace, events: Sequence[Event], plan: Plan) -> list[Edit]:
+    """The steps that an interrupted undo had taken. Only these lead back to what it overwrote."""
+    begun = {step.path: step for step in timeline.unfinished_undo(events) if step.path not in plan.steps}
+    now = restoring.present(snapshots.of(workspace), begun) if begun else {}
+    return [step for path, step in begun.items() if same(now[path], step.after)]
 
 
-def revert(workspace: Workspace, net: timeline.Net, force: bool) -> tuple[tuple[Edit, ...], str]:
-    """All or nothing, but for files of which there is no copy. Returns what was done, and a report of it."""
+def _carry_out(workspace: Workspace, plan: Plan) -> None:
     store = snapshots.of(workspace)
-    now = {path: store.version(path) for path in net.edits}
-    due = [edit for edit in net.edits.values() if now[edit.path] != edit.before]
-    lost = [edit.path for edit in due if edit.before and store.versions.get(edit.before) is None]
-    # A new file may be all that is left of a lost one, which was moved or packed.
-    left = [e.path for e in due if not e.before and (lost or now[e.path].startswith(UNKEPT))]
-    skipped = {*lost, *left}
-    due = [edit for edit in due if edit.path not in skipped]
-    touched = [edit.path for edit in due if now[edit.path] != edit.after or edit.path in net.mixed]
-    # Not even by force: these have no copy, so overwriting them would lose the user's work for good.
-    if refused := [path for path in touched if not force or now[path].startswith(UNKEPT)]:
-        raise Declined(say("edited_since", files=some(refused, MOST_NAMED, ", ")))
-    done = []
-    for edit in sorted(due, key=lambda edit: edit.before != ABSENT):  # removals first: they may clear the way
-        path = workspace.root / edit.path
-        try:
-            store.versions.restore(edit.before, path)
-            done.append(Edit(edit.path, now[edit.path], edit.before))
-        except OSError:
-            lost.append(edit.path)
-        with contextlib.suppress(OSError):
-            for folder in path.parents[: edit.path.count("/")] if edit.before == ABSENT else ():
-                folder.rmdir()
-    names = [edit.path for edit in done if not edit.of_git]
-    report = say("taken_back", files=some(names, MOST_NAMED, ", ")) if names else say("no_file_changed")
-    notes = [
-        say(key, files=some(paths, MOST_NAMED, ", "))
-        for key, paths in (("no_copy", lost), ("left_in_place", left))
-        if paths
-    ]
-    return tuple(done), "\n".join([report, *notes])
+    try:
+        with changes.announced(workspace, plan.steps):
+            restoring.carry_out(store, plan.steps.values())
+    except OSError as error:
+        raise Declined(say("undo_failed", cause=error)) from None
+    finally:
+        store.let_go()
+
+
+def _question(plan: Plan, command: Command) -> str:
+    lines = []
+    if plan.in_doubt:
+        files = _some(summary.names([plan.steps[path] for path in plan.in_doubt]))
+        lines.append(say("edited_since", files=files, command=say(f"word_{command}")))
+    if plan.on_pushed:
+        lines.append(say("already_pushed", branches=_some(plan.pushed), command=say(f"word_{command}")))
+    return "\n".join(lines)
+
+
+def _report(steps: Sequence[Edit], plan: Plan, command: Command) -> str:
+    names = summary.names(steps)
+    lines = [say("brought_again" if command == "redo" else "taken_back", files=_some(names))] if names else []
+    kept = [path for path in plan.in_doubt if path not in plan.steps and ".git/" not in path]
+    notes = {"no_copy": plan.lost, "left_in_place": plan.left, "left_in_doubt": kept, "left_pushed": plan.pushed}
+    lines += [say(key, files=_some(paths)) for key, paths in notes.items() if paths]
+    return "\n".join(lines) or say("no_file_changed")
+
+
+def _some(names: list[str]) -> str:
+    return some(names, MOST_NAMED, ", ")

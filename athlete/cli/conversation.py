@@ -20,6 +20,7 @@ from athlete.models.providers import connect
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
+from athlete.workspace.paths import HISTORY
 from athlete_channels.terminal import Terminal
 from athlete_channels.terminal.editor import COMMAND, Completions, Editor, History, paths_in
 from athlete_channels.terminal.screen import Screen
@@ -63,7 +64,7 @@ class Conversation:
     async def on(self, screen: Screen) -> int:
         typed, ending = asyncio.Queue[str | None](), asyncio.Event()  # None is Ctrl-C, which must not overtake
         menu = {name: say(f"command_{names[0]}") for names in NAMES for name in names[:2]}
-        editor = Editor(History(self.host.state / "history"), Completions(menu, self.host.project), typed.put_nowait)
+        editor = Editor(History(self.host.state / HISTORY), Completions(menu, self.host.project), typed.put_nowait)
 
         async def read() -> None:
             while True:

@@ -1,4 +1,4 @@
-"""Commands that put sessions away: export, archive and delete."""
+"""Commands that put sessions away: export, archive and delete. And `prune`, which frees the state folder."""
 
 import os
 import sys
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 from athlete.cli import invocation
-from athlete.cli.invocation import global_options
+from athlete.cli.invocation import global_options, json_option
 from athlete.cli.undoing import id_argument
 from athlete.errors import SettingsError
-from athlete.settings.language import say
+from athlete.settings.language import amount, say
 
 if TYPE_CHECKING:
     from athlete.agent.session import Session
@@ -64,7 +64,7 @@ def export(session_id: str | None, everything: bool, out: Path) -> None:
 def archive(session_id: str | None, reopen: bool) -> None:
     """Put a session out of sight."""
     from athlete.cli import lookup
-    from athlete.host import keeping
+    from athlete.host import locks
 
     async def work(session_id: str | None) -> None:
         async with lookup.looking(invocation.settings(), invocation.project()) as host:
@@ -73,7 +73,7 @@ def archive(session_id: str | None, reopen: bool) -> None:
                     raise SettingsError(say("none_archived"))
                 session_id = latest[0].id
             session = await _lead(host, session_id)
-            async with keeping.at_rest(session):
+            async with locks.at_rest(session):
                 await host.store.set_archived(session.row.id, not reopen)
         click.echo(say("reopened" if reopen else "archived", session=session.row.id))
 
@@ -97,11 +97,36 @@ def delete(session_id: str, yes: bool) -> None:
                     raise SettingsError(say("delete_needs_yes", session=session_id))
                 title = "".join(filter(str.isprintable, session.row.title))
                 click.confirm(say("delete_question", session=session_id, title=title), abort=True, err=True)
-            for tree in await keeping.delete(session):
+            for tree in await keeping.delete(session, host.pruner):
                 click.echo(say("tree_spared", path=tree), err=True)
         click.echo(say("deleted", session=session_id))
 
     invocation.finish(work())
 
 
-COMMANDS = (export, archive, delete)
+@click.command()
+@click.option("--all", "undo_too", is_flag=True, help="Also the copies that undo and redo need.")
+@json_option
+@global_options
+def prune(undo_too: bool, as_json: bool) -> None:
+    """Free the state folder now, and say what it holds."""
+    import asyncio
+
+    from athlete.cli import lookup
+    from athlete.host import pruning
+
+    async def work() -> None:
+        async with lookup.looking(invocation.settings(), invocation.project()) as host:
+            before = await asyncio.to_thread(pruning.sizes, host.state)
+            await host.pruner.now(undo_too=undo_too)
+            held = await asyncio.to_thread(pruning.sizes, host.state)
+        freed = max(0, sum(before.values()) - sum(held.values()))
+        if as_json:
+            return invocation.print_json({"folder": str(host.state), "freed": freed, "holds": held})
+        lines = [f"{amount(size):>10}  {say(f'holds_{part}')}" for part, size in held.items()]
+        return click.echo("\n".join([say("pruned", size=amount(freed), folder=host.state), *lines]))
+
+    invocation.finish(work())
+
+
+COMMANDS = (export, archive, delete, prune)

@@ -10,6 +10,7 @@ def _do(*words: str, as_json: bool = False) -> None:
     settings = invocation.settings()
     from athlete.agent.memory import OWNER
     from athlete.host.memories import decide
+    from athlete.settings.sources import state_folder
     from athlete.store.opening import open_store
 
     async def work() -> None:
@@ -18,7 +19,7 @@ def _do(*words: str, as_json: bool = False) -> None:
                 known = await store.memories(OWNER)
                 invocation.print_json([{"id": m.id, "kind": m.kind, "text": m.text, "at": m.at} for m in known])
             else:
-                reply, written = await decide(store, OWNER, list(words))
+                reply, written = await decide(store, state_folder(settings), OWNER, list(words))
                 await store.write_passages(written)
                 click.echo(reply)
 

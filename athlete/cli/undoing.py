@@ -14,46 +14,54 @@ from athlete.settings.language import say
 
 if TYPE_CHECKING:
     from athlete.agent.session import Session
+    from athlete.workspace.snapshots.restoring import Choice
 
 id_argument = click.argument("session_id", required=False, metavar="[ID]")
 id_option = click.option("--session", "session_id", metavar="ID", help="By default, this project's latest.")
-force_option = click.option("--force", is_flag=True, help="Also over files that were edited since.")
-LOOKED_BACK = 50  # sessions, in search of the latest one that changed anything
+
+
+def choice_options(command: invocation.F) -> invocation.F:
+    force = click.option("--force", is_flag=True, help="Also over files that may hold someone else's work.")
+    return force(click.option("--keep", is_flag=True, help="Leave such files as they are, and do the rest.")(command))
+
+
+def _choice(force: bool, keep: bool) -> "Choice":
+    if force and keep:
+        raise BadRequest(say("force_or_keep"))
+    return "force" if force else "keep" if keep else "ask"
 
 
 @contextlib.asynccontextmanager
 async def _opened(
-    session_id: str | None, *, with_changes: bool = False, held: bool = False
+    session_id: str | None, *, with_changes: bool = False, redo: bool = False, held: bool = False
 ) -> AsyncIterator["Session"]:
+    """Open the session of this id, or else the project's latest: if asked, the latest with something to take back."""
     from athlete.cli import lookup
-    from athlete.host import keeping
+    from athlete.host import locks, undoing
     from athlete.plans.scheduler import dismissal
+    from athlete.store.changes import Scope
     from athlete_channels.terminal import Terminal
 
     async with lookup.looking(invocation.settings(), invocation.project(), Terminal()) as host:
         session = await lookup.session(host, session_id)
         if with_changes and not session_id:
-            for row in await host.store.latest_sessions(str(host.project), LOOKED_BACK):
-                if await _has_changes(candidate := await lookup.session(host, row.id)):
-                    session = candidate
-                    break
+            session = await undoing.latest(host.store, host.session, Scope(str(host.project)), redo=redo) or session
         if not held:
             yield session
             return
-        async with keeping.at_rest(session):
+        async with locks.at_rest(session):
             await session.catch_up()
             session.dismiss = dismissal(host.team_of(session.row))
             if session.audience.in_chat:  # the report goes to the chat, and so is not printed by itself
-                host.listeners.append(lambda _, event: click.echo(getattr(event, "report", ""), err=True))
+                host.listeners.append(_print_report)
             yield session
         await host.flush(session.row)
 
 
-async def _has_changes(session: "Session") -> bool:
-    from athlete.agent import timeline
+def _print_report(session: "Session", event: object) -> None:
+    from athlete_channels.terminal import show
 
-    events = await session.journal()
-    return timeline.fresh_rewind(events) is not None or any(not work.undone for work in timeline.works(events))
+    show(getattr(event, "report", ""), sys.stderr)
 
 
 @click.command()
@@ -63,21 +71,30 @@ async def _has_changes(session: "Session") -> bool:
 def changes(session_id: str | None, as_json: bool) -> None:
     """List the files that each task of a session changed."""
     from athlete.agent import timeline
+    from athlete.workspace.snapshots import summary
     from athlete_channels.terminal import show
 
     async def work() -> None:
         async with _opened(session_id, with_changes=True) as session:
             works = timeline.works(await session.journal())
-        listed = [
-            (each, {path: edit.kind for path, edit in timeline.net(each.events).visible.items()}) for each in works
-        ]
+        listed = []
+        for each in works:
+            net = timeline.net(each.events)
+            own = [edit for edit in net.edits.values() if not edit.in_doubt]
+            files = {edit.path: edit.kind for edit in own if edit.listed}
+            doubted = summary.names([edit for edit in net.edits.values() if edit.in_doubt])
+            listed.append((each, files, summary.besides(own), doubted))
         if as_json:
             return invocation.print_json(
-                [{"task": w.request, "undone": w.undone, "files": files} for w, files in listed]
+                [
+                    {"task": each.request, "undone": each.undone, "files": files, "also": also, "inDoubt": doubted}
+                    for each, files, also, doubted in listed
+                ]
             )
-        for each, files in listed:
-            head = " ".join(each.request.split())[:80] + f" ({say('undone')})" * each.undone
-            show(head + "".join(f"\n  {kind:8} {path}" for path, kind in files.items()), sys.stdout)
+        for each, files, also, doubted in listed:
+            head = f"{each.title} ({say('undone')})" if each.undone else each.title
+            kinds = files | dict.fromkeys(also, "also") | dict.fromkeys(doubted, "in doubt")
+            show(head + "".join(f"\n  {kind:8} {path}" for path, kind in kinds.items()), sys.stdout)
         return None if listed else click.echo(say("no_file_changed"), err=True)
 
     invocation.finish(work())
@@ -95,11 +112,11 @@ def diff(path: str, session_id: str | None) -> None:
 
     async def work() -> None:
         async with _opened(session_id, with_changes=True) as session:
-            works = [each for each in timeline.works(await session.journal()) if not each.undone]
-        root, versions = session.workspace.root, snapshots.of(session.workspace).versions
-        for name, edit in timeline.net(works[-1].events).visible.items() if works else ():
+            work = timeline.to_undo(await session.journal())
+        root, copies = session.workspace.root, snapshots.of(session.workspace).copies
+        for name, edit in timeline.net(work.events).visible.items() if work else ():
             if (root / name).is_relative_to((root / path).resolve()):
-                text = diffs.diff_of(edit, versions)
+                text = diffs.diff_of(edit, copies)
                 if sys.stdout.isatty():
                     show(text.removesuffix("\n"), sys.stdout)
                 else:
@@ -110,15 +127,30 @@ def diff(path: str, session_id: str | None) -> None:
 
 @click.command()
 @id_argument
-@force_option
+@choice_options
 @global_options
-def undo(session_id: str | None, force: bool) -> None:
+def undo(session_id: str | None, force: bool, keep: bool) -> None:
     """Take back the latest task's changes, or the rewind just made."""
     from athlete.agent.undo import undo
 
     async def work() -> None:
         async with _opened(session_id, with_changes=True, held=True) as session:
-            await undo(session, force)
+            await undo(session, _choice(force, keep))
+
+    invocation.finish(work())
+
+
+@click.command()
+@id_argument
+@choice_options
+@global_options
+def redo(session_id: str | None, force: bool, keep: bool) -> None:
+    """Take back the last undo."""
+    from athlete.agent.undo import redo
+
+    async def work() -> None:
+        async with _opened(session_id, with_changes=True, redo=True, held=True) as session:
+            await redo(session, _choice(force, keep))
 
     invocation.finish(work())
 
@@ -144,17 +176,17 @@ def checkpoint(name: str, session_id: str | None) -> None:
 @click.command()
 @click.argument("target", metavar="STEP|NAME")
 @id_option
-@force_option
+@choice_options
 @global_options
-def rewind(target: str, session_id: str | None, force: bool) -> None:
+def rewind(target: str, session_id: str | None, force: bool, keep: bool) -> None:
     """Take files and conversation back to a step or a checkpoint."""
     from athlete.agent.undo import rewind
 
     async def work() -> None:
         async with _opened(session_id, held=True) as session:
-            await rewind(session, target, force)
+            await rewind(session, target, _choice(force, keep))
 
     invocation.finish(work())
 
 
-COMMANDS = (changes, diff, undo, checkpoint, rewind)
+COMMANDS = (changes, diff, undo, redo, checkpoint, rewind)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from msgspec import structs
+
 from athlete.host.attachments import safe_name
 from athlete.host.channel import Attachment, Outbound, Text
 from athlete.host.chores import Chores
@@ -70,6 +72,8 @@ class Desk:
     async def hand(self, row: SessionRow, item: Item) -> None:
         store = self.host.store
         self.browser.notices.pop(row.chat, None)
+        if isinstance(item, Letter):
+            item = structs.replace(item, position=await store.length(row.id))
         if row.archived:
             await store.set_archived(row.id, False)
         await store.accept(self.browser.name, secrets.token_hex(8), Intake(row, [addressed(row, item)]), {})

@@ -46,7 +46,7 @@ class Pages:
             web.get("/sessions/{id}/preview", self.preview),
             web.get("/sessions/{id}/diff", self.diff),
             web.get("/sessions/{id}/export", self.export),
-            web.post("/sessions/{id}/{action:message|stop|undo}", self.act),
+            web.post("/sessions/{id}/{action:message|stop|undo|redo}", self.act),
         ]
 
     async def shell(self, request: web.Request) -> web.Response:
@@ -131,8 +131,9 @@ class Pages:
         match request.match_info["action"]:
             case "stop":
                 await self.desk.hand(row, Stop(time.time()))
-            case "undo":
-                await self.desk.hand(row, Undo(force="force" in dict(await _form(request))))
+            case "undo" | "redo" as action:
+                form = dict(await _form(request))
+                await self.desk.hand(row, Undo("force" in form, "keep" in form, action == "redo", here=True))
             case _:
                 await self._write(row, request)
         return web.Response(text=f"/sessions/{row.id}")
@@ -176,7 +177,7 @@ class Pages:
 
     async def _story(self, request: web.Request) -> tuple[SessionRow, Story]:
         row = await self._row(request)
-        await (story := self._stories(row.id)).catch_up(self.store)
+        await (story := self._stories(row.id, row.erasures)).catch_up(self.store)
         return row, story
 
 

@@ -53,10 +53,10 @@ async def of_file(workspace: Workspace, name: str, *, embedded: bool = False) ->
 
 async def of_work(workspace: Workspace, work: timeline.Work) -> Preview:
     def patch() -> str:
-        versions, text = snapshots.of(workspace).versions, ""
+        copies, text = snapshots.of(workspace).copies, ""
         for edit in timeline.net(work.events).visible.values():
             if len(text) <= LONGEST:
-                text += diffs.diff_of(edit, versions)
+                text += diffs.diff_of(edit, copies)
         return text
 
     return _short("diff", await asyncio.to_thread(patch))

@@ -15,7 +15,7 @@ from athlete.store.store import Store
 TOLD = {
     *(e.Received, e.Replied, e.Finished, e.StepStarted, e.StepEnded, e.Passing, e.Reviewed, e.Judged, e.Asked),
     *(e.Answered, e.Ended, e.Checkpoint, e.Undone, e.Rewound, e.JobStarted, e.JobEnded, e.Queued, e.Paused),
-    e.FlowEnded,
+    *(e.FlowEnded, e.Redone),
 }
 
 
@@ -32,7 +32,8 @@ class Entry(NamedTuple):
 
 
 class Story:
-    def __init__(self, session: str) -> None:
+    def __init__(self, session: str, erasures: int) -> None:
+        """`erasures` is that of the session's row, so that a cache of stories makes a new one after an erasure."""
         self.session, self.state = session, State()
         self.events: list[e.Event] = []
         self.times: list[float] = []
@@ -84,8 +85,9 @@ class Story:
             case e.Replied(reply):
                 calls = tuple((describe(call), call.arguments) for call in reply.calls)
                 return Entry(*place, "model", markdown=reply.text, folds=calls)
-            case e.Finished(text=text, error=error):
-                return Entry(*place, "failed" if error else "result", folds=((views.line(event), text),))
+            case e.Finished(text=text, error=error, notices=notices):
+                folds = ((views.line(event), text),)
+                return Entry(*place, "failed" if error else "result", "\n".join(notices), folds=folds)
             case e.FlowEnded(answer=text):
                 return Entry(*place, "model", markdown=text)
             case e.Asked(text=text):
@@ -97,7 +99,9 @@ class Story:
                 return Entry(*place, status, "\n".join(filter(None, (say(f"status_{status}"), reason, receipt))))
             case e.StepStarted(step, worker, session):
                 return Entry(*place, "note", f"▶ {step}: {worker}", worker=session)
-            case e.JobStarted(command=words) | e.Paused(receipt=words) | e.Undone(report=words):
+            case (
+                e.JobStarted(command=words) | e.Paused(receipt=words) | e.Undone(report=words) | e.Redone(report=words)
+            ):
                 return Entry(*place, "note", words)
             case e.Queued(path, caption=caption):
                 return Entry(*place, "note", f"→ {path} {caption}")

@@ -3,6 +3,7 @@
 import asyncio
 import filecmp
 import itertools
+import logging
 import os
 import re
 import secrets
@@ -16,9 +17,15 @@ from athlete.errors import ToolError
 from athlete.host.channel import Attachment, Channel, ChannelError, Outage
 from athlete.host.delivery import pauses
 from athlete.settings.language import say
-from athlete.workspace.paths import ATTACHMENTS, Workspace, replacing
+from athlete.store import reserve
+from athlete.store.database import StoreError
+from athlete.workspace import changes, snapshots
+from athlete.workspace.paths import ATTACHMENTS, Workspace, sync
+
+log = logging.getLogger(__name__)
 
 TRIED = (".docx", ".xlsx", ".xls", ".ods", ".pptx", ".pdf")  # opened on arrival, so that the user hears of damage
+ARRIVING = ".athlete-000000000000"  # a draft's name; always the same, so that what a kill leaves is cleared away
 TRIES = 4
 LONGEST_STEM = 200  # bytes; file systems allow 255 for the whole name
 
@@ -30,10 +37,15 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
         return "", say("attachment_too_big", name=name, limit=channel.limits.file_in >> 20)
     download = workspace.scratch / f"download-{secrets.token_hex(6)}"
     try:
+        reserve.require(workspace.state, attachment.size)
         workspace.scratch.mkdir(parents=True, exist_ok=True)
         await _fetch(channel, attachment, download)
         saved = await asyncio.to_thread(_file_away, workspace, download, name)
-    except (ChannelError, ToolError, OSError) as error:
+    except StoreError:
+        raise
+    except Exception as error:  # the message's words and its other files still count
+        if not isinstance(error, ChannelError | ToolError | OSError):
+            log.exception("%s: %s", channel.name, say("channel_fault"))
         return "", say("attachment_lost", name=name, cause=getattr(error, "strerror", None) or error)
     finally:
         download.unlink(missing_ok=True)
@@ -69,17 +81,26 @@ async def _fetch(channel: Channel, attachment: Attachment, to: Path) -> None:
 
 
 def _file_away(workspace: Workspace, download: Path, name: str) -> Path:
+    """A name is given only to a whole file, so that a kill midway leaves nothing under it."""
     folder = workspace.writable(ATTACHMENTS)
-    folder.mkdir(parents=True, exist_ok=True)
-    for candidate in numbered(name):
-        target = folder / candidate
+    with snapshots.of(workspace).turn():  # so no other download takes the same name, or the same draft
+        with changes.announced(workspace, [f"{workspace.name(folder)}/"]):
+            folder.mkdir(parents=True, exist_ok=True)
+        (draft := folder / ARRIVING).unlink(missing_ok=True)
         try:
-            target.touch(exist_ok=False)  # claims the name against another download
-        except FileExistsError:
-            if not target.is_symlink() and filecmp.cmp(target, download, shallow=False):
-                break  # sent twice, or fetched again after a crash
-        else:
-            with replacing(target) as draft:
-                shutil.copyfile(download, draft)
-            break
+            shutil.move(download, draft)
+            sync(draft)
+            target = next(path for path in map(folder.joinpath, numbered(name)) if _is_free_for(path, draft))
+            if not target.exists():
+                with changes.announced(workspace, [workspace.name(target)]):
+                    draft.rename(target)
+        finally:
+            draft.unlink(missing_ok=True)
     return target
+
+
+def _is_free_for(target: Path, draft: Path) -> bool:
+    """A file with the same bytes is the same attachment: sent twice, or fetched again after a crash."""
+    if not os.path.lexists(target):
+        return True
+    return not target.is_symlink() and filecmp.cmp(target, draft, shallow=False)

@@ -6,7 +6,21 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Asked, Ended, Event, JobEnded, Paused, Queued, Received, Rewound, Undone
+from athlete.agent.events import (
+    Asked,
+    Checked,
+    Ended,
+    Event,
+    Finished,
+    JobEnded,
+    Paused,
+    Queued,
+    Received,
+    Redone,
+    Rewound,
+    StepEnded,
+    Undone,
+)
 from athlete.agent.session import Session
 from athlete.host.channel import File, Limits, Outbound, Text
 from athlete.settings.language import say
@@ -46,8 +60,10 @@ def messages(event: Event) -> list[Outbound]:
             return [File(Path(path).name, copy, caption)]
         case Paused(answer, receipt) if answer or receipt:
             return [Text(answer, receipt, final=True)]
-        case Undone(report=report) | Rewound(report=report):
+        case Undone(report=report) | Redone(report=report) | Rewound(report=report):
             return [Text("", report)]
+        case Finished() | Checked() | JobEnded() | StepEnded() if event.notices:
+            return [Text("", "\n".join(event.notices))]
         case Asked():
             return [question(event)]
         case Ended():

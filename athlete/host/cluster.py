@@ -100,7 +100,7 @@ class Worker:
             return True
         if not (session := await host.spread.teammate(line) if line[1:] else host.session(line[0])):
             return True
-        runner = self._runners[key] = Runner(session, host.channels, host.spread)
+        runner = self._runners[key] = Runner(session, host.channels, host.spread, host.session)
         runner.leaving = self._leaving
         try:
             await runner.hold(crashed)

@@ -20,9 +20,11 @@ from athlete.host.audience import name_of
 from athlete.host.channel import Inbound, Text, button
 from athlete.host.inbox import Letter, Stop, Undo, addressed, waiting
 from athlete.plans.flows import files
-from athlete.settings.language import catalogue, say
+from athlete.settings.language import catalogue, language, say
 from athlete.store.schedules import open_runs
 from athlete.store.store import Intake, SessionRow
+
+CHOICES = {"": "ask", "force": "force", "强制": "force", "keep": "keep", "保留": "keep"}
 
 Handler = Callable[[Session, Letter], Awaitable[Intake]]
 """Gets the letter without the command's own name."""
@@ -128,15 +130,23 @@ async def execute(session: Session, letter: Letter) -> Intake:
     )
 
 
-async def undo(session: Session, letter: Letter) -> Intake:
-    if session.state.due != "rest":
-        return reply(session.row, say("stop_first"))
-    return Intake(session.row, inbox=[addressed(session.row, Undo(force=letter.message.text in ("force", "强制")))])
+def take_back(*, redo: bool) -> Handler:
+    async def handler(session: Session, letter: Letter) -> Intake:
+        if session.state.due != "rest":
+            return reply(session.row, say("stop_first"))
+        if (choice := CHOICES.get(letter.message.text.lower().lstrip("-"))) is None:
+            return plainly(session.row, say("undo_how", command=say("word_redo" if redo else "word_undo")))
+        wish = Undo(force=choice == "force", keep=choice == "keep", redo=redo, language=language.get())
+        return Intake(session.row, inbox=[addressed(session.row, wish)])
+
+    return handler
 
 
 async def memory(session: Session, letter: Letter) -> Intake:
     try:
-        told, written = await memories.decide(session.agent.store, user_of(session), letter.message.text.split())
+        told, written = await memories.decide(
+            session.agent.store, session.workspace.state, user_of(session), letter.message.text.split()
+        )
     except BadRequest as error:
         return plainly(session.row, str(error))
     return structs.replace(plainly(session.row, told), memories=written)
@@ -197,7 +207,8 @@ COMMANDS = (
     Command(("team", "队友"), view(views.team)),
     Command(("worktrees", "工作区"), view(views.worktrees)),
     Command(("inbox", "收件箱"), view(views.mail)),
-    Command(("undo", "撤销"), undo),
+    Command(("undo", "撤销"), take_back(redo=False)),
+    Command(("redo", "重做"), take_back(redo=True)),
     Command(("memory", "记忆"), memory),
     Command(("config", "配置"), view(views.config)),
     Command(("help", "帮助", "start"), show_help),

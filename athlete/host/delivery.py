@@ -15,6 +15,7 @@ from msgspec import structs
 from athlete.host.channel import Channel, ChannelError, File, Held, Outage, Outbound, Snag, Text, decode_outbound
 from athlete.host.splitting import split
 from athlete.settings.language import say
+from athlete.store.database import StoreError
 from athlete.store.store import OutboxRow, Store
 from athlete.workspace.paths import save
 
@@ -83,7 +84,12 @@ class Courier:
                 noted = structs.replace(message, receipt=f"{message.receipt}\n{more}".strip())
                 if len(parts(self.channel, noted)) == 1:  # the note must not turn an answer that fits into a file
                     message = noted
-            await self._send_part(rows[index], message, sends, behind=len(mail) - 1)
+            try:
+                await self._send_part(rows[index], message, sends, behind=len(mail) - 1)
+            except Held:
+                if not (budget := self.channel.limits.sends):  # the next message for this chat brings one more try
+                    return await self._hold(await self.store.mail(self.channel.name, self.chat))
+                await self.store.count(self.channel.name, spent_mark(self.chat), budget)
         return None
 
     async def _sends_left(self) -> float:
@@ -101,12 +107,10 @@ class Courier:
         try:
             async with self.sending:
                 if pieces:
-                    await self.channel.send(
-                        self.chat, pieces[row.parts_sent], f"{row.session}-{row.id}-{row.parts_sent}"
-                    )
+                    await self._send(pieces[row.parts_sent], f"{row.session}-{row.id}-{row.parts_sent}")
                 await self._record(row, last=row.parts_sent + 1 >= len(pieces))
         except Held:
-            await self.store.count(name, spent_mark(self.chat), self.channel.limits.sends or 0)
+            raise
         except Outage as outage:
             self._snags[row.id] += isinstance(outage, Snag)
             if self._snags[row.id] >= MOST_SNAGS:
@@ -123,6 +127,15 @@ class Courier:
                 if isinstance(message, File):
                     Path(message.copy).unlink(missing_ok=True)
         return None
+
+    async def _send(self, message: Outbound, key: str) -> None:
+        try:
+            await self.channel.send(self.chat, message, key)
+        except (ChannelError, OSError, StoreError):
+            raise
+        except Exception as error:  # or this message would hold up the chat for ever
+            log.exception("%s: %s", self.channel.name, say("channel_fault"))
+            raise Snag(repr(error)) from error
 
     async def _record(self, row: OutboxRow, last: bool) -> None:
         self._waits = pauses()

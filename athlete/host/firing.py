@@ -1,5 +1,7 @@
 """Fires the schedules that are due, and finds the run that a message answers."""
 
+import math
+import time
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
@@ -21,6 +23,40 @@ if TYPE_CHECKING:
     from athlete.host.host import Host
 
 LATE = 5  # seconds
+LEAP, DOUBT = 60, 10  # seconds: a step of the clock that is doubted, and for how long
+
+
+class Clock:
+    """Fires schedules by the machine's clock, but does not follow it at once when it leaps."""
+
+    def __init__(self, host: "Host") -> None:
+        self.host = host
+        self._offset: float | None = None
+        """How far the clock was from the monotonic one when it was last believed."""
+        self._leapt: float | None = None
+
+    async def tick(self, channel: Channel) -> None:
+        now, steady = time.time(), time.monotonic()
+        leap = -math.inf if self._offset is None else now - steady - self._offset
+        if leap > LEAP:
+            self._leapt = self._leapt or steady
+            if steady - self._leapt < DOUBT:
+                return
+        self._offset, self._leapt = now - steady, None
+        if leap < -LEAP:
+            await wake_sleepers(self.host, now)
+        await fire_due(self.host, channel, now)
+
+
+async def wake_sleepers(host: "Host", now: float) -> None:
+    """Bring forward each repeating schedule that a clock which was far ahead has put off past its next times."""
+    for each in await stored.live(host.store, None):
+        zone = ZoneInfo(each.zone)
+        if each.cron and each.due and (first := following(each.cron, zone, now)) and each.due > first:
+            # It may have fired just before the clock went back a little, and must not fire twice.
+            later = (following(each.cron, zone, moment) or math.inf for moment in (first, now + 86_400))
+            if each.due > min(later):
+                await stored.move(host.store, each, first)
 
 
 async def fire_due(host: "Host", channel: Channel, now: float) -> None:

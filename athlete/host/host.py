@@ -18,6 +18,7 @@ from athlete.host.channel import Channel, Inbound, Limits, Service, decode_outbo
 from athlete.host.chores import Chores
 from athlete.host.delivery import Courier, spent_mark
 from athlete.host.presence import Presence
+from athlete.host.pruning import Pruner
 from athlete.host.runner import Runner
 from athlete.host.spread import SpreadTeam
 from athlete.host.team import Team
@@ -54,6 +55,7 @@ class Host:
         """The channels that this process delivers to. A service is among them while it listens here."""
         self._shared = tuple(Path(skill.folder).resolve() for skill in agent.skills.values() if skill.folder)
         self._sessions: dict[str, Session] = {}
+        self.pruner = Pruner(self.store, self.state, self.session)
         self.presences = Chores[Presence]()
         self._runners = Chores[Runner]()
         self._couriers = Chores[Courier]()
@@ -93,7 +95,7 @@ class Host:
         message = msgspec.structs.replace(
             message, text=redact(printable(message.text)), context=redact(printable(message.context))
         )
-        letter = inbox.Letter(channel.name, message, time.time())
+        letter = inbox.Letter(channel.name, message, time.time(), await self.store.length(row.id))
         if not as_text and (command := commands.find(letter)):
             await session.catch_up()
             spoken = language.set(inbox.language_for(session, message))
@@ -121,7 +123,7 @@ class Host:
             return
         if runner := self._runners.running.get(row.id):
             await runner.stir()
-        self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels, self.team))
+        self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels, self.team, self.session))
 
     async def rouse(self, intake: Intake) -> None:
         """Wake each session that has got something."""

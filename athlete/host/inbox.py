@@ -18,12 +18,15 @@ from athlete.host.channel import Channel, Inbound, button
 from athlete.settings.language import language, language_of, say
 from athlete.store.store import SessionRow
 from athlete.text import printable
+from athlete.workspace.snapshots.restoring import Choice
 
 
 class Letter(Tagged, frozen=True):
     channel: str
     message: Inbound
     at: float
+    position: int | None = None
+    """How long the session's journal was when it came. It can only answer a question that was in there."""
 
 
 class Stop(Tagged, frozen=True):
@@ -39,7 +42,19 @@ class Told(Tagged, frozen=True):
 
 
 class Undo(Tagged, frozen=True):
+    """The user asks for an undo or a redo."""
+
     force: bool = False
+    keep: bool = False
+    redo: bool = False
+    here: bool = False
+    """It means this very session, and not whichever of the chat's has the latest change."""
+    language: str = ""
+    """That of the command, if it tells."""
+
+    @property
+    def choice(self) -> Choice:
+        return "force" if self.force else "keep" if self.keep else "ask"
 
 
 AFTERTHOUGHT = 120  # seconds after a task in which a bare file still belongs to it
@@ -91,11 +106,14 @@ def received(session: Session, letter: Letter) -> Received:
     )
 
 
-async def receive(session: Session, letter: Letter, channel: Channel | None) -> list[Event]:
-    """What a letter means to the session. Nothing, if it answers a question that is no longer open."""
+async def receive(session: Session, letter: Letter, channel: Channel | None, stopped: bool) -> list[Event]:
+    """What a letter means to the session. Nothing, if it answers a question that is no longer open.
+
+    Of a letter that was `stopped`, only the files count.
+    """
     state, message = session.state, letter.message
     sender = f"{letter.channel.partition(':')[0]}:{message.user}"
-    asked = state.question if state.question and state.question.at <= letter.at else None
+    asked = state.question if letter.position is None or letter.position > session.asked_at else None
     if message.button:
         pressed = [n for n in range(len(asked.options)) if button(name_of(asked), n) == message.button] if asked else []
         return [Answered(picked(asked, index), sender, message.steps) for index in pressed if asked]
@@ -105,7 +123,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     collected = await asyncio.gather(
         *(attachments.collect(session, channel, a) for a in message.attachments if channel)
     )
-    if any(each.spoken for each in message.attachments) and letter.at > state.stopped_at:
+    if any(each.spoken for each in message.attachments) and not stopped:
         heard = await speech.hear(session, message, collected)
         context = f"{message.context}\n{speech.SPOKEN}".strip() if heard.text != message.text else message.context
         message, collected = structs.replace(message, text=heard.text), heard.rest
@@ -116,9 +134,9 @@ async def receive(session: Session, letter: Letter, channel: Channel | None) -> 
     event = structs.replace(event, files=files, problems=tuple(printable(why) for _, why in collected if why))
     suited = [skill for skill in session.agent.skills.values() if any(map(skill.suits, files))]
     opened = [SkillOpened(skill.name, skill.instructions) for skill in suited if skill.name not in state.skills]
-    if message.flow and letter.at > state.stopped_at:
+    if message.flow and not stopped:
         return [structs.replace(event, rigor="simple"), message.flow]
-    if letter.at <= state.stopped_at:  # its words were stopped; only its files are left
+    if stopped:
         event = structs.replace(event, text="", quiet=True)
     elif asked and not (message.revives or message.aside or message.plans):
         answer = Answered(chosen(asked, message.text) or ("" if asked.yes_or_no else prompt.SEE_FILES), sender)

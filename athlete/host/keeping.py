@@ -6,17 +6,21 @@ import dataclasses
 import filecmp
 import os
 import shutil
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from athlete.agent.events import Received
 from athlete.agent.session import Session
 from athlete.errors import Declined, ToolError
 from athlete.host import ledger, locks
 from athlete.host.channel import File, decode_outbound
+from athlete.host.forgetting import erase_history
+from athlete.host.pruning import Pruner, remove_tree
 from athlete.settings.language import say
-from athlete.store import jobs
-from athlete.workspace import worktrees
-from athlete.workspace.paths import Workspace
+from athlete.store import erasing
+from athlete.workspace import snapshots, worktrees
+from athlete.workspace.paths import READINGS, Workspace, replacing
+from athlete.workspace.snapshots import running
 
 LEDGER = "LEDGER.md"
 
@@ -47,20 +51,10 @@ async def export(sessions: Sequence[Session], out: Path, project: Path | None) -
     return list(wanted), lost
 
 
-@contextlib.asynccontextmanager
-async def at_rest(session: Session) -> AsyncIterator[None]:
-    """Keep a session from being run, or refuse if it is. Its workers run only under its lock, or else as jobs."""
-    store = session.agent.store
-    with locks.claim(session.workspace.state, session.row.id) as lock:
-        if not lock or (store.backend.clustered and await jobs.exist(store, await store.family(session.row.id))):
-            raise Declined(say("session_busy", session=session.row.id))
-        yield
-
-
-async def delete(session: Session) -> list[Path]:
+async def delete(session: Session, pruner: Pruner) -> list[Path]:
     """Returns the worktrees that were spared. The journal goes last, so that a failed attempt can be repeated."""
     store, workspace = session.agent.store, session.workspace
-    async with at_rest(session):
+    async with locks.at_rest(session):
         await session.catch_up()
         family = await store.family(session.row.id)
         spared = await asyncio.to_thread(_clear_trees, session)
@@ -69,11 +63,31 @@ async def delete(session: Session) -> list[Path]:
                 Path(message.copy).unlink(missing_ok=True)
         for each in family:
             if (scratch := dataclasses.replace(workspace, session=each).scratch).exists():
-                await asyncio.to_thread(shutil.rmtree, scratch)
+                await asyncio.to_thread(remove_tree, scratch)
+        await _drop_traces(session, family, pruner)
         await store.delete(family)
+        await erasing.leave_no_trace(store)
         for each in family:
             locks.discard(workspace.state, each)
     return spared
+
+
+async def _drop_traces(session: Session, family: Sequence[str], pruner: Pruner) -> None:
+    """Remove what else the state folder has of a session: copies of its files, and the lines that were typed."""
+    workspace, row, journal = session.workspace, session.row, await session.journal()
+    for file in running.files(workspace.state):
+        if (call := running.read(file)) and call.session in family:
+            file.unlink(missing_ok=True)
+    requests = [event for event in journal if isinstance(event, Received)]
+    own = {name for event in requests for name in event.files}
+    own |= {edit.path for event in journal for edit in getattr(event, "edits", ())}
+    if snapshots.folder_of(workspace.root, workspace.state).is_dir():
+        await pruner.drop_copies(workspace.root, lambda name: name not in own, without=family)
+    typed = {line for event in requests for line in event.text.split("\n") if line.strip()}
+    erase_history(workspace.state, lambda line: "" if line in typed else line)
+    for reading in (workspace.state / READINGS).glob("*.md"):
+        if row.created <= reading.stat().st_mtime <= row.updated:
+            reading.unlink()
 
 
 def _clear_trees(session: Session) -> list[Path]:
@@ -100,9 +114,8 @@ def _write(out: Path, wanted: Mapping[Path, Content]) -> None:
         if os.path.lexists(target) or any(each.is_symlink() or each.is_file() for each in folders):
             raise Declined(say("export_in_the_way", path=target))
     for target, content in due.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.touch(exist_ok=False)
-        target.write_bytes(content) if isinstance(content, bytes) else shutil.copy(content, target)
+        with replacing(target) as draft:
+            draft.write_bytes(content) if isinstance(content, bytes) else shutil.copy(content, draft)
 
 
 def _holds(target: Path, content: Content) -> bool:

@@ -37,8 +37,8 @@ def entries(events: Sequence[e.Event]) -> list[Entry]:
                 found.append(Entry(state.task, early))
                 early = []
             found[-1].task, owners[at] = state.task, found[-1]
-        if isinstance(event, e.Undone) and event.position in owners:
-            owners[event.position].undone = True
+        if isinstance(event, e.Undone | e.Redone) and event.position in owners:
+            owners[event.position].undone = isinstance(event, e.Undone)
         waits = not found or (isinstance(event, e.Received) and event.quiet and state.due == "rest")
         (early if waits else found[-1].events).append(event)
     return found

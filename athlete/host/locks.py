@@ -8,6 +8,11 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from athlete.agent.session import Session
+from athlete.errors import Declined
+from athlete.settings.language import say
+from athlete.store import jobs
+
 POLL = 0.2  # seconds
 
 
@@ -39,6 +44,16 @@ async def turn(state: Path, name: str) -> AsyncIterator[bool]:
                     lock.truncate(0)
                 return
         await asyncio.sleep(POLL)
+
+
+@contextlib.asynccontextmanager
+async def at_rest(session: Session) -> AsyncIterator[None]:
+    """Keep a session from being run, or refuse if it is. Its workers run only under its lock, or else as jobs."""
+    store = session.agent.store
+    with claim(session.workspace.state, session.row.id) as lock:
+        if not lock or (store.backend.clustered and await jobs.exist(store, await store.family(session.row.id))):
+            raise Declined(say("session_busy", session=session.row.id))
+        yield
 
 
 def discard(state: Path, name: str) -> None:

@@ -1,7 +1,10 @@
 """The user's own hand on their memories. The chat command and the command line both go through here."""
 
+from pathlib import Path
+
 from athlete.agent.memory import worded
 from athlete.errors import BadRequest
+from athlete.host.forgetting import forget
 from athlete.settings.language import say
 from athlete.store.passages import Passage
 from athlete.store.store import Store
@@ -9,7 +12,7 @@ from athlete.store.store import Store
 VERBS = {"列表": "list", "添加": "add", "修改": "edit", "删除": "forget", "忘记": "forget"}
 
 
-async def decide(store: Store, user: str, words: list[str]) -> tuple[str, list[Passage]]:
+async def decide(store: Store, state: Path, user: str, words: list[str]) -> tuple[str, list[Passage]]:
     """The reply to `list`, `add TEXT`, `edit NUMBER TEXT` or `forget NUMBER...`, and what has to be written for it."""
     known = {str(each.id): each for each in await store.memories(user)}
 
@@ -31,6 +34,8 @@ async def decide(store: Store, user: str, words: list[str]) -> tuple[str, list[P
             return say("memory_kept", text=edited.text), [edited]
         case ["forget", *numbers] if numbers:
             gone = list(map(numbered, dict.fromkeys(numbers)))
+            for each in gone:
+                await forget(store, state, user, each.text)
             told = "\n".join(say("memory_forgotten", text=each.text) for each in gone)
             return told, [Passage(user, each.kind, "", id=each.id) for each in gone]
         case _:

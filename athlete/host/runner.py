@@ -11,15 +11,15 @@ import msgspec
 from athlete.agent import loop
 from athlete.agent.events import Crashed, Ended, JobEnded
 from athlete.agent.session import Session
-from athlete.agent.undo import undo
 from athlete.errors import AthleteError, Declined
-from athlete.host import inbox, locks
+from athlete.host import inbox, locks, undoing
 from athlete.host.channel import Channel, Text
 from athlete.host.inbox import Letter, Stop, Told, Undo
 from athlete.plans.scheduler import Scheduler, Team, dismissal
 from athlete.settings.language import language, say
 from athlete.store.database import StoreError
 from athlete.store.store import StalePosition
+from athlete.workspace import changes
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +41,11 @@ class Workers(Team, Protocol):
 
 
 class Runner:
-    def __init__(self, session: Session, channels: Mapping[str, Channel], team: Workers) -> None:
-        self.session, self.channels, self.team = session, channels, team
+    def __init__(
+        self, session: Session, channels: Mapping[str, Channel], team: Workers, others: undoing.Opener | None = None
+    ) -> None:
+        """`others` opens the chat's other sessions, which an undo may mean. A worker has no chat."""
+        self.session, self.channels, self.team, self._others = session, channels, team, others
         self.scheduler = Scheduler(session, team)
         session.dismiss = dismissal(team)
         self.leaving = False
@@ -66,6 +69,7 @@ class Runner:
                 await self.team.release(self.session)
             finally:
                 await self.session.jobs.close()
+                await changes.let_go(self.session.workspace)
 
     async def stir(self) -> None:
         """Have it look at its inbox: at once for a stop, else after its current step."""
@@ -115,11 +119,13 @@ class Runner:
 
     async def _take_turn(self) -> bool:
         """Do one thing. False if there was nothing to do."""
-        session, state = self.session, self.session.state
+        session = self.session
         language.set(inbox.language_for(session))
         session.stirred.clear()
         await self.team.look_around(session)
         self._seen = items = await inbox.waiting(session)
+        if items and session.position:  # a memory may have been erased from its journal
+            await session.catch_up()
         letters = [(row, item) for row, item in items.items() if isinstance(item, Letter)]
         at_hand: list[int] = []
         try:
@@ -128,13 +134,13 @@ class Runner:
             elif stops := [(row, item) for row, item in items.items() if isinstance(item, Stop)]:
                 at_hand = [stops[0][0]]
                 await self._stop(*stops[0], letters)
-            elif lost := [job for job in state.live_jobs if job.id not in session.jobs.running]:
+            elif lost := [job for job in session.state.live_jobs if job.id not in session.jobs.running]:
                 await session.record(*[await session.jobs.lost(job) for job in lost])
             elif isinstance(first := next(iter(items.values()), None), Told):
                 await session.record(*first.events, taken=list(items)[:1])
             elif isinstance(first, Undo):
                 at_hand = list(items)[:1]
-                await undo(session, first.force, at_hand)
+                await undoing.carry_out(session, self._others, first, at_hand[0])
             elif letters:
                 at_hand = inbox.joined(letters)[0]
                 await self._receive(letters)
@@ -185,7 +191,7 @@ class Runner:
         channel = self.channels.get(letter.channel)
         if letter.message.attachments and not channel:
             raise NotServed(say("waits_for_service"))
-        happened = await inbox.receive(session, letter, channel)
+        happened = await inbox.receive(session, letter, channel, rows[0] in session.state.stopped_letters)
         stale = [] if happened else [msgspec.json.encode(Text(say("question_closed")))]
         return await session.record(*happened, taken=rows, mail=stale)
 
@@ -193,15 +199,16 @@ class Runner:
         """End the task, with the messages that came before the stop. Their files are still fetched, afterwards."""
         session = self.session
         told = [at for at, item in (await inbox.waiting(session)).items() if at < row and isinstance(item, Told)]
-        earlier = {at: letter for at, letter in letters if at < row and letter.at > session.state.stopped_at}
+        earlier = {at: letter for at, letter in letters if at < row and at not in session.state.stopped_letters}
         if session.state.due == "rest" and not earlier:
             reply = msgspec.json.encode(Text(say("stopped" if session.state.live_jobs else "nothing_to_stop")))
             await session.record(*await loop.abandon(session), taken=[row, *told], mail=[] if stop.quiet else [reply])
         else:
             unread = [inbox.received(session, letter) for letter in earlier.values() if not letter.message.button]
+            with_files = tuple(at for at, letter in earlier.items() if letter.message.attachments)
             await session.record(
                 *await loop.abandon(session),
                 *unread,
-                Ended("stopped", reason=say("replaced") if stop.quiet else "", at=stop.at),
-                taken=[row, *told, *(at for at, letter in earlier.items() if not letter.message.attachments)],
+                Ended("stopped", reason=say("replaced") if stop.quiet else "", at=stop.at, stopped_letters=with_files),
+                taken=[row, *told, *(at for at in earlier if at not in with_files)],
             )

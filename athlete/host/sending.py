@@ -8,6 +8,7 @@ from pathlib import Path
 from athlete.agent.events import Queued
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
+from athlete.store import reserve
 from athlete.workspace.paths import digest, replacing
 
 
@@ -23,6 +24,7 @@ async def send_file(ctx: Context, path: str, caption: str = "") -> str:
     copy = ctx.workspace.scratch / "outbox" / secrets.token_hex(8)
     if session.state.task.queued.get(name) == await asyncio.to_thread(digest, real):
         return f"{name} has been queued already, and has not changed since."
+    reserve.require(ctx.workspace.state, size)
     ctx.events.append(Queued(name, await asyncio.to_thread(_copy, real, copy), str(copy), caption))
     return f"Queued {name} for sending."
 

@@ -16,6 +16,7 @@ from athlete.host.channel import ChannelError, Service, SignedOut
 from athlete.host.delivery import pauses
 from athlete.host.host import ROUNDS, Host
 from athlete.settings.language import say
+from athlete.store import reserve
 
 log = logging.getLogger(__name__)
 
@@ -63,11 +64,14 @@ async def listen(host: Host, channel: Service, bot: str) -> NoReturn:
 
     log.info("%s: started as %s in %s, for %d user(s)", channel.name, bot, host.project, len(channel.allowed))
     host.served.add(channel.name)
+    reserve.take_on_ballast(host.state)
+    clock = firing.Clock(host)
     await first_to_end(
         repeat(channel.poll, 0),
         repeat(lambda: host.recover(channel), ROUNDS),
-        repeat(lambda: firing.fire_due(host, channel, time.time()), ROUNDS),
+        repeat(lambda: clock.tick(channel), ROUNDS),
         repeat(lambda: host.store.forget(time.time() - KEYS_KEPT), 3600),
+        repeat(host.pruner.when_due, 3600),
         repeat(announce, KEYS_KEPT),
     )
     raise AssertionError("these end only by an error")
@@ -95,4 +99,7 @@ async def _patiently(channel: Service, work: Callable[[], Awaitable[T]]) -> T:
         except ChannelError as error:
             wait = getattr(error, "wait", None) or next(waits)
             log.warning("%s: %s", channel.name, say("trying_again", cause=error, seconds=wait))
-            await asyncio.sleep(wait)
+        except Exception:  # a fault in one channel, or in one message of it, must not end the others
+            wait = next(waits)
+            log.exception("%s: %s", channel.name, say("trying_again", cause=say("channel_fault"), seconds=wait))
+        await asyncio.sleep(wait)

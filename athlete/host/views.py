@@ -149,7 +149,13 @@ def line(event: e.Event) -> str:
             text = f"? {text}"
         case e.Ended(status, reason=reason):
             text = f"[{say(f'status_{status}')}] {reason}"
-        case e.Checkpoint(name=text) | e.Undone(report=text) | e.Rewound(report=text) | e.JobEnded(fate=text):
+        case (
+            e.Checkpoint(name=text)
+            | e.Undone(report=text)
+            | e.Redone(report=text)
+            | e.Rewound(report=text)
+            | e.JobEnded(fate=text)
+        ):
             text = f"[{type(event).__name__.lower()}] {text}"
         case _:
             text = ""

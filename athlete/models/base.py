@@ -3,11 +3,26 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from athlete.errors import AthleteError
 
 Json = dict[str, Any]
+DEEPEST = 64  # levels of JSON; far more would overflow the stack of whatever walks it, here or at the server
+
+
+def decode_json(text: str | bytes, kind: Any = Any) -> Any:
+    """Parse JSON that a model or its server wrote, as this type. Raises ValueError, also if it is nested too deeply."""
+    try:
+        level = [value := msgspec.json.decode(text, type=kind)]
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+    for _ in range(DEEPEST):
+        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [child for children in nested for child in children]):
+            return value
+    raise ValueError("JSON is nested too deeply")
 
 
 class Call(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -58,6 +73,12 @@ class Result(Struct, frozen=True):
     error: bool = False
     images: tuple[str, ...] = ()
     """Paths of PNG or JPEG files that never change."""
+    exit_status: int | None = None
+    """That of its command, if it ran one."""
+
+    @property
+    def failed(self) -> bool:
+        return self.error or bool(self.exit_status)
 
 
 Message = Said | Reply | Result

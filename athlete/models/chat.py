@@ -18,6 +18,7 @@ from athlete.models.base import (
     Result,
     Said,
     Usage,
+    decode_json,
 )
 from athlete.models.wire import Wire, arguments_of, name_of, picture, portable
 from athlete.settings.language import say
@@ -206,7 +207,7 @@ def _joined(details: list[Json]) -> Iterator[Json]:
 
 def _is_whole(arguments: str) -> bool:
     try:
-        msgspec.json.decode(arguments, type=dict)
+        decode_json(arguments, dict)
     except ValueError:
         return False
     return True

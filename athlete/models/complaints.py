@@ -5,9 +5,7 @@ import email.utils
 import time
 from collections.abc import Mapping
 
-import msgspec
-
-from athlete.models.base import Json
+from athlete.models.base import Json, decode_json
 from athlete.settings.secrets import redact
 
 LONGEST = 300
@@ -28,7 +26,7 @@ STATUSES = {
 def message_of(body: str) -> str:
     """One short line. Keys are hidden before it is cut, as half of one would not be recognised."""
     with contextlib.suppress(ValueError, LookupError, TypeError):
-        match msgspec.json.decode(body)["error"]:
+        match decode_json(body)["error"]:
             case {"metadata": {"raw": str(raw)}} if raw:  # OpenRouter's own message only says that its provider failed
                 return message_of(raw)
             case {"message": message}:

@@ -28,6 +28,7 @@ from athlete.models.base import (
     Request,
     Result,
     Usage,
+    decode_json,
 )
 from athlete.models.complaints import message_of, retry_after, status_of
 from athlete.settings.language import say
@@ -39,6 +40,8 @@ log = logging.getLogger(__name__)
 PAUSES = (0.5, 1, 2, 4)  # seconds before each further try, unless the server names its own
 LONGEST_WAIT = 120
 SILENCE = 600  # a local model can read a long prompt for minutes before its first word
+UNSEEN_INPUT = 50_000  # tokens beyond one for each byte: a gateway's own prompt, or a small image counted dearly
+LONGEST_OUTPUT = 400_000  # tokens, with reasoning that is not shown
 OVERFLOW = re.compile(
     "context_length_exceeded|exceeds the context window|maximum context length is|prompt is too long"
     "|input token count.*exceeds the maximum|exceed_context_size_error|exceed context limit"
@@ -118,7 +121,8 @@ class Wire(ABC):
             raise Hiccup(say("model_garbled", url=self.base_url)) from None
         if reply is None:
             raise Hiccup(say("model_cut", url=self.base_url))
-        reply = self.vetted(request, msgspec.structs.replace(reply, asked_bytes=len(body)))
+        usage = reply.usage if _is_credible(reply.usage, len(body)) else Usage()
+        reply = self.vetted(request, msgspec.structs.replace(reply, usage=usage, asked_bytes=len(body)))
         return reply if reply.usage.input else msgspec.structs.replace(reply, usage=_guessed(request, reply))
 
     def vetted(self, request: Request, reply: Reply) -> Reply:
@@ -156,7 +160,7 @@ class Wire(ABC):
             *lines, pending = pending.split(b"\n")
             for line in lines:
                 if line.startswith(b"data:") and (data := bytes(line[5:].strip())) not in (b"", b"[DONE]"):
-                    event = msgspec.json.decode(data)
+                    event = decode_json(data)
                     if error := event.get("error"):
                         raise self.mid_stream(error)
                     yield event
@@ -184,12 +188,19 @@ def name_of(call: Call) -> str:
 def arguments_of(call: Call) -> Json:
     """Servers that parse the history refuse all of it for one call whose arguments are no object."""
     try:
-        return msgspec.json.decode(call.arguments, type=dict)
+        return dict(decode_json(call.arguments, dict))
     except ValueError:
         return {}
 
 
+def _is_credible(usage: Usage, asked_bytes: int) -> bool:
+    """Whether these counts can be true. One that is not would use up a day's budget, or stand for a full context."""
+    if not all(type(count) is int for count in msgspec.structs.astuple(usage)):
+        return False
+    return 0 <= usage.cached <= usage.input <= asked_bytes + UNSEEN_INPUT and 0 <= usage.output <= LONGEST_OUTPUT
+
+
 def _guessed(request: Request, reply: Reply) -> Usage:
-    """For a server that counts no tokens, so that the limits still hold."""
+    """For a server that counts no tokens, or absurdly, so that the limits still hold."""
     read, written = (len(msgspec.json.encode(each)) // 4 for each in (request, reply))
     return Usage(read, 0, written)

@@ -5,12 +5,13 @@ import shlex
 
 from msgspec import structs
 
-from athlete.agent import approvals
+from athlete.agent import approvals, checks
 from athlete.agent.events import Merging, Step, StepEnded, TreeClosed
 from athlete.agent.plan import owns
 from athlete.agent.session import Session
 from athlete.errors import ToolError
-from athlete.workspace import changes, processes, worktrees
+from athlete.workspace import changes, worktrees
+from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import Edit
 from athlete.workspace.tree import ignoring
 
@@ -26,17 +27,23 @@ async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commi
     if edits:
         if tree not in crew.merging:  # a merge can be run again, but the state before it cannot be seen again
             await lead.record(Merging(tree, await changes.snapshot(workspace, [edit.path for edit in edits])))
-        joining = asyncio.create_task(asyncio.to_thread(worktrees.merge, workspace, tree, edits))
+        joining = asyncio.create_task(asyncio.to_thread(_join, workspace, tree, edits))
         try:
             conflicts = await asyncio.shield(joining)
         finally:
             await asyncio.wait([joining])  # so that a stop finds the merge whole or not begun
         if conflicts:
             return await lead.record(_unmerged(lead, step, tree, ended, "these were changed here meanwhile", conflicts))
-        news = ended.news + (await _commit(lead, step, edits) if commit else "")
-        ended = structs.replace(ended, news=news, edits=await changes.since(workspace, crew.merging[tree]))
+        news, committed = await _commit(lead, step, edits) if commit else ("", ())
+        merged = await changes.since(workspace, crew.merging[tree])
+        ended = structs.replace(ended, news=ended.news + news, edits=(*merged, *committed))
     await lead.record(ended, TreeClosed(tree))
     return await asyncio.to_thread(worktrees.remove, workspace, tree)
+
+
+def _join(workspace: Workspace, tree: str, edits: list[Edit]) -> list[str]:
+    with changes.announced(workspace, [edit.path for edit in edits]):
+        return worktrees.merge(workspace, tree, edits)
 
 
 def _unmerged(lead: Session, step: Step, tree: str, ended: StepEnded, why: str, paths: list[str]) -> StepEnded:
@@ -54,15 +61,17 @@ def _unmerged(lead: Session, step: Step, tree: str, ended: StepEnded, why: str, 
     return structs.replace(ended, standing="completed", news=news, sequel=sequel, urgent=True)
 
 
-async def _commit(lead: Session, step: Step, edits: list[Edit]) -> str:
-    """One commit of just these files, in the sandbox, since the repository's hooks run with it."""
+async def _commit(lead: Session, step: Step, edits: list[Edit]) -> tuple[str, tuple[Edit, ...]]:
+    """Commit just these files, in the sandbox, since hooks run with it. Returns news for the lead, and git's edits."""
     paths, message = shlex.join(edit.path for edit in edits), shlex.quote(step.text.partition("\n")[0][:72])
     git = "git --literal-pathspecs"
     commit = f"{git} diff --cached --quiet -- {paths} || {git} commit -qm {message} -- {paths}"
     command = f"{git} add -A -- {paths} && {{ {commit}; }}"
     try:
         leave = await approvals.clear_command(lead, f"commit {step.id}", command, outside=False)
-        ran = await processes.run(lead.workspace, command, 120, outside=leave.outside)
+        async with await approvals.watch_command(lead, checks.PURPOSE, command, leave) as watch:
+            ran = await watch.run(command, 120)
     except (ToolError, OSError) as error:
-        return f"\nIt was merged, but not committed: {error}"
-    return "" if ran.status == 0 else f"\nIt was merged, but not committed. Tell the user: {ran.output[-500:]}"
+        return f"\nIt was merged, but not committed: {error}", ()
+    news = "" if ran.status == 0 else f"\nIt was merged, but not committed. Tell the user: {ran.output[-500:]}"
+    return news, tuple(edit for edit in watch.change.edits if edit.of_git)

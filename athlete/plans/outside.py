@@ -16,7 +16,6 @@ from athlete.settings import secrets
 from athlete.workspace.paths import save
 
 HOURS = 2
-FAILED = re.compile(r"\[(exit status -?\d+|killed: [^]]*)\]\s*$")
 
 
 class OutsideAgent:
@@ -27,7 +26,7 @@ class OutsideAgent:
     async def complete(self, request: Request, draft: Draft) -> Reply:
         if isinstance(last := request.messages[-1], Result):
             self._take_logins_back()
-            if last.error or FAILED.search(last.text):
+            if last.failed:
                 raise ModelError(last.text[-1500:])
             return Reply(last.text)
         # It remembers nothing between runs, so each one gets the step and all that was said since.

@@ -17,6 +17,17 @@ def say(key: str, /, **values: object) -> str:
     return catalogue()[key][language.get()].format(**values)
 
 
+def some(items: list[str], most: int, separator: str) -> str:
+    """Join the first few items, and say how many more there are."""
+    return separator.join(items[:most] + ([say("and_more", count=len(items) - most)] if items[most:] else []))
+
+
+def amount(size: int) -> str:
+    """A number of bytes, as a person would say it."""
+    unit, scale = next((each for each in (("GB", 1 << 30), ("MB", 1 << 20)) if size >= each[1]), ("kB", 1 << 10))
+    return f"{size / scale:,.1f} {unit}"
+
+
 def language_of(text: str) -> str:
     """The language that a text is written in, by its script. Empty if it has too few words to tell."""
     characters, words = len(re.findall("[\u4e00-\u9fff]", text)), len(re.findall("[A-Za-z]{2,}", text))

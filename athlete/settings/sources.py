@@ -111,7 +111,10 @@ def text_of(file: Path) -> str:
 
 
 def read(file: Path) -> Mapping[str, str | None]:
-    text = text_of(file)
+    return _variables(text_of(file))
+
+
+def _variables(text: str) -> Mapping[str, str | None]:
     # No interpolation: `${ATHLETE_API_KEY}` in a cloned project would lift a key out of the environment.
     return dotenv.dotenv_values(stream=io.StringIO(text, None), interpolate=False)
 
@@ -119,12 +122,14 @@ def read(file: Path) -> Mapping[str, str | None]:
 def holds_keys(file: Path) -> bool:
     """Whether a settings file gives a value to a variable that is named like a key, Athlete's or another program's."""
     try:
-        return any(
-            value and re.search("(KEY|TOKEN|SECRET|PASSWORD|ATHLETE_DATABASE_URL)$", name)
-            for name, value in read(file).items()
-        )
+        return sets_keys(text_of(file))
     except SettingsError:
         return True
+
+
+def sets_keys(text: str) -> bool:
+    named_like_key = re.compile("(KEY|TOKEN|SECRET|PASSWORD|ATHLETE_DATABASE_URL)$")
+    return any(value and named_like_key.search(name) for name, value in _variables(text).items())
 
 
 def parse(field: str, text: str) -> object:

@@ -57,6 +57,12 @@ class Backend(Protocol):
     def begin_migration(self, db: Connection) -> None:
         """Keep other processes from migrating too, and have the changes commit as one."""
 
+    def empty_log(self, db: Connection) -> None:
+        """Drop the earlier states of rows from the database's log, where a client can."""
+
+    def make_room(self, cause: BaseException) -> bool:
+        """Free some of the disk if this error means that it is full. False if there is no point in trying again."""
+
     def explain(self, cause: BaseException) -> str: ...
 
 
@@ -91,6 +97,8 @@ class Database:
                 self._thread.submit(self._work_off)
                 return await result
             except DBAPIError as error:
+                if self.backend.make_room(error.orig or error):
+                    continue
                 failures += 1
                 if error.connection_invalidated and failures == 1:  # the server may be back already
                     continue

@@ -4,7 +4,7 @@ import heapq
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -64,7 +64,7 @@ def write(db: Connection, written: Iterable[Passage]) -> None:
             shelf = _shelf(each.user, each.session == NO_SESSION)
             _ADD_TERMS(db, rowid=_add(db, each), shelf=shelf, terms=terms.indexed(each.text))
     if replaced:
-        _purge(db)
+        purge(db)
 
 
 def _add(db: Connection, passage: Passage) -> object:
@@ -80,7 +80,16 @@ def _add(db: Connection, passage: Passage) -> object:
 def unindex(db: Connection, sessions: Sequence[str]) -> None:
     """Remove these sessions' requests and answers. What they remembered stays."""
     _delete(db, passages.c.session.in_(sessions), passages.c.session != NO_SESSION)
-    _purge(db)
+    purge(db)
+
+
+def reword(db: Connection, session: str, change: Callable[[str], str]) -> None:
+    """Pass the text of each of a session's requests and answers through a function."""
+    for each in _read(db, passages.c.session == session):
+        if (new := change(each.text)) != each.text:
+            db.execute(INDEX.delete().where(INDEX.c.rowid == each.id))
+            db.execute(passages.update().filter_by(id=each.id).values(text=new))
+            _ADD_TERMS(db, rowid=each.id, shelf=_shelf(each.user, remembered=False), terms=terms.indexed(new))
 
 
 def search(db: Connection, user: str, sought: Sequence[str], most: int) -> list[Passage]:
@@ -109,7 +118,7 @@ def _best(db: Connection, shelf: str, phrases: Sequence[str], most: int) -> list
     return heapq.nlargest(most, scores, key=lambda row: (scores[row], row))
 
 
-def _purge(db: Connection) -> None:
+def purge(db: Connection) -> None:
     """FTS5 would keep the deleted words. Postgres drops them when it vacuums."""
     if db.dialect.name == "sqlite":
         db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES('optimize')")

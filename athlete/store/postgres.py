@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from athlete.errors import SettingsError
 from athlete.settings.language import say
+from athlete.store import reserve
 
 USUAL: dict[str, str | int | None] = {
     "application_name": "athlete",
@@ -76,6 +77,13 @@ class Postgres:
     def begin_migration(self, db: Connection) -> None:
         db.exec_driver_sql(TAKE_TIME)
         db.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('athlete migration'))")
+
+    def empty_log(self, db: Connection) -> None:
+        """The server vacuums, and reuses its log, by itself."""
+
+    def make_room(self, cause: BaseException) -> bool:
+        """The server may be on the state folder's disk."""
+        return isinstance(cause, psycopg.errors.DiskFull) and reserve.drop_ballast(self.state, reserve.BALLAST)
 
     def explain(self, cause: BaseException) -> str:
         return say("database_failed", name=self, cause=str(cause).strip().partition("\n")[0])

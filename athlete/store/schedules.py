@@ -81,6 +81,12 @@ async def fire(store: Store, schedule: Schedule, following: float | None, intake
     return await store.run(work)
 
 
+async def move(store: Store, schedule: Schedule, due: float) -> None:
+    """Give a schedule another time, unless it has since been fired or cancelled."""
+    update = schedules.update().filter_by(id=schedule.id, due=schedule.due).values(due=due)
+    await store.run(lambda db: db.execute(update).rowcount)
+
+
 async def open_runs(store: Store, channel: str, chat: str) -> list[SessionRow]:
     """The sessions that schedules began in a chat and that have not ended, the latest to change first."""
     rows = map(session_row, await store.look(_OPEN_RUNS, channel=channel, chat=chat))

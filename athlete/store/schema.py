@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -21,6 +21,7 @@ sessions = Table(
     Column("updated", Float, nullable=False),
     Column("archived", Boolean, nullable=False),
     Column("schedule", Text, nullable=False),
+    Column("erasures", Integer, nullable=False, server_default=text("0")),
     Index("sessions_by_chat", "channel", "chat", "schedule", "created"),
     Index("sessions_by_workspace", "workspace", "updated"),
     Index("sessions_by_status", "status", "channel", "chat"),
@@ -33,6 +34,17 @@ journal = Table(
     Column("position", Integer, primary_key=True, autoincrement=False),
     Column("at", Float, nullable=False),
     Column("event", LargeBinary, nullable=False),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("session", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("undoes", Boolean, nullable=False),
+    Index("changes_by_session", "session"),
+    sqlite_autoincrement=True,
 )
 
 # Its full-text index, `passage_index`, differs between the databases, and only the migration describes it.

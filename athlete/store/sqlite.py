@@ -10,6 +10,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from athlete.settings.language import say
+from athlete.store import reserve
 
 LOCK_PATIENCE = 10  # seconds that a transaction waits for another process
 
@@ -44,6 +45,13 @@ class Sqlite:
     def begin_migration(self, db: Connection) -> None:
         db.exec_driver_sql("BEGIN IMMEDIATE")  # sqlite3 would commit each CREATE by itself
 
+    def empty_log(self, db: Connection) -> None:
+        db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+
+    def make_room(self, cause: BaseException) -> bool:
+        full = getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+        return bool(full and self.file and reserve.drop_ballast(self.file.parent, reserve.BALLAST))
+
     def explain(self, cause: BaseException) -> str:
         damaged = getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
         return say("store_damaged" if damaged else "store_failed", file=self, cause=cause)
@@ -53,6 +61,7 @@ class Sqlite:
 def _alone_with(file: Path) -> Iterator[None]:
     """Two first starts must not both switch the file to WAL."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    reserve.drop_ballast(file.parent)
     if not file.exists():
         file.touch(mode=0o600)
     with file.with_suffix(".lock").open("w") as lock:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, bindparam, select, text, union
+from sqlalchemy import Connection, bindparam, func, select, text, union
 from sqlalchemy.exc import IntegrityError
 
 from athlete.errors import AthleteError
@@ -13,7 +13,7 @@ from athlete.settings.language import say
 from athlete.store import passages
 from athlete.store.database import Database, transaction
 from athlete.store.passages import Passage
-from athlete.store.schema import inbox, journal, marks, outbox, seen, sessions
+from athlete.store.schema import changes, inbox, journal, marks, outbox, seen, sessions
 from athlete.store.statements import Statement
 
 TERMINAL = "terminal"
@@ -47,6 +47,8 @@ class SessionRow(Struct, frozen=True):
     archived: bool = False
     schedule: str = ""
     """The schedule that began it, if any. Such a session is never its chat's current one."""
+    erasures: int = 0
+    """How often something has been erased from its journal. Whoever has read that before has to read it again."""
 
     @property
     def lead(self) -> str:
@@ -93,6 +95,8 @@ _EVENTS = Statement(
     .limit(bindparam("most"))
 )
 _APPEND = Statement(journal.insert())
+_LENGTH = Statement(select(func.max(journal.c.position)).where(journal.c.session == bindparam("session")))
+_CHANGE = Statement(changes.insert().inline(), "session", "position", "undoes")
 _INBOX = Statement(select(inbox.c.id, inbox.c.body).where(inbox.c.session == bindparam("session")).order_by(inbox.c.id))
 _PUT = Statement(inbox.insert().inline(), "session", "body")
 _TAKE = Statement(inbox.delete().where(inbox.c.id == bindparam("taken")))
@@ -133,6 +137,12 @@ class Store(Database):
         return [SessionRow(*row) for row in db.execute(query.filter_by(workspace=workspace) if workspace else query)]
 
     @transaction
+    def all_sessions(self, db: Connection, workspace: str | None = None) -> list[SessionRow]:
+        """Those of workers and archived ones too, in one workspace or in all."""
+        query = select(sessions).filter_by(workspace=workspace) if workspace else select(sessions)
+        return [SessionRow(*row) for row in db.execute(query)]
+
+    @transaction
     def family(self, db: Connection, session: str) -> list[str]:
         """A session, its workers' sessions, and theirs."""
         found = [session]
@@ -151,7 +161,7 @@ class Store(Database):
             latest = [row[0] for row in _LATEST(db, channel=lead.channel, chat=lead.chat)]
             if latest[0] == lead.id and latest[1:]:
                 _mark(db, lead.channel, {_LEFT + lead.chat: latest[1]})
-        for column in (journal.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
+        for column in (journal.c.session, changes.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
             db.execute(column.table.delete().where(column.in_(family)))
         passages.unindex(db, family)
 
@@ -179,6 +189,11 @@ class Store(Database):
             return []
         return await self.run(lambda db: list(_EVENTS(db, session=session, start=start, most=most)))
 
+    async def length(self, session: str) -> int:
+        """How many events a session's journal has."""
+        ((last,),) = await self.look(_LENGTH, session=session)
+        return 0 if last is None else last + 1
+
     async def append(
         self,
         session: SessionRow,
@@ -189,12 +204,18 @@ class Store(Database):
         counts: Mapping[str, int] | None = None,
         onward: Intake | None = None,
         recallable: Sequence[Passage] = (),
+        changing: Mapping[int, bool] | None = None,
     ) -> None:
-        """Append at `position`, take rows out of the inbox, queue replies and update the session's row, as one."""
+        """Append at `position`, take rows out of the inbox, queue replies and update the session's row, as one.
+
+        `changing` has the position of each event that changes files, and whether it takes a change back.
+        """
 
         def work(db: Connection) -> None:
             _extend(db, session, position, events)
             _TOUCH(db, session=session.id, title=session.title, status=session.status, updated=session.updated)
+            for at, undoes in (changing or {}).items():
+                _CHANGE(db, session=session.id, position=at, undoes=undoes)
             for each in taken:
                 _TAKE(db, taken=each)
             _queue(db, session, replies)
@@ -282,8 +303,11 @@ def session_row(row: Sequence[Any]) -> SessionRow:
 
 
 def take_in(db: Connection, intake: Intake) -> None:
-    if not _SESSION(db, session=intake.session.id).fetchall():
-        _BEGIN(db, **structs.asdict(intake.session) | {"updated": intake.session.created})
+    if not _SESSION(db, session=(row := intake.session).id).fetchall():
+        # A chat's current session is its newest, so a new one has to come last even if the clock has gone back.
+        earlier = map(session_row, _LATEST(db, channel=row.channel, chat=row.chat).fetchall())
+        created = max([row.created, *(each.created + 0.001 for each in earlier if not row.schedule)])
+        _BEGIN(db, **structs.asdict(row) | {"created": created, "updated": row.created})
     for session, body in intake.inbox:
         _PUT(db, session=session, body=body)
     _queue(db, intake.session, intake.replies)

@@ -25,6 +25,10 @@ ATTACHMENTS = "inbox"
 """The folder of a workspace that holds what the user sent."""
 GUESTS = "workspaces"
 """The folder of the state that holds further users' workspaces."""
+HISTORY, READINGS = "history", "mineru"
+"""The state's file of the lines typed at a terminal, and its folder of the documents that MinerU has read."""
+DRAFT = re.compile(r"\.athlete-[0-9a-f]{12}")
+"""The name of a file that is still being written."""
 TMP = Path("/tmp")
 TMPDIR = re.compile(r"^\$(TMPDIR|\{TMPDIR\})(?=/|$)")
 
@@ -48,6 +52,8 @@ class Workspace:
 
     writes: tuple[tuple[str, ...], ...] = ()
     """Patterns of all that may be written: those of the step, and of each step that it runs within."""
+    read_only: tuple[Path, ...] = ()
+    """Further paths that the sandbox keeps one command from changing."""
 
     def forbids(self, name: str) -> bool:
         return not all(_spec(patterns).match_file(name) for patterns in self.writes)
@@ -88,7 +94,7 @@ class Workspace:
 
     @functools.cached_property
     def cache(self) -> Path:
-        return self.state / "caches" / hashlib.sha256(bytes(self.root)).hexdigest()[:16]
+        return self.state / "caches" / key_of(self.root)
 
     @functools.cached_property
     def _standing_limits(self) -> Limits:
@@ -146,6 +152,11 @@ class Workspace:
         raise ToolError(f"{path} is outside the workspace. Work inside {self.root}.")
 
 
+def key_of(root: Path) -> str:
+    """The name of a workspace's own folders in the state folder."""
+    return hashlib.sha256(bytes(root)).hexdigest()[:16]
+
+
 @functools.cache
 def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
@@ -154,19 +165,25 @@ def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
 
 
 @contextlib.contextmanager
-def replacing(real: Path) -> Iterator[Path]:
+def replacing(real: Path, *, keep_mode: bool = True) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `real` whole, or not at all."""
     real.parent.mkdir(parents=True, exist_ok=True)
     draft = real.with_name(f".athlete-{secrets.token_hex(6)}")
     try:
         yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(real, draft)
+        sync(draft)
+        if keep_mode:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(real, draft)
         draft.replace(real)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def sync(real: Path) -> None:
+    if not real.is_symlink():
+        with real.open("rb") as written:
+            os.fsync(written.fileno())
 
 
 def save(real: Path, data: bytes) -> None:

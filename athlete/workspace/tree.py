@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from athlete.workspace.limits import Access
 from athlete.workspace.paths import Workspace
 
 IGNORE_FILE = ".athlete/.athleteignore"
-NEVER_WALKED = frozenset({".git", ".athlete", "node_modules", ".venv", "__pycache__"})
+PACKAGES = ("node_modules", ".venv")
+NEVER_WALKED = frozenset({".git", ".athlete", "__pycache__", *PACKAGES})
 
 
 def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -28,6 +30,12 @@ def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[
                     folders.append((entry.path, name))
                 else:
                     yield name, entry
+
+
+def by_products(root: Path) -> Callable[[str], bool]:
+    """Return a test of whether a path lies among installed packages, or is named by .athleteignore."""
+    ignored, packages = ignoring(root), re.compile(rf"(^|/)({'|'.join(map(re.escape, PACKAGES))})/")
+    return lambda name: bool(packages.search(name)) or ignored(name)
 
 
 def ignoring(root: Path) -> Callable[[str], bool]:

@@ -10,14 +10,14 @@ import tempfile
 from pathlib import Path
 
 from athlete.errors import ToolError
-from athlete.settings.sources import MCP_FILE
 from athlete.workspace import snapshots
+from athlete.workspace.diffs import is_key_file
 from athlete.workspace.paths import Workspace, replacing, save
 from athlete.workspace.snapshots import Edit
-from athlete.workspace.tree import IGNORE_FILE
-from athlete.workspace.versions import UNKEPT
+from athlete.workspace.snapshots.versions import facts, path_of, same
+from athlete.workspace.tree import IGNORE_FILE, PACKAGES, by_products
 
-BORROWED = (".venv", "node_modules")
+BORROWED = PACKAGES
 GIT = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 FIRST_COMMIT = (
     "git init -q -b main --template= && mkdir .git/info && printf '/%s\\n' \"$@\" > .git/info/exclude"
@@ -38,14 +38,17 @@ def create(lead: Workspace, name: str) -> str:
     tree.root.mkdir(parents=True)
     ours, theirs = snapshots.of(lead), snapshots.of(tree)
     make_folder = functools.cache(functools.partial(os.makedirs, exist_ok=True))
-    for path, version in ours.files().items():
-        secret = version.startswith(UNKEPT) and (path.rpartition("/")[2].startswith(".env") or path == MCP_FILE)
-        # With the ignore rules, work on a file that they name would go unseen, and be removed with the worktree.
-        if not secret and ".git" not in path.split("/") and path not in (*BORROWED, IGNORE_FILE):
-            make_folder(os.path.dirname(target := f"{tree.root}/{path}"))
+    ignored, present = by_products(lead.root), ours.files()
+    with theirs.turn():
+        for path, version in present.items():
+            # With the ignore rules, work on a file that they name would not be merged, and go with the worktree.
+            if ".git" in path.split("/") or path in (*BORROWED, IGNORE_FILE) or ignored(path):
+                continue
             with contextlib.suppress(FileNotFoundError, PermissionError, shutil.SpecialFileError):
-                shutil.copy2(f"{lead.root}/{path}", target, follow_symlinks=False)
-            theirs.versions.share(ours.versions, version)
+                if not _holds_keys(path, source := Path(path_of(lead.root, path))):
+                    make_folder(os.path.dirname(target := path_of(tree.root, path)))
+                    shutil.copy2(source, target, follow_symlinks=False)
+                    theirs.copies.share(ours.copies, version)
     for folder in BORROWED:
         if (lead.root / folder).is_dir():
             (tree.root / folder).symlink_to(lead.root / folder)
@@ -54,20 +57,25 @@ def create(lead: Workspace, name: str) -> str:
     )
     if made.returncode:
         raise ToolError(f"The worktree could not be made: {made.stderr.strip()[-300:]}")
-    return theirs.take()
+    theirs.pin(base := theirs.take())
+    return base.name
+
+
+def _holds_keys(name: str, file: Path) -> bool:
+    return (".env" in name or ".athlete/" in name) and file.is_file() and is_key_file(name, file.read_bytes())
 
 
 def remove(lead: Workspace, name: str) -> None:
     tree = workspace_of(lead, name)
-    for folder in (tree.root, tree.cache, tree.state / "snapshots" / tree.cache.name):
+    for folder in (tree.root, tree.cache, snapshots.folder_of(tree.root, tree.state)):
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def edits(lead: Workspace, name: str, base: str) -> list[Edit]:
     store = snapshots.of(workspace_of(lead, name))
-    if not store.root.is_dir() or store.root.is_symlink() or store.versions.get(base) is None:
+    if not store.root.is_dir() or store.root.is_symlink() or not (began := store.load(base)):
         raise ToolError(f"The worktree {name}, or the record of what it began with, is gone.")
-    return [edit for edit in store.edits_since(base) if not edit.of_git and edit.path not in BORROWED]
+    return [edit for edit in store.edits_since(began) if edit.listed and edit.path not in BORROWED]
 
 
 def merge(lead: Workspace, name: str, changed: list[Edit], *, markers: bool = False) -> list[str]:
@@ -76,19 +84,19 @@ def merge(lead: Workspace, name: str, changed: list[Edit], *, markers: bool = Fa
     ours, theirs = snapshots.of(lead), snapshots.of(workspace_of(lead, name))
     plain, joined, conflicts = list[Edit](), dict[Path, bytes](), list[str]()
     for edit in changed:
-        target, now = lead.root / edit.path, ours.version(edit.path)
+        target, now = Path(path_of(lead.root, edit.path)), ours.version(edit.path)
         blocked = (
             target.parent.resolve() != target.parent or target.is_dir() or any(p.is_file() for p in target.parents)
         )
-        if now == edit.after:
+        if same(now, edit.after, any_inode=True):
             continue
-        if now == edit.before and not blocked:
+        if same(now, edit.before, any_inode=True) and not blocked:
             plain.append(edit)
             continue
         sides = [
-            ours.versions.get(now),
-            theirs.versions.get(edit.before) if edit.before else b"",
-            theirs.versions.get(edit.after),
+            ours.copies.read(now),
+            theirs.copies.read(edit.before) if edit.before else b"",
+            theirs.copies.read(edit.after),
         ]
         text, clean = (None, False) if blocked or target.is_symlink() else _three_way(sides, name)
         if not clean:
@@ -98,12 +106,14 @@ def merge(lead: Workspace, name: str, changed: list[Edit], *, markers: bool = Fa
     if conflicts and not markers:
         return conflicts
     for edit in plain:
-        if edit.after.startswith(UNKEPT):
-            (lead.root / edit.path).parent.mkdir(parents=True, exist_ok=True)
-            with replacing(lead.root / edit.path) as draft:
-                shutil.copy2(theirs.root / edit.path, draft, follow_symlinks=False)
+        target = Path(path_of(lead.root, edit.path))
+        if edit.after and facts(edit.after).by_inode:
+            with replacing(target) as draft:
+                shutil.copy2(path_of(theirs.root, edit.path), draft, follow_symlinks=False)
         else:
-            theirs.versions.restore(edit.after, lead.root / edit.path)
+            theirs.copies.restore(edit.after, target)
+            if edit.after:  # it is new here, as build tools have to see
+                os.utime(target, follow_symlinks=False)
     for target, text in joined.items():
         save(target, text)
     return conflicts

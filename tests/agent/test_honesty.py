@@ -10,7 +10,7 @@ from athlete.agent.events import Check
 from athlete.cli.report import exit_status, summary
 from athlete.settings.schema import Settings
 from athlete_tools.browser.program import find
-from tests.standins.model import call
+from tests.standins.model import call, refusal
 from tests.standins.server import Server
 
 
@@ -173,6 +173,13 @@ async def test_changed_code_asks_once_for_a_check_and_true_does_not_verify_it(ru
 async def test_a_dropped_check_of_the_models_own_shows_on_the_receipt(run):
     session = await run(plan("false"), "Done.", plan(), "Done.")
     assert 'Checks that the model dropped: {"command":"false"}' in session.state.task.outcome.receipt
+
+
+@pytest.mark.sandbox
+async def test_a_dropped_check_stays_on_the_receipt_when_the_task_is_taken_up_again(run, athlete, model):
+    await run(plan("false"), plan(), refusal(400, "Not now."))
+    model.script("Done.")
+    assert 'Checks that the model dropped: {"command":"false"}' in (await athlete("resume")).err
 
 
 class Site(Server):

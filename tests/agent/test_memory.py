@@ -167,3 +167,41 @@ async def test_the_owner_is_one_user_everywhere_and_nobody_reaches_anothers_memo
 async def test_a_memory_keeps_the_joiners_of_emoji_and_persian(run):
     text = "👩\u200d💻 می\u200cروم"
     assert text in (await run(call("remember", text=text), "Noted.")).state.task.outcome.receipt
+
+
+STATED = {
+    "in the same words": ("Book a table. Remember that my locker code is 4711.", "Noted: code 4711."),
+    "in another language": ("记住：我的柜子密码是四七一一。", "好的，柜子密码四七一一。"),
+}
+
+
+@pytest.mark.parametrize(("request_", "answer"), STATED.values(), ids=STATED)
+async def test_a_forgotten_fact_is_gone_from_prompts_searches_and_the_state_folder(
+    database, run, model, athlete, project, request_, answer
+):
+    recall = call("recall", query="locker 4711 柜子 oolong")
+    await run(TEA, "Noted.", text="I like oolong.")
+    first = await run(call("remember", text="The locker code is 4711"), answer, text=request_)
+    second = await run(recall, "Your locker code is 4711. Anything else?", text="What was it?")
+    await run(text=f"/memory forget {(await athlete('memory', 'list', '--json')).json[-1]['id']}", session=first)
+    for session in (first, second, None):
+        model.script(lambda asked: "Done." if asked.messages[-1]["role"] == "tool" else recall)
+        await run(text="And now?", session=session)
+        assert ("四七一一" in model.asked[-1].text, "code is 4711" in model.asked[-1].text) == (False, False)
+        assert ("code 4711" in model.asked[-1].text, "oolong, 不喝咖啡" in model.asked[-1].last) == (False, True)
+    assert "Anything else?" in model.asked[-3].text
+    state = sources.state_folder(sources.load(project, {}))
+    stored = b"".join(file.read_bytes() for file in state.rglob("*") if file.is_file())
+    assert [each for each in ("code is 4711", "code 4711", "四七一一") if each.encode() in stored] == []
+
+
+async def test_a_service_that_is_running_forgets_too(serve, telegram, model, athlete):
+    model.script(call("remember", text="The locker code is 4711"), "Noted.", "Okay!")
+    await serve()
+    telegram.say(1, "My locker code is 4711.")
+    await telegram.sees("Noted.")
+    (memory,) = (await athlete("memory", "list", "--json")).json
+    await athlete("memory", "forget", str(memory["id"]))
+    telegram.say(1, "Hello.")
+    await telegram.sees("Okay!")
+    assert "4711" not in model.asked[-1].text + (await athlete("sessions")).out

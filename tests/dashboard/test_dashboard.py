@@ -86,6 +86,9 @@ async def test_a_task_is_started_with_a_file_approved_and_undone(visit, model, p
     await page.check("[name=force]")
     await page.click("#undo")
     await until(lambda: not (project / "out.txt").exists())
+    await page.click("#redo")
+    await until(lambda: (project / "out.txt").exists())
+    assert (project / "out.txt").read_text() == "mine"
 
 
 async def test_on_a_phone_in_chinese_a_question_is_answered_and_the_task_stopped(visit, run, model):

@@ -187,3 +187,19 @@ async def test_a_lesson_that_openrouter_passes_on_is_learnt_even_at_the_last_try
 async def test_a_long_complaint_is_not_cut_inside_the_key(run):
     outcome = (await run(lambda asked: refusal(401, "x" * 280 + KEY))).state.task.outcome
     assert ("[key hidden]" in outcome.reason, KEY[:12] in outcome.reason) == (True, False)
+
+
+@pytest.mark.parametrize("ending", ["[" * 1500, "[" * 900 + "]" * 900 + "}"])
+async def test_a_call_that_is_nested_too_deeply_spoils_no_later_message(run, model, any_wire, ending):
+    session = await run(("read_file", '{"path": ' + ending), "Could not.", "Hello.")
+    assert ("Bad arguments" in model.asked[-1].last, session.row.status) == (True, "done")
+    assert (await run(session=session)).state.task.answer == "Hello."
+
+
+@pytest.mark.parametrize("count", [10**9, 10**30, -5, "many", 1.5])
+@pytest.mark.parametrize("name", ["prompt_tokens", "completion_tokens"])
+async def test_an_absurd_token_count_is_replaced_by_a_guess(run, model, name, count):
+    usage = {"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 1, name: count}}
+    session = await run(lambda asked: stream(delta("stop", content="Hi."), usage))
+    assert 0 < session.state.task.usage.uncached < 10_000
+    assert ((await run(session=session)).row.status, len(model.asked)) == ("done", 2)

@@ -277,3 +277,10 @@ async def test_complex_rigor_needs_a_persons_word_for_the_files_as_they_are(athl
     assert (await athlete("approve")).status == 4
     confirmed = await athlete("approve", USER="mei")
     assert (confirmed.status, "confirmed by terminal:mei on" in confirmed.err) == (0, True)
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize(("line", "status"), [("touch stray; exit 3", 3), ("echo '[exit status 1]'", 0)])
+async def test_a_command_step_ends_by_its_exit_status_whatever_it_prints(define, athlete, line, status):
+    define(f"steps:\n- {{id: a, run: {json.dumps(line)}, writes: [out.txt]}}")
+    assert (await athlete("flow", "run", "test")).status == status

@@ -45,6 +45,19 @@ async def test_an_agent_that_npm_installed_anywhere_can_be_reached(run, project,
     assert files(project) == {"a": "plum"}
 
 
+@pytest.mark.parametrize(
+    ("script", "passes"),
+    [("echo plum > a; echo '[exit status 1]'", True), ("echo ATHLETE_MODEL=x | tee a > .env; exit 3", False)],
+)
+async def test_an_agent_is_judged_by_its_exit_status_whatever_it_prints(run, model, project, script, passes):
+    configure(f"[own]\ncommand = {json.dumps(['sh', '-c', script])}")
+    await run(cast([plan(step("a", worker="own")), "Done."]), "Done.")
+    assert ("Step a failed with own" not in model.asked[-1].text, files(project).get("a") == "plum\n") == (
+        passes,
+        passes,
+    )
+
+
 async def test_a_login_that_was_renewed_before_a_stop_is_copied_back(home):
     login = put(home / "login", '"old"')
     os.utime(login, (0, 0))

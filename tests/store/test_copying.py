@@ -42,7 +42,11 @@ async def test_a_copied_store_is_the_same_and_goes_on(run, use, model, athlete, 
     url = os.environ.pop("ATHLETE_DATABASE_URL")
     monkeypatch.setenv("ATHLETE_TIMEZONE", "UTC")
     reminder = call("schedule", prompt="Tea", at="PT1H", reminder=True)
-    waiting = await run([call("remember", text="喜欢乌龙茶"), reminder], call("ask_user", question="Which?"), "Thanks.")
+    waiting = await run(
+        [call("remember", text="喜欢乌龙茶"), reminder, call("write_file", path="a", content="")],
+        call("ask_user", question="Which?"),
+        "Thanks.",
+    )
     with open_store(settings := sources.load(project, {})) as old:
         await old.accept("chat:1", "k", Intake(ROW, [("s", b"unread")], [b"unsent"]), {"cursor": "9"})
         before = await old.run(contents)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 import sqlite3
+import tarfile
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ from athlete.store import copying, schedules
 from athlete.store.opening import open_store, sqlite_file
 from athlete.store.schema import REVISION
 from athlete.store.store import TEAM
+from athlete.workspace.paths import key_of
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -25,7 +27,9 @@ def within(old, new):
     """Whether all that was stored is still there. A later version may have further fields."""
     if isinstance(old, dict):
         return all(key in new and within(value, new[key]) for key, value in old.items())
-    return len(old) == len(new) and all(map(within, old, new)) if isinstance(old, list) else old == new
+    if isinstance(old, list):  # an edit is stored as a list, which has since got two flags
+        return new[len(old) :] in ([], [False, False]) and len(new) >= len(old) and all(map(within, old, new))
+    return old == new
 
 
 def is_whole(stored, decoded):
@@ -81,3 +85,27 @@ async def test_every_row_is_read_and_a_waiting_task_goes_on(rows, project, model
     (asked,) = [each for each in waiting if each.state.question.text == "Which tea?"]
     ended = await run(lambda asked: asked.last, text="Green", session=asked)
     assert (ended.row.status, ended.state.task.answer) == ("done", "The user answered: Green")
+
+
+async def test_what_0_1_0_kept_for_undo_is_undone_and_redone(database, project, athlete, model):
+    """Its last task was killed in `rm notes.txt; sleep 60`. The one before edited a file, and removed a folder."""
+    settings = sources.load(project, {})
+    with tarfile.open(FORMATS / "0002-undo.tar.gz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            top, _, name = member.name.replace("KEY", key_of(project)).partition("/")
+            file = (project if top == "project" else sources.state_folder(settings)) / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(archive.extractfile(member).read())
+            file.chmod(member.mode)
+    with contextlib.closing(sqlite3.connect(sqlite_file(settings))) as db, db:
+        db.execute("UPDATE sessions SET workspace = ?", [str(project)])
+    if database == "postgres":
+        await athlete("store", "copy")
+    await athlete("prune")
+    await athlete("resume")
+    seen = []
+    for words in (["undo", "--force"], ["undo"], ["redo"]):
+        await athlete(*words)
+        seen.append({str(file.relative_to(project)): len(file.read_bytes()) for file in project.rglob("*.*")})
+    later = {"a.txt": 4, "node_modules/m.js": 2, "notes.txt": 6}
+    assert seen == [later, later | {"a.txt": 6, "data/big.bin": 2 << 20}, later]

@@ -85,19 +85,19 @@ async def read_docx(ctx: Context, path: str) -> str:
     return await read(ctx, ctx.workspace.file(path))
 
 
-@tool(Effect.WRITE, skill="reports")
+@tool(Effect.WRITE, skill="reports", only_path=True)
 async def write_docx(ctx: Context, path: str, content: str) -> str:
     """Write a Word file from Markdown: headings, lists, tables, links, and images from the workspace."""
     return await _write(ctx, path, ".docx", "word", content)
 
 
-@tool(Effect.WRITE, skill="reports")
+@tool(Effect.WRITE, skill="reports", only_path=True)
 async def write_pdf(ctx: Context, path: str, content: str) -> str:
     """Write a PDF from Markdown, as write_docx does."""
     return await _write(ctx, path, ".pdf", "pdf", content)
 
 
-@tool(Effect.WRITE, skill="reports")
+@tool(Effect.WRITE, skill="reports", only_path=True)
 async def write_pptx(ctx: Context, path: str, content: str) -> str:
     """Write slides from Markdown. A `#` heading makes the title slide; each other heading or `---` starts a slide."""
     return await _write(ctx, path, ".pptx", "slides", content)

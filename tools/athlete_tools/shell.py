@@ -5,32 +5,40 @@ from pathlib import Path
 from athlete.agent.events import JobStarted, Passed
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
-from athlete.workspace import processes
 
 MOST_JOBS = 8
 
 
 @tool(Effect.WRITE, runs_commands=True)
-async def run_shell(ctx: Context, command: str, cwd: str = "", timeout_ms: int = 120_000, outside: bool = False) -> str:
+async def run_shell(
+    ctx: Context, command: str, cwd: str = "", timeout_ms: int = 120_000, outside: bool = False, no_undo: bool = False
+) -> str:
     """Run a bash command, without input, and return its output. Processes that it leaves running are ended.
-    `outside` asks the user to let it run outside the sandbox: only when it cannot work inside."""
+    `outside` asks the user to let it run outside the sandbox: only when it cannot work inside.
+    `no_undo`: only if a result tells you to."""
+    assert ctx.watch
     seconds, folder, spare = max(timeout_ms, 1) / 1000, _folder(ctx, cwd), ctx.session.jobs.spare
-    ran = await processes.run(ctx.workspace, command, seconds, folder, outside=ctx.leave.outside, spare=spare)
+    ran = await ctx.watch.run(command, seconds, folder, spare=spare)
     ctx.events.extend([Passed(command)] if ran.status == 0 else [])
     return ran.output if ran.status == 0 else f"{ran.output}\n{ran.ending}".lstrip()
 
 
 @tool(Effect.WRITE, skill="background", runs_commands=True)
 async def background_run(
-    ctx: Context, command: str, cwd: str = "", timeout_ms: int = 6 * 3_600_000, server: bool = False
+    ctx: Context,
+    command: str,
+    cwd: str = "",
+    timeout_ms: int = 6 * 3_600_000,
+    server: bool = False,
+    no_undo: bool = False,
 ) -> str:
     """Start a long command as a job. The task cannot finish before the job does, unless it is a `server`."""
     state = ctx.session.state
     if len(state.live_jobs) >= MOST_JOBS:
         raise ToolError(f"{MOST_JOBS} jobs are running already. Wait for one, or stop one.")
-    job = JobStarted(str(len(state.jobs) + 1), command, ctx.snapshot, server)
-    await ctx.session.jobs.start(job, _folder(ctx, cwd), max(timeout_ms, 1) / 1000, ctx.leave)
-    ctx.events.append(job)
+    assert ctx.watch
+    job = JobStarted(str(len(state.jobs) + 1), command, "", server)
+    ctx.events.append(await ctx.session.jobs.start(job, _folder(ctx, cwd), max(timeout_ms, 1) / 1000, ctx.watch.leave))
     return f"Started job {job.id}." + ("" if server else " To wait for it, just reply: you are woken when it ends.")
 
 

@@ -9,6 +9,7 @@ from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.workspace import snapshots, worktrees
 from athlete.workspace.snapshots import Edit
+from athlete.workspace.snapshots.versions import same
 
 SKILL = "team"
 NAME = re.compile(r"\w[\w-]{0,39}")
@@ -108,7 +109,8 @@ def worktree_keep(ctx: Context, name: str) -> str:
 def worktree_remove(ctx: Context, name: str) -> str:
     """Remove a worktree that holds nothing which the workspace lacks."""
     ours = snapshots.of(ctx.workspace)
-    if unmerged := [edit.path for edit in _edits(ctx, name, idle=True) if ours.version(edit.path) != edit.after]:
+    edits = _edits(ctx, name, idle=True)
+    if unmerged := [edit.path for edit in edits if not same(ours.version(edit.path), edit.after, any_inode=True)]:
         raise ToolError(f"{name} holds work that would be lost ({', '.join(unmerged[:10])}). Merge it, or keep it.")
     ctx.events.append(e.TreeClosed(name))
     worktrees.remove(ctx.workspace, name)

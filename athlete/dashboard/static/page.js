@@ -76,7 +76,8 @@ on("submit", async (event) => {
   form.ariaBusy = "true";
   try {
     const body = new FormData(form, event.submitter);
-    const next = await (await ask(form.getAttribute("action"), { method: "POST", body })).text();
+    const action = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+    const next = await (await ask(action, { method: "POST", body })).text();
     form.reset();
     problem.textContent = "";
     location.hash = next;

@@ -5,7 +5,6 @@ import msgspec
 from athlete.agent.events import Action
 from athlete.agent.prompt import USER_ANSWERED
 from athlete.models.base import Call, Draft, Model, ModelError, Reply, Request, Result
-from athlete.plans.outside import FAILED
 
 PLAIN = "You are one step of a workflow. Reply with the result alone: no preamble, and no questions."
 
@@ -21,7 +20,7 @@ class OneCall:
         if not (results := [message for message in request.messages if isinstance(message, Result)]):
             return Reply(calls=(Call("", action.tool or "ask_user", msgspec.json.encode(action.arguments).decode()),))
         result = results[0]
-        if result.error or (action.tool == "run_shell" and FAILED.search(result.text)):
+        if result.failed:
             raise ModelError(result.text)
         text = "" if result.text == "(no output)" else result.text
         return Reply(text.rpartition("\n")[2] if action.kind == "script" else text.removeprefix(USER_ANSWERED))

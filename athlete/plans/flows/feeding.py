@@ -125,7 +125,7 @@ async def _roll_back(session: Session, body: set[str]) -> tuple[Edit, ...]:
     events = [whole[at] for at in timeline.standing(whole)]
     start = max(at for at, event in enumerate(events) if isinstance(event, e.FlowStarted))
     theirs = [each for each in events[start:] if isinstance(each, e.StepEnded | e.Looped) and each.step in body]
-    return (await asyncio.to_thread(undo.revert, session.workspace, timeline.net(theirs), False))[0]
+    return (await undo.take_back(session, theirs, "ask")).edits
 
 
 async def _finish(session: Session, progress: Progress) -> list[e.Event]:

@@ -11,6 +11,7 @@ import yaml
 
 from athlete.agent.flow import KINDS, Flow, FlowStep, Type, reach
 from athlete.errors import BadRequest
+from athlete.models.base import decode_json
 from athlete.settings.language import say
 
 TYPES: dict[Type, Any] = {
@@ -173,7 +174,7 @@ def _texts(given: object) -> Iterator[str]:
 def typed(name: str, given: object, kind: Type) -> object:
     """A value as its declared type. Typed at a command line, a list or an object is JSON."""
     try:
-        given = msgspec.json.decode(given) if isinstance(given, str) and kind in ("list", "object") else given
+        given = decode_json(given) if isinstance(given, str) and kind in ("list", "object") else given
         given = str(given) if kind == "string" and type(given) is int else given
         return msgspec.convert(given, TYPES[kind], strict=False)
     except ValueError:

@@ -27,8 +27,8 @@ class Backend(Hashable, Protocol):
 
 def rules(workspace: Workspace) -> Limits:
     """The limits of the file tools, with the protected paths read-only too."""
-    limits = workspace.limits()
-    for protected in (Path(os.path.realpath(workspace.root / path)) for path in workspace.protected):
+    limits, guarded = workspace.limits(), [*workspace.protected, *workspace.read_only]
+    for protected in (Path(os.path.realpath(workspace.root / path)) for path in guarded):
         below = [protected, *(path for path in limits if path.is_relative_to(protected))]
         limits |= {path: min(access(limits, path), Access.READ) for path in below}
     return _pinned(tuple(limits.items()))

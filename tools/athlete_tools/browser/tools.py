@@ -79,7 +79,7 @@ async def browser_scroll(ctx: Context, direction: Literal["down", "up"] = "down"
         return await _afterwards(window)
 
 
-@tool(Effect.WRITE, skill="browser")
+@tool(Effect.WRITE, skill="browser", only_path=True)
 async def browser_screenshot(ctx: Context, path: str, full_page: bool = False) -> str:
     """Save the visible part of the page, or all of it, as a .png or .jpg file."""
     if not path.lower().endswith((".png", ".jpg", ".jpeg")):
@@ -96,7 +96,7 @@ async def browser_screenshot(ctx: Context, path: str, full_page: bool = False) -
     return f"Saved {path}." + " Only the visible part can be shown to you; scroll to see more." * full_page
 
 
-@tool(Effect.WRITE, skill="browser")
+@tool(Effect.WRITE, skill="browser", only_path=True)
 async def browser_download(ctx: Context, ref: str, path: str | None = None) -> str:
     """Click a link or button and save what it gives as a new file: at `path`, or else in downloads/."""
     downloads.require_new(ctx.workspace, path)

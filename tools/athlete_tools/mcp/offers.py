@@ -10,7 +10,7 @@ import msgspec
 
 from athlete.agent.registry import Tool
 from athlete.errors import ToolError
-from athlete.models.base import Json, ToolSpec
+from athlete.models.base import Json, ToolSpec, decode_json
 
 LONGEST_NAME, LONGEST_DESCRIPTION = 64, 1024
 NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "enum", "not")
@@ -32,7 +32,7 @@ class Offered(Tool):
 
     def parse(self, arguments: str) -> dict[str, Any]:
         try:
-            return msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
+            return dict(decode_json(arguments.strip() or "{}", dict))
         except ValueError as error:
             raise ToolError(f"Bad arguments for {self.name}: {error}. Call it again with a JSON object.") from None
 

@@ -4,6 +4,7 @@ import asyncio
 
 from athlete.agent.registry import Context, Effect, Tool
 from athlete.errors import ToolError
+from athlete.workspace.paths import READINGS
 from athlete_tools import documents
 
 KINDS = {"pdf": "a PDF", "image": "an image", "doc": "a Word file (.doc too)", "ppt": "slides (.ppt too)"}
@@ -16,7 +17,7 @@ async def read(ctx: Context, path: str, pages: str | None = None) -> str:
     from athlete_tools.mineru.client import MinerU
 
     try:
-        markdown = await MinerU(settings, ctx.workspace.state / "mineru").read(real, pages)
+        markdown = await MinerU(settings, ctx.workspace.state / READINGS).read(real, pages)
     except ToolError as error:
         why = f"[MinerU was not used: {error} This is the local reading.]"
         try:

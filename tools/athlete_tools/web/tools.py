@@ -45,7 +45,7 @@ async def read_url(ctx: Context, url: str) -> str:
     return as_data(f"URL: {fetched.url}\n{text}")
 
 
-@tool(Effect.WRITE, skill=SKILL)
+@tool(Effect.WRITE, skill=SKILL, only_path=True)
 async def download_url(ctx: Context, url: str, path: str | None = None) -> str:
     """Save a URL as a new file: at `path`, or else in downloads/ under its own name."""
     downloads.require_new(ctx.workspace, path)

@@ -1,0 +1,84 @@
+"""Tells a call's own edits from those of others: a snapshot shows only that something changed, not who changed it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from msgspec import structs
+
+from athlete.workspace.snapshots.manifests import Snapshot, Snapshots
+from athlete.workspace.snapshots.running import Call, Header, Line
+from athlete.workspace.snapshots.versions import ABSENT, Edit, folders_of, path_of, same, stored_name, unchanged
+
+LONGEST_SILENCE = 1  # seconds between two signs of life of a command
+
+
+def without_ended(edits: Iterable[Edit], before: Snapshot, root: Path, told: Iterable[Line]) -> list[Edit]:
+    """Take out of a call's edits what other calls did that ended while it ran."""
+    own = {edit.path: edit for edit in edits}
+    for line in told:
+        translate = _translator(line.root, root)
+        for theirs in line.change.edits:
+            if not (path := translate(theirs.path)) or (path not in own and theirs.of_git):
+                continue
+            mine = own.get(path) or Edit(path, before.get(path), before.get(path), ignored=theirs.ignored)
+            if unchanged(mine.before, theirs.after):  # it happened before this call began
+                continue
+            if theirs.in_doubt:
+                own[path] = structs.replace(mine, in_doubt=True)
+            elif same(mine.before, theirs.before):
+                own[path] = structs.replace(mine, before=theirs.after)
+            elif same(mine.after, theirs.after):
+                own[path] = structs.replace(mine, after=theirs.before)
+            else:
+                own[path] = structs.replace(mine, in_doubt=True)
+    return [edit for _, edit in sorted(own.items()) if not unchanged(edit.before, edit.after)]
+
+
+def without_running(edits: list[Edit], header: Header, others: Iterable[Call], store: Snapshots) -> list[Edit]:
+    """Take out what calls that are held to certain paths are writing, and doubt what another's command could have."""
+    for other in others:
+        if not (other.alive and edits):
+            continue
+        translate = _translator(other.header.root, store.root)
+        if other.header.only is not None:
+            theirs = set(map(translate, other.header.only))
+            edits = [edit for edit in edits if edit.path not in theirs]
+        elif other.header.owner != header.owner:
+            began = store.load(other.header.snapshot) if other.header.root == header.root else None
+            edits = list(_doubted(edits, began, _translator(header.root, Path(os.fsdecode(other.header.root)))))
+    return edits
+
+
+def _doubted(edits: list[Edit], began: Snapshot | None, their_name: Callable[[str], str]) -> Iterator[Edit]:
+    for edit in edits:
+        earlier = began and not edit.of_git and unchanged(began.get(edit.path), edit.after)
+        yield edit if earlier or not their_name(edit.path) else structs.replace(edit, in_doubt=True)
+
+
+def after_crash(edits: Iterable[Edit], root: Path, last_seen: float) -> list[Edit]:
+    """Doubt each edit that may have been made after the call was last seen alive."""
+
+    def is_older(edit: Edit) -> bool:
+        if edit.after != ABSENT:
+            return _changed(path_of(root, edit.path)) <= last_seen
+        # A removal shows only in its folder's time. Taking one back overwrites nothing, so it gets the whole margin.
+        around = (path_of(root, folder) for folder in reversed(["./", *folders_of(edit.path)]))
+        return _changed(next(filter(os.path.lexists, around), "")) <= last_seen + LONGEST_SILENCE
+
+    return [edit if is_older(edit) else structs.replace(edit, in_doubt=True) for edit in edits]
+
+
+def _changed(path: str) -> float:
+    try:
+        return os.lstat(path).st_ctime
+    except OSError:
+        return float("inf")
+
+
+def _translator(source: bytes, target: Path) -> Callable[[str], str]:
+    """Turn names in one workspace into names in another, above or below it. Empty for a name that lies outside."""
+    old, new = (f"{stored_name(os.fsdecode(each))}/" for each in (source, target))
+    if old == new:
+        return lambda name: name
+    return lambda name: (old + name).removeprefix(new) if (old + name).startswith(new) and name != "./" else ""

@@ -1,0 +1,270 @@
+"""Takes edits back: first works out every step and what stands in the way, then takes all the steps or none."""
+
+import contextlib
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from athlete.workspace.snapshots import git
+from athlete.workspace.snapshots.copies import stamp
+from athlete.workspace.snapshots.manifests import Snapshots
+from athlete.workspace.snapshots.repositories import Repository
+from athlete.workspace.snapshots.versions import (
+    ABSENT,
+    INLINE,
+    ROOT,
+    Edit,
+    Version,
+    facts,
+    folders_of,
+    path_of,
+    same,
+    stored_name,
+    unchanged,
+    unkept,
+)
+
+Choice = Literal["ask", "force", "keep"]
+"""What to do about files that may hold someone else's work: ask, take them back too, or leave them."""
+
+
+@dataclass
+class Plan:
+    steps: dict[str, Edit] = field(default_factory=dict)
+    """From what stands at each path now, of which a copy has been made, to what is to stand there."""
+    in_doubt: list[str] = field(default_factory=list)
+    """Paths that may hold work which is not the task's."""
+    lost: list[str] = field(default_factory=list)
+    """Paths whose earlier content is not kept."""
+    left: list[str] = field(default_factory=list)
+    """Paths that stay because they may hold the only copy of something."""
+    pushed: list[str] = field(default_factory=list)
+    """Branches that stay because their commits are on a remote."""
+    on_pushed: bool = False
+    """One of those is checked out, so the files that are taken back will differ from its commit."""
+    blocks: dict[str, list[str]] = field(default_factory=dict)
+    """For a path that has to be cleared first, the paths that it is in the way of."""
+
+    def drop(self, paths: Iterable[str]) -> None:
+        """Leave these paths as they are, and so all that they are in the way of."""
+        for path in list(paths):
+            for each in (path, *self.blocks.get(path, ())):
+                self.steps.pop(each, None)
+
+
+def plan(store: Snapshots, edits: Mapping[str, Edit], mixed: Collection[str], choice: Choice) -> Plan:
+    """Work out how to take back these edits. `mixed` names those into which someone else's work may have gone."""
+    with store.turn():
+        now = present(store, edits)
+        made = Plan({path: Edit(path, now[path], e.before, ignored=e.ignored) for path, e in edits.items()})
+        made.drop(path for path, edit in edits.items() if not _is_due(edit, now[path]))
+        strangers = _clear_the_way(store, made)
+        _leave_what_cannot_be_kept(store, made)
+        made.in_doubt = [
+            path
+            for path, step in made.steps.items()
+            if path in strangers or (_can_hold_work(step) and (path in mixed or _edited(store, edits.get(path), step)))
+        ]
+        if choice == "keep":
+            made.drop(made.in_doubt)
+        _plan_for_git(store, made, made.in_doubt if choice == "keep" else ())
+    return made
+
+
+def present(store: Snapshots, edits: Mapping[str, Edit]) -> dict[str, Version]:
+    """What stands at the paths of these edits now, with its content kept."""
+    refs = {path for path, edit in edits.items() if f":{INLINE}" in edit.before + edit.after}
+    earlier = (facts(edit.before) for edit in edits.values() if edit.before)
+    moved = {known.content[1:] for known in earlier if known.by_inode}
+    return store.look(edits.keys() - refs, never_copied=moved) | git.present_refs(store.root, refs)
+
+
+def _is_due(edit: Edit, now: Version) -> bool:
+    if edit.of_folder:  # its mode is the user's if they have changed it since
+        return not same(now, edit.before) and (not now or not edit.before or same(now, edit.after))
+    return not same(now, edit.before) or (unchanged(now, edit.after) and not unchanged(now, edit.before))
+
+
+def _can_hold_work(step: Edit) -> bool:
+    return not step.of_git or (git.matters(step) and not git.is_object(step.path))
+
+
+def _edited(store: Snapshots, edit: Edit | None, step: Edit) -> bool:
+    """Whether a file is no longer as the task left it."""
+    if not edit or edit.of_folder or same(step.before, edit.after):
+        return False
+    is_index = edit.of_git and git.split(edit.path)[1] == "index"
+    return not (is_index and git.same_index(step.before, edit.after, store.copies))
+
+
+def _clear_the_way(store: Snapshots, made: Plan) -> set[str]:
+    """Add steps that remove a file where a folder has to be, and the reverse. Returns the files that this adds."""
+    blocks, seen = defaultdict[str, list[str]](list), dict[str, bool]()
+    for path in [path for path, step in made.steps.items() if step.after and not step.before]:
+        for folder in [*folders_of(path), *([path] if path.endswith("/") else [])]:
+            if folder not in seen:
+                seen[folder] = os.path.lexists(real := path_of(store.root, folder)) and not _is_folder(real)
+            if seen[folder]:
+                blocks[folder[:-1]].append(path)
+                break
+        else:
+            for below in _all_below(store.root, f"{path}/") if not path.endswith("/") else ():
+                blocks[below].append(path)
+    strangers = store.look(blocks.keys() - made.steps.keys())
+    made.steps |= {path: Edit(path, now, ABSENT) for path, now in strangers.items()}
+    made.blocks = blocks
+    return {path for path in strangers if not path.endswith("/")}
+
+
+def _all_below(root: Path, folder: str) -> Iterator[str]:
+    if _is_folder(real := path_of(root, folder)):
+        yield folder
+        with contextlib.suppress(PermissionError):
+            for entry in os.listdir(real):
+                name = folder + stored_name(entry)
+                yield from _all_below(root, f"{name}/") if _is_folder(f"{real}/{entry}") else [name]
+
+
+def _leave_what_cannot_be_kept(store: Snapshots, made: Plan) -> None:
+    moved = _moves(made.steps.values())
+    files = [step for step in made.steps.values() if not step.of_folder and not same(step.before, step.after)]
+    made.lost = [step.path for step in files if step.path not in moved and not store.copies.holds(step.after)]
+    # A new file may be all that is left of a lost one, which was packed or converted.
+    settled = {*made.lost, *moved.values()}
+    made.left = [s.path for s in files if s.path not in settled and (unkept(s.before) or (made.lost and not s.after))]
+    made.drop([*made.lost, *made.left])
+
+
+def _moves(steps: Iterable[Edit]) -> dict[str, str]:
+    """For each file without a copy that has to come back, the path to which it was moved, if that is to be cleared."""
+    files = [step for step in steps if not step.of_folder]
+    cleared = {facts(s.before).content[1:]: s for s in files if unkept(s.before) and not s.after}
+    wanted = (step for step in files if step.after and not step.before and facts(step.after).by_inode)
+    return {
+        step.path: source.path
+        for step in wanted
+        if (source := cleared.pop(facts(step.after).content[1:], None)) and same(source.before, step.after)
+    }
+
+
+def _plan_for_git(store: Snapshots, made: Plan, kept: Collection[str]) -> None:
+    """Leave what was pushed, and each repository with a file that is `kept`. What was deleted comes back even there."""
+    untouchable = {git.split(path)[0] for path in kept if ".git/" in path}
+    for repository in _repositories(store, made):
+        with contextlib.suppress(OSError):
+            repository.restore_objects()
+        dangling, pushed = repository.dangling(), repository.pushed()
+        made.lost += [repository.name + ref for ref in dangling]
+        made.pushed += [branch.removeprefix(git.BRANCHES) for branch in pushed]
+        made.drop(repository.name + log + ref for ref in (*dangling, *pushed) for log in ("", "logs/"))
+        head = repository.checked_out()
+        made.on_pushed |= bool(pushed) and head in ("", *pushed)
+        if (pushed or dangling) and head in ("", *pushed, *dangling):
+            untouchable.add(repository.name)
+    for repository in _repositories(store, made):
+        steps = repository.steps
+        if repository.name in untouchable or (repository.is_bare and made.pushed):  # it may be that very remote
+            made.drop(step.path for part, step in steps.items() if step.before or not part.startswith(git.HISTORY))
+        elif not repository.is_removed:
+            made.drop(step.path for step in steps.values() if git.mirrors_remote(step))
+    for repository in _repositories(store, made):
+        made.steps |= {step.path: step for step in repository.keep_unreachable() if step.path not in made.steps}
+    made.in_doubt = [path for path in made.in_doubt if path in made.steps or path in kept]
+
+
+def _repositories(store: Snapshots, made: Plan) -> list[Repository]:
+    steps = defaultdict[str, dict[str, Edit]](dict)
+    for step in (step for step in made.steps.values() if step.of_git):
+        name, part = git.split(step.path)
+        steps[name][part] = step
+    return [Repository(store.root, name, own, store.copies) for name, own in steps.items()]
+
+
+def carry_out(store: Snapshots, steps: Collection[Edit]) -> None:
+    """Take the steps of a plan. If one fails, those before it are reversed, and its OSError is raised."""
+    done: list[Edit] = []
+    with store.turn():
+        try:
+            _apply(store, steps, done)
+        except OSError:
+            with contextlib.suppress(OSError):
+                _apply(store, [Edit(step.path, step.after, step.before) for step in done], [])
+            raise
+
+
+def _apply(store: Snapshots, steps: Collection[Edit], done: list[Edit]) -> None:
+    root, moves = store.root, _moves(steps)
+    gone = {git.split(s.path)[0] for s in steps if s.of_git and git.split(s.path)[1] == "HEAD" and not s.after}
+    # Later commits may build on an object, so it stays as long as its repository does.
+    steps = [s for s in steps if not (s.of_git and s.before and git.is_object(s.path)) or git.split(s.path)[0] in gone]
+    folders = sorted((step for step in steps if step.of_folder), key=lambda step: step.path)
+    files, sources = [step for step in steps if not step.of_folder], set(moves.values())
+
+    def remove_folders() -> None:
+        for step in reversed(folders):
+            with contextlib.suppress(OSError):  # it stays if it holds anything else
+                if not step.after:
+                    _real(root, step.path).rmdir()
+                    done.append(step)
+
+    with _opened_up(root, steps) as modes:
+        git.unpack(root, [s.path for s in files if s.of_git and git.is_ref(s.path) and not s.after])
+        for step in files:
+            if not step.after and step.path not in sources:
+                store.copies.restore(ABSENT, _real(root, step.path))
+                done.append(step)
+        remove_folders()
+        for step in folders:
+            if step.after:
+                _real(root, step.path).mkdir(0o700, parents=True, exist_ok=True)
+                modes.pop(step.path, None)
+                done.append(step)
+        for step in files:
+            if source := moves.get(step.path):
+                _real(root, step.path).parent.mkdir(parents=True, exist_ok=True)
+                _real(root, source).rename(_real(root, step.path))
+                done.append(Edit(source, step.after, ABSENT))
+            elif step.after and same(step.before, step.after):
+                stamp(str(_real(root, step.path)), step.after)
+            elif step.after:
+                store.copies.restore(step.after, _real(root, step.path))
+            done += [step] if step.after else []
+        remove_folders()
+        for step in reversed(folders):
+            if step.after:
+                stamp(str(_real(root, step.path)), step.after)
+
+
+@contextlib.contextmanager
+def _opened_up(root: Path, steps: Iterable[Edit]) -> Iterator[dict[str, int]]:
+    """Make the folders around these steps writable. Afterwards each that is still in the yielded dict gets its mode."""
+    modes = {}
+    for folder in sorted({ROOT, *(folder for step in steps for folder in folders_of(step.path))}, key=len):
+        with contextlib.suppress(OSError):
+            if _is_folder(real := str(_real(root, folder))) and not os.access(real, os.R_OK | os.W_OK | os.X_OK):
+                mode = stat.S_IMODE(os.lstat(real).st_mode)
+                os.chmod(real, mode | stat.S_IRWXU)
+                modes[folder] = mode
+    try:
+        yield modes
+    finally:
+        for folder, mode in reversed(modes.items()):
+            with contextlib.suppress(OSError):
+                _real(root, folder).chmod(mode)
+
+
+def _real(root: Path, name: str) -> Path:
+    """The path of a name, unless a link on the way would lead elsewhere."""
+    path = Path(path_of(root, name))
+    folder = path if name.endswith("/") else path.parent
+    if os.path.realpath(folder) != str(folder):
+        raise NotADirectoryError(f"a link stands where a folder of {name} was")
+    return path
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)

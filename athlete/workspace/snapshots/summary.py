@@ -1,0 +1,53 @@
+"""Sums edits up for a person: what is not an ordinary file gets a few words, however many paths it has."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from athlete.workspace.snapshots import git
+from athlete.workspace.snapshots.versions import LINKED, Edit, facts, folders_of, same, unkept
+from athlete.workspace.tree import PACKAGES
+
+COLLAPSED = re.compile(rf"(.*?/)??({'|'.join(map(re.escape, PACKAGES))})/|[^/]*/?")
+
+
+def names(edits: Collection[Edit]) -> list[str]:
+    """Name the ordinary files, and then all else."""
+    return [*(edit.path for edit in edits if edit.listed), *besides(edits)]
+
+
+def besides(edits: Collection[Edit]) -> list[str]:
+    """Name what lists leave out: ignored folders, folders with no listed file in them, files' times, and git."""
+    if not (rest := [edit for edit in edits if not edit.listed]):
+        return []
+    own = [edit for edit in rest if not edit.of_git]
+    folders = {edit.path.rpartition("/")[0] + "/" for edit in edits if not edit.of_folder and not edit.ignored}
+    implied = {above for folder in folders for above in (*folders_of(folder), folder)}
+    found = dict.fromkeys(
+        _collapsed(edit.path) if edit.ignored else edit.path
+        for edit in own
+        if not (edit.path in implied and edit.kind != "changed")
+    )
+    topmost = [name for name in found if found.keys().isdisjoint(folders_of(name))]
+    return topmost + git.summary(edit for edit in rest if edit.of_git)
+
+
+def without_copy(edits: Collection[Edit]) -> list[str]:
+    """The files whose earlier content is gone, with no copy to go back to."""
+    return [edit.path for edit in _replaced(edits) if unkept(edit.before)]
+
+
+def held_bytes(edits: Collection[Edit]) -> int:
+    """The size of the large files that were deleted, and whose room stays taken so that they can come back."""
+    return sum(known.size for edit in _replaced(edits) if (known := facts(edit.before)).content.startswith(LINKED))
+
+
+def _replaced(edits: Collection[Edit]) -> Iterable[Edit]:
+    """The edits of files that were never copied, but for those that only moved one."""
+    uncopied = [edit for edit in edits if (LINKED in edit.before or unkept(edit.before)) and not edit.of_folder]
+    present = {facts(e.after).content[1:]: e.after for e in edits if e.after} if uncopied else {}
+    return [e for e in uncopied if not same(e.before, present.get(facts(e.before).content[1:], ""))]
+
+
+def _collapsed(path: str) -> str:
+    found = COLLAPSED.match(path)
+    return found[0] if found else path

@@ -1,0 +1,71 @@
+"""Walks a workspace for the stamp of each file and folder. This runs twice for every command, so it reads no file."""
+
+import os
+import time
+from pathlib import Path
+
+from athlete.workspace.paths import DRAFT
+
+CLOCK_GRAIN = 0.01  # seconds by which a file's time can lag behind the clock
+CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
+"""Folders that programs fill by themselves, and fill again. They are not watched."""
+
+Stamps = dict[str, int]
+"""For one folder and each file in it, a number that differs after any change. The folder itself has the name ""."""
+
+
+def settled() -> float:
+    """The latest time, in nanoseconds, at which a file can have changed without possibly changing again unseen."""
+    return (time.time() - CLOCK_GRAIN) * 1e9
+
+
+class Survey:
+    def __init__(self, root: Path, state: Path) -> None:
+        self.root, self._state = root, f"{state}/"
+        self._objects: dict[str, Stamps] = {}
+
+    def walk(self, earlier: dict[str, Stamps]) -> dict[str, Stamps]:
+        """Return each folder's stamps, by its prefix. What cannot be looked into counts as it was `earlier`."""
+        stamps: dict[str, Stamps] = {}
+        folders = [""]
+        for prefix in folders:
+            try:
+                stamps[prefix], children = self._list(prefix)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                stamps |= {below: known for below, known in earlier.items() if below.startswith(prefix)}
+                stamps[prefix] = stamps.get(prefix, {}) | {"": time.time_ns()}
+                continue
+            names = (f"{prefix}{child}/" for child in children if child not in CACHES)
+            folders += [name for name in names if f"{self.root}/{name}" != self._state]
+        return stamps
+
+    def _list(self, prefix: str) -> tuple[Stamps, list[str]]:
+        descriptor = os.open(f"{self.root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            own = os.fstat(descriptor)
+            stamps, children = {"": own.st_ctime_ns + own.st_ino}, []
+            # Git never rewrites an object, so a folder of them is as it was while the folder's own stamp is.
+            if (known := self._objects.get(prefix)) and known[""] == stamps[""]:
+                return known, []
+            with os.scandir(descriptor) as entries:
+                for entry in entries:
+                    try:
+                        if entry.is_dir(follow_symlinks=False):
+                            children.append(entry.name)
+                        else:  # with the inode, since files in folders that swap places keep their times
+                            status = entry.stat(follow_symlinks=False)
+                            stamps[entry.name] = status.st_ctime_ns + status.st_ino
+                    except FileNotFoundError:
+                        continue
+        finally:
+            os.close(descriptor)
+        if prefix[:-3].endswith(".git/objects/") and not children and own.st_ctime_ns < settled():
+            self._objects[prefix] = stamps
+        return stamps, children
+
+
+def is_draft(entry: str) -> bool:
+    """Whether this is the name of a file that Athlete is still writing."""
+    return bool(DRAFT.fullmatch(entry))

@@ -1,0 +1,132 @@
+"""Versions, which say what stood at a path, and edits, which lead from one version to another. Both are stored."""
+
+import os
+import re
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+Version = str
+"""`MODE:TIME:SIZE:CONTENT`, with the fields of `Facts`. Journals of 0.1.0 hold `MODE:DIGEST` and `?TIME:SIZE`."""
+
+ABSENT = ""
+LINKED, UNKEPT, INLINE = "@", "?", "="
+ROOT = "./"
+"""The workspace's own name. Every folder's name ends in a slash."""
+
+GIT_FILE = re.compile(
+    r"(?P<repository>(?:.*/)?[^/]*\.git/(?:modules/.+?/|worktrees/[^/]+/)??)"
+    r"(?P<part>HEAD|index|packed-refs|(?:refs|logs|objects|reftable)/.*)"
+)
+
+
+class Facts(NamedTuple):
+    mode: int
+    modified: int | None
+    """In nanoseconds, if it is known."""
+    size: int
+    content: str
+    """The digest of a copy. Or LINKED or UNKEPT, and the inode of a file that was never read. Or INLINE, and the text
+    of a git ref. Empty for a folder."""
+
+    @property
+    def by_inode(self) -> bool:
+        return self.content.startswith((LINKED, UNKEPT)) and not stat.S_ISDIR(self.mode)
+
+
+def version_of(status: os.stat_result, content: str) -> Version:
+    return f"{status.st_mode:o}:{status.st_mtime_ns}:{status.st_size}:{content}"
+
+
+def facts(version: Version) -> Facts:
+    match version.split(":", 3):
+        case [mode, modified, size, content]:
+            return Facts(int(mode, 8), int(modified) if modified else None, int(size), content)
+        case [modified, size] if modified.startswith(UNKEPT):
+            return Facts(0, int(modified[1:]), int(size), UNKEPT)
+        case [mode, digest]:
+            return Facts(int(mode, 8), None, 0, digest)
+    raise ValueError(f"{version!r} is not a version")
+
+
+def unkept(version: Version) -> bool:
+    """Whether nothing was keeping this version's content when it was seen."""
+    return UNKEPT in version and facts(version).content.startswith(UNKEPT)
+
+
+def same(one: Version, other: Version, *, any_inode: bool = False) -> bool:
+    """Whether two versions have the same mode and content. A file that was never read is told by its time and size."""
+    if one == other or not (one and other):
+        return one == other
+    a, b = facts(one), facts(other)
+    if a.mode != b.mode and a.mode and b.mode:
+        return False
+    if not (a.by_inode or b.by_inode):
+        return a.content == b.content or stat.S_ISDIR(a.mode)
+    inodes = {each.content[1:] for each in (a, b) if each.by_inode} - {""}
+    return (a.modified, a.size) == (b.modified, b.size) and (any_inode or len(inodes) < 2)
+
+
+def unchanged(one: Version, other: Version) -> bool:
+    """Whether two versions are the same, down to a file's time. A folder's time only follows from what it holds."""
+    if one == other or not same(one, other):
+        return one == other
+    a, b = facts(one), facts(other)
+    return stat.S_ISDIR(a.mode) or None in (a.modified, b.modified) or a.modified == b.modified
+
+
+class Edit(Struct, frozen=True, array_like=True, gc=False):
+    """What happened at one path."""
+
+    path: str
+    before: Version
+    after: Version
+    in_doubt: bool = False
+    """The user or another task may have made it."""
+    ignored: bool = False
+    """It lies among installed packages, or `.athleteignore` names it."""
+
+    @property
+    def kind(self) -> str:
+        return "added" if not self.before else "changed" if self.after else "removed"
+
+    @property
+    def of_folder(self) -> bool:
+        return self.path.endswith("/")
+
+    @property
+    def of_git(self) -> bool:
+        """It is to one of git's own files."""
+        return ".git/" in self.path and ("/.git/" in f"/{self.path}" or bool(GIT_FILE.fullmatch(self.path)))
+
+    @property
+    def listed(self) -> bool:
+        """It is to the content or mode of an ordinary file. Lists and diffs show these, and only sum up the rest."""
+        return not (self.ignored or self.of_folder or self.of_git or same(self.before, self.after))
+
+
+def stored_name(name: str) -> str:
+    """Spell a file's name so that JSON can hold it: each byte that is not UTF-8 becomes U+FFFD and two hex digits."""
+    if name.isascii():
+        return name
+    return re.sub("[\udc80-\udcff\ufffd]", lambda odd: "".join(f"\ufffd{b:02x}" for b in os.fsencode(odd[0])), name)
+
+
+def real_name(name: str) -> str:
+    """The reverse of `stored_name`."""
+    if "\ufffd" not in name:
+        return name
+    marked = "\ufffd([0-9a-f]{2})".encode()
+    return os.fsdecode(re.sub(marked, lambda byte: bytes.fromhex(byte[1].decode()), name.encode()))
+
+
+def path_of(root: Path, name: str) -> str:
+    """The real path that a stored name stands for. It never ends in a slash, through which a link is followed."""
+    return str(root) if name == ROOT else f"{root}/{real_name(name).removesuffix('/')}"
+
+
+def folders_of(name: str) -> list[str]:
+    """The names of the folders that lead to a file or folder, from the top."""
+    return [name[: slash.end()] for slash in re.finditer("/(?!$)", name)]
