@@ -24,6 +24,7 @@ from athlete.agent.events import (
     Received,
     Replied,
     Rewound,
+    TreeClosed,
 )
 from athlete.agent.jobs import Jobs
 from athlete.agent.registry import Registry
@@ -35,6 +36,7 @@ from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
 from athlete.store.store import PASSING, Intake, SessionRow, Store
+from athlete.workspace import worktrees
 from athlete.workspace.paths import Workspace
 
 PAGE = 1000  # events folded between two turns of the event loop
@@ -232,6 +234,9 @@ class Session:
                 self.audience.notice(self, event)
             if mail:
                 self.audience.post()
+            for event in happened:  # not before the record, or a crash would leave a step without its worktree
+                if isinstance(event, TreeClosed) and not event.kept:
+                    await asyncio.to_thread(worktrees.remove, self.workspace, event.name)
 
 
 def _afresh(journal: Sequence[Event]) -> State:

@@ -37,8 +37,7 @@ async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commi
         news, committed = await _commit(lead, step, edits) if commit else ("", ())
         merged = await changes.since(workspace, crew.merging[tree])
         ended = structs.replace(ended, news=ended.news + news, edits=(*merged, *committed))
-    await lead.record(ended, TreeClosed(tree))
-    return await asyncio.to_thread(worktrees.remove, workspace, tree)
+    return await lead.record(ended, TreeClosed(tree))
 
 
 def _join(workspace: Workspace, tree: str, edits: list[Edit]) -> list[str]:

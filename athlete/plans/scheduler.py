@@ -218,8 +218,6 @@ class Scheduler:
             )
         except ToolError:
             worth_keeping = (workspace.trees / run.tree).exists()
-        if not worth_keeping:
-            await asyncio.to_thread(worktrees.remove, workspace, run.tree)
         edits = await changes.since(workspace, crew.merging[run.tree]) if run.tree in crew.merging else ()
         news += f" What it did so far is kept in {workspace.trees / run.tree}." * bool(news and worth_keeping)
         return [structs.replace(ended, news=news, edits=edits), e.TreeClosed(run.tree, kept=worth_keeping)]

@@ -93,7 +93,6 @@ def worktree_merge(ctx: Context, name: str) -> str:
         ctx.events.append(e.TreeClosed(name, kept=True, conflicts=tuple(conflicts)))
         return f"Merged, but for {', '.join(conflicts)}. Settle those by hand; {ctx.workspace.trees / name} is kept."
     ctx.events.append(e.TreeClosed(name))
-    worktrees.remove(ctx.workspace, name)
     return f"Merged {name}, and removed it."
 
 
@@ -113,7 +112,6 @@ def worktree_remove(ctx: Context, name: str) -> str:
     if unmerged := [edit.path for edit in edits if not same(ours.version(edit.path), edit.after, any_inode=True)]:
         raise ToolError(f"{name} holds work that would be lost ({', '.join(unmerged[:10])}). Merge it, or keep it.")
     ctx.events.append(e.TreeClosed(name))
-    worktrees.remove(ctx.workspace, name)
     return f"Removed {name}."
 
 
