@@ -14,6 +14,9 @@ from athlete.store import terms
 GONE = "[forgotten]"
 SENTENCE = re.compile(r"[^\n。！？；]+?(?:[.!?](?=\s|$)|[。！？；]|(?=\n)|$)")
 TELLING = 4  # letters from which a single word is taken to be about the memory, in the task that kept it
+CODE = re.compile(r"[0-9A-Za-z]*\d{7,}[0-9A-Za-z]*|[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
+"""What gives a memory away by itself: the number of a card, a phone or a passport, or a mail address."""
+DISTINCT = 3  # terms from which a sentence that has most of them is taken to repeat the memory
 WORDED = {
     e.Received: ("text", "context"),
     e.Answered: ("text",),
@@ -26,6 +29,13 @@ WORDED = {
     e.StepEnded: ("news",),
     e.Messaged: ("text",),
     e.Queued: ("caption",),
+    e.Passed: ("command",),
+    e.JobStarted: ("command",),
+    e.JobEnded: ("news", "passed"),
+    e.Proposed: ("plan",),
+    e.Withdrawn: ("reason",),
+    e.FlowEnded: ("answer",),
+    e.Rewound: ("report",),
 }
 """The events that hold what was said, and their fields that do."""
 
@@ -33,7 +43,11 @@ WORDED = {
 class Eraser:
     def __init__(self, memory: str) -> None:
         self.memory, self._terms = memory, terms.sought(memory)
-        self._exact = re.compile(rf"(?<![0-9A-Za-z]){re.escape(memory)}(?![0-9A-Za-z])")
+        # A memory of a word or two turns up in sentences that have nothing to do with it.
+        end = r"(?![0-9A-Za-z])" if len(self._terms) >= DISTINCT else r"(?=[.!。！]?(?:\n|$))"
+        self._codes = CODE.findall(memory)
+        wordings = [re.escape(memory) + end, *(rf"{re.escape(code)}(?![0-9A-Za-z])" for code in self._codes)]
+        self._exact = re.compile(rf"(?<![0-9A-Za-z])(?:{'|'.join(wordings)})")
         self.sources: set[str] = set()
         """The sentences that `find_sources` has found to be where the memory came from."""
 
@@ -46,21 +60,24 @@ class Eraser:
             asked = _sentences(_words(events[start]))
             answered = [each for event in events[start + 1 : end + 1] for each in _sentences(_words(event, own=True))]
             # If no sentence is like the memory, it was put in other words, or another language. Then all of it goes.
-            found = any(map(self._repeats, asked))
+            found = any(map(self._has_most, asked))
             self.sources |= {each for each in (*asked, *answered) if not found or self._touches(each)}
+            if not found and spoken[1:]:  # as after "Please remember that."
+                before = (_words(event) or _words(event, own=True) for event in events[spoken[-2] : start])
+                self.sources |= {each for words in before for each in _sentences(words) if self._touches(each)}
 
     def text(self, text: str, sources: Collection[str] = ()) -> str:
         """Return a text without the memory, and without these sentences."""
         text = self._exact.sub(GONE, text)
         for source in sorted(sources, key=len, reverse=True):
             text = text.replace(source, GONE)
-        return SENTENCE.sub(self._blank, text) if self._repeats(text) else text
+        return SENTENCE.sub(self._blank, text) if self._has_most(text) else text
 
     def may_hold(self, stored: bytes) -> bool:
         """A quick test of whether a stored event could have anything to erase."""
         text = stored.decode()
-        quoted = (msgspec.json.encode(each).decode()[1:-1] for each in (self.memory, *self.sources))
-        return any(each in text for each in quoted) or self._repeats(text, whole_words=False)
+        quoted = (msgspec.json.encode(each).decode()[1:-1] for each in (self.memory, *self._codes, *self.sources))
+        return any(each in text for each in quoted) or self._has_most(text, whole_words=False)
 
     def journal(self, events: Sequence[e.Event], is_source: bool) -> dict[int, e.Event]:
         """Return what is to stand in the place of each event that has to change."""
@@ -106,7 +123,13 @@ class Eraser:
         indent = sentence[0][: len(sentence[0]) - len(sentence[0].lstrip())]
         return indent + GONE if self._repeats(sentence[0]) else sentence[0]
 
-    def _repeats(self, text: str, whole_words: bool = True) -> bool:
+    def _repeats(self, sentence: str) -> bool:
+        """Whether a sentence says what the memory does, and not just something else in some of its words."""
+        own = terms.sought(sentence)
+        share = sum(_weight(term) for term in own if term in self._terms) / max(1, sum(map(_weight, own)))
+        return self._has_most(sentence) and share >= (1 / 5 if len(self._terms) >= DISTINCT else 1)
+
+    def _has_most(self, text: str, whole_words: bool = True) -> bool:
         """Whether a text has most of the memory's terms, weighed by their length. One term alone says too little."""
         among = set(terms.sought(text)) if whole_words else terms.folded(text)
         shared = [term for term in self._terms if term in among]
@@ -116,7 +139,8 @@ class Eraser:
         telling = (
             term for term in terms.sought(sentence) if len(term) >= TELLING or not term.isascii() or term.isdigit()
         )
-        return self._repeats(sentence) or not set(self._terms).isdisjoint(telling)
+        ends_code = any(code.endswith(digits) for digits in re.findall(r"\d{4,}", sentence) for code in self._codes)
+        return ends_code or self._has_most(sentence) or not set(self._terms).isdisjoint(telling)
 
 
 def _weight(term: str) -> int:

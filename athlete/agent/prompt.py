@@ -104,6 +104,10 @@ def aftermath(watch: Watch) -> str:
         facts.append(f"Read-only, since no copy can be kept for undo: {named}. {ASK_NO_UNDO}")
     elif watch.needed_a_copy:
         facts.append(f"That file is unchanged. {ASK_NO_UNDO}")
+    if watch.ran and watch.ran.status and (copied := watch.copied_meanwhile):  # a few programs will not wait
+        facts.append(
+            f"If {', '.join(copied[:8])} was temporarily unavailable: it was being copied for undo. Try again."
+        )
     return "\n" + note("\n".join(facts)) if facts else ""
 
 

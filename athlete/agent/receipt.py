@@ -33,9 +33,12 @@ def receipt(task: Task, findings: Sequence[Finding]) -> str:
         facts.append(say("dropped", steps=some(task.plan.dropped, MOST_FILES, "; ")))
     if task.dropped_checks:
         facts.append(say("dropped_checks", checks=some(list(map(demand, task.dropped_checks)), MOST_FILES, "; ")))
+    moved = {old: new for old, new in task.moved.items() if old in task.removed and new in task.changed}
+    arrived = set(moved.values())
     listings = {
-        "changed": list(task.changed),
-        "removed": sorted(task.removed),
+        "changed": [name for name in task.changed if name not in arrived],
+        "moved": [f"{old} → {new}" for old, new in moved.items()],
+        "removed": sorted(task.removed - moved.keys()),
         "also_changed": list(task.besides),
         "changed_in_doubt": list(task.doubted),
         "no_copy": list(task.unkept),

@@ -60,6 +60,8 @@ class Task:
     attached: set[str] = field(default_factory=set)
     changed: dict[str, None] = field(default_factory=dict)
     removed: set[str] = field(default_factory=set)
+    moved: dict[str, str] = field(default_factory=dict)
+    """Of the removed files, the new path of each that was only moved."""
     unkept: dict[str, None] = field(default_factory=dict)
     """Files that were changed with no copy to go back to."""
     besides: dict[str, None] = field(default_factory=dict)
@@ -146,6 +148,10 @@ class Task:
         self.changed |= dict.fromkeys(present)
         self.removed.difference_update(present)
         self.removed |= gone
+        if self.moved:  # a file that is changed after its move counts as changed
+            again = set(present)
+            self.moved = {old: new for old, new in self.moved.items() if new not in again}
+        self.moved |= summary.moves(work)
         self.besides |= dict.fromkeys(summary.besides(own))
         self.doubted |= dict.fromkeys(summary.names([edit for edit in edits if edit.in_doubt]))
         self.unsure |= bool(self.doubted)
@@ -192,6 +198,7 @@ class Task:
         self.dropped_checks = dormant.dropped_checks + self.dropped_checks
         self.withdrawn = dormant.withdrawn | self.withdrawn
         self.remembered = dormant.remembered + self.remembered
+        self.moved = dormant.moved | self.moved
         self.unkept = dormant.unkept | self.unkept
         self.besides = dormant.besides | self.besides
         self.doubted = dormant.doubted | self.doubted

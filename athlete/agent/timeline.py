@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from athlete.agent.events import (
     Checked,
@@ -44,6 +44,8 @@ class Work(Struct):
     """The position of its last change, or of the redo that brought them back."""
     undone_at: int = 0
     """The position of the undo that has taken it back, if one has."""
+    redone: tuple[Edit, ...] = ()
+    """The edits of the last redo."""
 
     @property
     def undone(self) -> bool:
@@ -132,14 +134,26 @@ def works(events: Sequence[Event]) -> list[Work]:
                 under_way = False
             case Undone(position):
                 found[position].undone_at = at
-            case Redone(position):
-                found[position].undone_at, found[position].changed_at = 0, at
+            case Redone(position, edits):
+                found[position].undone_at, found[position].changed_at, found[position].redone = 0, at, edits
             case _ if isinstance(event, Editing) and event.edits and latest:
                 if latest.undone:  # a server of that task's has ended since
                     latest = found[at] = Work(at, latest.request, [])
                 latest.events.append(event)
                 latest.changed_at = at
     return [work for work in found.values() if net(work.events).edits]
+
+
+def reversible(work: Work) -> Net:
+    """What an undo of this task takes back. Where a forced redo replaced the user's files, those are to come back."""
+    total = net(work.events)
+    for edit in work.redone:
+        own = total.edits.get(edit.path)
+        if own and (not edit.of_git or git.is_ref(edit.path)) and not same(own.before, edit.before):
+            total.edits[edit.path] = structs.replace(own, before=edit.before)
+        elif not own and edit.before and not edit.of_git:
+            total.edits[edit.path] = edit
+    return total
 
 
 def to_undo(events: Sequence[Event]) -> Work | None:

@@ -11,7 +11,7 @@ from athlete.errors import Declined
 from athlete.settings.language import say, some
 from athlete.workspace import changes, snapshots
 from athlete.workspace.paths import Workspace
-from athlete.workspace.snapshots import Edit, restoring, summary
+from athlete.workspace.snapshots import Edit, git, restoring, summary
 from athlete.workspace.snapshots.restoring import Choice, Plan
 from athlete.workspace.snapshots.versions import same
 
@@ -32,8 +32,10 @@ async def undo(session: Session, choice: Choice, taken: Sequence[int] = ()) -> N
         return await _go_back(session, events, last, choice, taken, reverses=True)
     if not (work := await asyncio.to_thread(timeline.to_undo, events)):
         raise Declined(say("nothing_to_undo"))
-    edits, report = await take_back(session, work.events, choice, "undo", say("undoing", task=work.title))
-    return await session.record(Undone(work.position, edits, f"{say('undid', task=work.title)}\n{report}"), taken=taken)
+    net = await asyncio.to_thread(timeline.reversible, work)
+    edits, report = await _take_back(session, net, choice, "undo", say("undoing", task=work.title))
+    heading = say("undid" if _names(edits) else "undid_nothing", task=work.title)
+    return await session.record(Undone(work.position, edits, f"{heading}\n{report}"), taken=taken)
 
 
 async def redo(session: Session, choice: Choice, taken: Sequence[int] = ()) -> None:
@@ -43,29 +45,41 @@ async def redo(session: Session, choice: Choice, taken: Sequence[int] = ()) -> N
         return await _go_back(session, events, last, choice, taken)
     if not (work := await asyncio.to_thread(timeline.to_redo, events)):
         raise Declined(say("nothing_to_redo"))
-    edits, report = await take_back(session, [events[work.undone_at]], choice, "redo", say("redoing", task=work.title))
-    return await session.record(Redone(work.position, edits, f"{say('redid', task=work.title)}\n{report}"), taken=taken)
+    net = await asyncio.to_thread(timeline.net, [events[work.undone_at]])
+    edits, report = await _take_back(session, net, choice, "redo", say("redoing", task=work.title))
+    heading = say("redid" if _names(edits) else "redid_nothing", task=work.title)
+    return await session.record(Redone(work.position, edits, f"{heading}\n{report}"), taken=taken)
 
 
 async def rewind(session: Session, target: str, choice: Choice) -> None:
     events = await session.journal()
     if (place := timeline.place_of(events, target)) is None:
         raise Declined(say("no_such_place", target=target))
-    if session.state.due != "rest":  # what a crash left open has to be known before it can be taken back
-        await session.record(*await loop.abandon(session), Ended("stopped"))
+    if session.state.due != "rest":
+        await end_task(session)
         events = await session.journal()
     await _go_back(session, events, place, choice)
 
 
-async def take_back(
-    session: Session, events: Sequence[Event], choice: Choice, command: Command = "undo", heading: str = ""
-) -> TakenBack:
+async def end_task(session: Session) -> None:
+    """Stop the task of a session that nobody runs. What a crash left open has to be known to be taken back."""
+    await session.record(*await loop.abandon(session), Ended("stopped"))
+
+
+async def take_back(session: Session, events: Sequence[Event], choice: Choice) -> TakenBack:
     """Reverse the edits of these events. The caller records the result; if it never does, the next call includes it.
 
-    Raises Declined, with nothing changed, if the user has to choose first. That text opens with `heading`.
+    Raises Declined, with nothing changed, if the user has to choose first.
     """
-    workspace, net = session.workspace, await asyncio.to_thread(timeline.net, events)
-    plan = await asyncio.to_thread(restoring.plan, snapshots.of(workspace), net.edits, net.mixed, choice)
+    return await _take_back(session, await asyncio.to_thread(timeline.net, events), choice, "undo", "")
+
+
+async def _take_back(session: Session, net: timeline.Net, choice: Choice, command: Command, heading: str) -> TakenBack:
+    workspace = session.workspace
+    try:
+        plan = await asyncio.to_thread(restoring.plan, snapshots.of(workspace), net.edits, net.mixed, choice)
+    except OSError as error:
+        raise Declined(say("undo_failed", cause=error)) from None
     if choice == "ask" and (question := _question(plan, command)):
         raise Declined(f"{heading}\n{question}".strip())
     earlier = await asyncio.to_thread(_taken_before_a_crash, workspace, await session.journal(), plan)
@@ -108,7 +122,8 @@ def _carry_out(workspace: Workspace, plan: Plan) -> None:
         with changes.announced(workspace, plan.steps):
             restoring.carry_out(store, plan.steps.values())
     except OSError as error:
-        raise Declined(say("undo_failed", cause=error)) from None
+        halfway = isinstance(error, restoring.Halfway)
+        raise Declined(say("undo_halfway" if halfway else "undo_failed", cause=error)) from None
     finally:
         store.let_go()
 
@@ -124,12 +139,17 @@ def _question(plan: Plan, command: Command) -> str:
 
 
 def _report(steps: Sequence[Edit], plan: Plan, command: Command) -> str:
-    names = summary.names(steps)
+    names = _names(steps)
     lines = [say("brought_again" if command == "redo" else "taken_back", files=_some(names))] if names else []
-    kept = [path for path in plan.in_doubt if path not in plan.steps and ".git/" not in path]
-    notes = {"no_copy": plan.lost, "left_in_place": plan.left, "left_in_doubt": kept, "left_pushed": plan.pushed}
+    kept = summary.names(plan.kept)
+    notes = {"no_copy_left": plan.lost, "left_in_place": plan.left, "left_in_doubt": kept, "left_pushed": plan.pushed}
     lines += [say(key, files=_some(paths)) for key, paths in notes.items() if paths]
     return "\n".join(lines) or say("no_file_changed")
+
+
+def _names(steps: Sequence[Edit]) -> list[str]:
+    """Name what these steps change. Those that would remove one of git's objects are never taken."""
+    return summary.names([step for step in steps if step.after or not (step.of_git and git.is_object(step.path))])
 
 
 def _some(names: list[str]) -> str:

@@ -117,6 +117,8 @@ def prune(undo_too: bool, as_json: bool) -> None:
 
     async def work() -> None:
         async with lookup.looking(invocation.settings(), invocation.project()) as host:
+            if undo_too and sys.stdin.isatty():
+                click.confirm(say("prune_question"), abort=True, err=True)
             before = await asyncio.to_thread(pruning.sizes, host.state)
             await host.pruner.now(undo_too=undo_too)
             held = await asyncio.to_thread(pruning.sizes, host.state)

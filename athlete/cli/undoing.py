@@ -44,7 +44,7 @@ async def _opened(
 
     async with lookup.looking(invocation.settings(), invocation.project(), Terminal()) as host:
         session = await lookup.session(host, session_id)
-        if with_changes and not session_id:
+        if with_changes and not session_id and not (held and not redo and locks.is_abandoned(session)):
             session = await undoing.latest(host.store, host.session, Scope(str(host.project)), redo=redo) or session
         if not held:
             yield session
@@ -93,8 +93,8 @@ def changes(session_id: str | None, as_json: bool) -> None:
             )
         for each, files, also, doubted in listed:
             head = f"{each.title} ({say('undone')})" if each.undone else each.title
-            kinds = files | dict.fromkeys(also, "also") | dict.fromkeys(doubted, "in doubt")
-            show(head + "".join(f"\n  {kind:8} {path}" for path, kind in kinds.items()), sys.stdout)
+            kinds = files | dict.fromkeys(also, "also") | dict.fromkeys(doubted, "in_doubt")
+            show(head + "".join(f"\n  {say(f'kind_{kind}'):8} {path}" for path, kind in kinds.items()), sys.stdout)
         return None if listed else click.echo(say("no_file_changed"), err=True)
 
     invocation.finish(work())
@@ -131,10 +131,12 @@ def diff(path: str, session_id: str | None) -> None:
 @global_options
 def undo(session_id: str | None, force: bool, keep: bool) -> None:
     """Take back the latest task's changes, or the rewind just made."""
-    from athlete.agent.undo import undo
+    from athlete.agent.undo import end_task, undo
 
     async def work() -> None:
         async with _opened(session_id, with_changes=True, held=True) as session:
+            if session.state.due not in ("rest", "wait"):  # nobody runs it, so its process was killed
+                await end_task(session)
             await undo(session, _choice(force, keep))
 
     invocation.finish(work())

@@ -56,5 +56,11 @@ async def at_rest(session: Session) -> AsyncIterator[None]:
         yield
 
 
+def is_abandoned(session: Session) -> bool:
+    """Whether a session is in the middle of a task that no process here is running."""
+    with claim(session.workspace.state, session.row.id) as lock:
+        return bool(lock) and session.row.status == "working"
+
+
 def discard(state: Path, name: str) -> None:
     (state / "locks" / name).unlink(missing_ok=True)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import shutil
 import stat
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 DAY = 86_400
 TEMP_KEPT = 7 * DAY  # since a session last did anything
+UNRECORDED = 600  # seconds for which a call that has ended may wait for its record
 PARTS = {"snapshots": "snapshots", "sessions": "sessions", "caches": "caches", GUESTS: "guests"}
 """The folders of the state that `sizes` names. All else counts as the store."""
 
@@ -65,7 +67,8 @@ class Pruner:
     async def _keep_only(
         self, root: Path, needed: set[str], present: Callable[[str], bool], without: Collection[str] = ()
     ) -> None:
-        rows = [row for row in await self.store.all_sessions(str(root)) if _is_open(row) and row.id not in without]
+        every = await self.store.all_sessions(str(root))
+        rows = [row for row in every if _is_open(row) and row.id not in without]
         open_snapshots: list[str] = []
         for row in rows:  # a call that 0.1.0 left open is in no register
             await (session := self._open(row)).catch_up()
@@ -73,8 +76,10 @@ class Pruner:
             open_snapshots += [*state.started.values(), *state.crew.merging.values()]
             open_snapshots += [job.snapshot for job in state.live_jobs]
         store = Snapshots(root, folder_of(root, self.state), self.state)
-        busy = any(row.status == "working" for row in rows)
-        await asyncio.to_thread(lambda: store.keep_only(needed | store.needed_by(open_snapshots), present, busy))
+        since = math.inf
+        if any(row.status == "working" for row in rows):
+            since = max([time.time() - UNRECORDED, *(row.updated for row in every if row.id in without)])
+        await asyncio.to_thread(lambda: store.keep_only(needed | store.needed_by(open_snapshots), present, since))
 
     async def _prune(self, now: float, temp_kept: float, caches_kept: float, undo_too: bool = False) -> None:
         rows = await self.store.all_sessions()

@@ -6,21 +6,48 @@ other program, a part of the reserve is a file of ballast, which is cut shorter 
 
 import contextlib
 import errno
+import math
 import os
 from pathlib import Path
 
 from athlete.settings.language import say
 
 MOST, SHARE = 256 << 20, 1 / 10  # the reserve: so many bytes, or this share of a small disk
+MOST_INODES = 20_000
 BALLAST, SLICE = 4 << 20, 128 << 10  # bytes; it is given up in slices, since a command can take what is freed
 
 
 def measure(state: Path) -> tuple[int, int]:
-    """Return the free bytes of the disk, and the size of its reserve."""
+    """Return the free bytes of the disk, and the size of its reserve. Inodes that run short count as bytes."""
     disk = os.statvfs(state)
     if not disk.f_blocks:  # some network and FUSE file systems tell no size
         return 1 << 62, MOST
-    return disk.f_bavail * disk.f_frsize, min(MOST, int(disk.f_blocks * disk.f_frsize * SHARE))
+    free = disk.f_bavail * disk.f_frsize
+    return min(free, disk.f_favail * worth) if (worth := _inode_worth(disk)) else free, _reserve(disk)
+
+
+def inode_worth(state: Path) -> int:
+    """The bytes that each file counts as while the disk is short of inodes, and otherwise 0."""
+    return _inode_worth(os.statvfs(state))
+
+
+def spare_inodes(state: Path, reserves: float) -> float:
+    """How many more files can be made, leaving so many times the inodes of the reserve."""
+    disk = os.statvfs(state)
+    return disk.f_favail - _reserved_inodes(disk) * reserves if disk.f_files else math.inf
+
+
+def _reserved_inodes(disk: os.statvfs_result) -> int:
+    return min(MOST_INODES, int(disk.f_files * SHARE))
+
+
+def _inode_worth(disk: os.statvfs_result) -> int:
+    reserved = _reserved_inodes(disk)
+    return _reserve(disk) // reserved if disk.f_favail < 3 * reserved else 0
+
+
+def _reserve(disk: os.statvfs_result) -> int:
+    return min(MOST, int(disk.f_blocks * disk.f_frsize * SHARE))
 
 
 def room(state: Path, reserves: float = 1) -> int:

@@ -16,7 +16,7 @@ from athlete.store import reserve
 from athlete.workspace import disk, processes, refusals, sandbox, snapshots
 from athlete.workspace.paths import Workspace
 from athlete.workspace.processes import Ran
-from athlete.workspace.snapshots import Edit, Snapshot, authors, git, running
+from athlete.workspace.snapshots import Edit, Snapshot, authors, git, running, summary
 from athlete.workspace.snapshots.leases import Leases
 from athlete.workspace.snapshots.running import Change, Header, Line
 from athlete.workspace.snapshots.versions import ROOT, folders_of, path_of, stored_name, unkept
@@ -53,9 +53,11 @@ class Watch:
         self._meter: disk.Meter | None = None
         reserve.drop_ballast(workspace.state)
         with store.turn():
+            if workspace.root.is_relative_to(workspace.state):  # a guest cannot prune, and must not crowd others out
+                store.share_disk()
             self.before = store.take(None if only is None else _with_folders(only))
             paths = None if only is None else list(self.before.stored.differences)
-            self._header = Header(bytes(workspace.root), owner, self.before.name, paths)
+            self._header = Header(bytes(workspace.root), owner, self.before.name, paths, time.time())
             self._entry = running.enter(self._file, self._header)
             self._leases = Leases(store, store.uncopied if only is None else {})
         self.exposed = self._leases.exposed + [name for name in paths or () if unkept(self.before.get(name))]
@@ -73,6 +75,11 @@ class Watch:
     def leased(self) -> list[str]:
         """The files that are kept only as long as whoever writes into them can be ended."""
         return list(self._leases.files)
+
+    @property
+    def copied_meanwhile(self) -> list[str]:
+        """The large files that were copied only when something opened them for writing."""
+        return self._leases.copied
 
     async def __aenter__(self) -> Self:
         return self
@@ -129,18 +136,19 @@ class Watch:
             pause = min((time.monotonic() - begun) / 4, self._meter.safe_seconds(), authors.LONGEST_SILENCE)
             await asyncio.sleep(max(pause, SHORTEST_PAUSE))
             os.utime(self._entry.fileno())
-            if (name := self._leases.refused) and not self.leave.no_undo:
-                self.needed_a_copy = True
-                return f"it was about to write into {name}, of which there is no room to keep a copy"
-            if name:
-                await asyncio.to_thread(self._leases.release)
-            if self._meter.eaten() and await asyncio.to_thread(self._meter.blames, pid):
+            if name := self._leases.refused:
+                if not (self.leave.no_undo or await asyncio.to_thread(self._leases.only_strangers_wait, pid)):
+                    self.needed_a_copy = True
+                    return f"it was about to write into {name}, which is too large to keep a copy of"
+                self._leases.admit()
+            if self._meter.eaten() and await asyncio.to_thread(self._meter.blames, pid, self._edits):
                 self.filled_disk = True
                 return "it was filling the disk"
 
     def _end(self, stopped: bool) -> None:
         try:
             self._leases.release()
+            self.needed_a_copy |= bool(self._leases.refused) and not self.leave.no_undo
             reserve.drop_ballast(self.workspace.state)
             with self._store.turn():
                 self.change = self._settle()
@@ -171,6 +179,8 @@ class Watch:
             refusal = refusals.put_back(workspace, edits, self.leave.approved)
         edits = self._edits() if refusal.refused else edits
         edits = [self._store.copies.as_kept(edit) for edit in edits]
+        for edit in summary.replaced(edits):
+            self._store.copies.hold_link(edit.before)
         return Change(tuple(edits), refusal.refused, (*notices, *refusal.notices))
 
     def _edits(self) -> list[Edit]:
@@ -211,15 +221,20 @@ async def recover(workspace: Workspace, purpose: str, snapshot: str = "") -> Cha
 
     def find_out() -> Change:
         store, call = snapshots.of(workspace), running.read(file)
-        if own := next((line.change for line in call.lines if line.own), None) if call else None:
-            return own
+        if call and call.result:
+            return call.result
         with store.turn():
             if not (before := store.load(call.header.snapshot if call else snapshot)):
                 return Change()
             edits = _edits_since(workspace, before)
             if before.stored.manifest:
                 edits = authors.without_ended(edits, before, workspace.root, call.lines if call else ())
-            return Change(tuple(authors.after_crash(edits, workspace.root, call.last_seen if call else 0)))
+            if call and call.header.only is None:
+                others = [other for other in running.around(workspace.root, workspace.state) if other.file != file]
+                edits = authors.without_running(edits, call.header, others, store)
+            change = Change(tuple(authors.after_crash(edits, workspace.root, call.last_seen if call else 0)))
+            _tell_others(workspace, file, change)
+            return change
 
     file = running.file_of(workspace, purpose)
     if not (snapshot or file.exists()):

@@ -17,6 +17,9 @@ from athlete.workspace.snapshots.versions import ABSENT, facts, path_of
 FASTEST = 2 << 30  # bytes that a command might write in a second
 SLACK = 1 / 16  # of the reserve; so much can go while a command runs without anyone being blamed
 
+NewFile = tuple[int, str, Callable[[], None]]
+"""The room that a file has taken, its name, and how to take it back."""
+
 
 class Meter:
     """Measures how much of the reserve has gone since a command began."""
@@ -25,6 +28,7 @@ class Meter:
         self.workspace, self._begun = workspace, time.time() - CLOCK_GRAIN
         free, self._reserve = reserve.measure(workspace.state)
         self._floor = min(free, self._reserve)
+        self._cleared = 0  # of so many eaten bytes, the command's files were found not to be the cause
 
     def eaten(self) -> int:
         """The bytes of the reserve that have gone, or 0 if they are too few to matter."""
@@ -35,9 +39,14 @@ class Meter:
         """For how long the reserve cannot be reached."""
         return reserve.room(self.workspace.state) / FASTEST
 
-    def blames(self, pid: int) -> bool:
-        """Whether this process and its descendants have written enough to be what eats the reserve."""
-        return bool(eaten := self.eaten()) and _written(pid) >= eaten / 2
+    def blames(self, pid: int, edits: Callable[[], list[Edit]]) -> bool:
+        """Whether this process and its descendants are what eats the reserve."""
+        if not (eaten := self.eaten()) or _written(pid) >= eaten / 2:
+            return bool(eaten)
+        if eaten <= self._cleared * 5 / 4:
+            return False
+        self._cleared = eaten  # `fallocate` and empty files take room without any writing
+        return sum(size for files in self._new_files(edits()) for size, _, _ in files) >= eaten / 2
 
     def reclaim(self, edits: list[Edit]) -> tuple[bool, list[str]]:
         """If the command's output is what ate the reserve, remove the largest of it until the reserve is back.
@@ -47,10 +56,8 @@ class Meter:
         """
         if not (eaten := self.eaten()):
             return False, []
-        workspace = self.workspace
+        workspace, (scratch, output) = self.workspace, self._new_files(edits)
         own = workspace.root.is_relative_to(workspace.state)
-        near = own or os.stat(workspace.root).st_dev == os.stat(workspace.state).st_dev
-        scratch, output = list(self._scratch_files()), list(self._output(edits)) if near else []
         if sum(size for size, _, _ in (*scratch, *output)) < eaten / 2:
             return False, []
         removed = []
@@ -62,15 +69,21 @@ class Meter:
                 removed.append(name)
         return True, removed
 
-    def _scratch_files(self) -> Iterator[tuple[int, str, Callable[[], None]]]:
+    def _new_files(self, edits: list[Edit]) -> tuple[list[NewFile], list[NewFile]]:
+        """What the command has put on the state folder's disk: in its temporary folders, and in the workspace."""
+        root, state = self.workspace.root, self.workspace.state
+        least, near = reserve.inode_worth(state), os.stat(root).st_dev == os.stat(state).st_dev
+        return list(self._scratch_files(least)), list(self._output(edits, least)) if near else []
+
+    def _scratch_files(self, least: int) -> Iterator[NewFile]:
         for top, label in ((self.workspace.temp, "$TMPDIR"), (self.workspace.cache, "$XDG_CACHE_HOME")):
             for folder, _, names in os.walk(top):
                 for path in (Path(folder, name) for name in names):
                     with contextlib.suppress(OSError):
                         if (status := path.lstat()).st_ctime >= self._begun:
-                            yield status.st_size, f"{label}/{path.relative_to(top)}", path.unlink
+                            yield max(status.st_size, least), f"{label}/{path.relative_to(top)}", path.unlink
 
-    def _output(self, edits: list[Edit]) -> Iterator[tuple[int, str, Callable[[], None]]]:
+    def _output(self, edits: list[Edit], least: int) -> Iterator[NewFile]:
         """The files that have grown, with how much. One that was only moved is not among them."""
         files = [edit for edit in edits if not edit.of_folder]
         earlier = {facts(edit.before)[1:3] for edit in files if edit.before}
@@ -84,6 +97,7 @@ class Meter:
 
         for edit in files:
             grown = (facts(edit.after).size if edit.after else 0) - (facts(edit.before).size if edit.before else 0)
+            grown = grown if edit.before else max(grown, least)
             if grown > 0 and facts(edit.after)[1:3] not in earlier and not edit.in_doubt:
                 yield grown, edit.path, partial(take_back, edit)
 

@@ -205,3 +205,27 @@ async def test_a_service_that_is_running_forgets_too(serve, telegram, model, ath
     telegram.say(1, "Hello.")
     await telegram.sees("Okay!")
     assert "4711" not in model.asked[-1].text + (await athlete("sessions")).out
+
+
+async def forget_all(athlete):
+    await athlete("memory", "forget", *(str(each["id"]) for each in (await athlete("memory", "list", "--json")).json))
+
+
+async def test_forgetting_reaches_the_message_before_and_a_number_that_was_repeated_alone(run, model, athlete):
+    first = await run("Sorry to hear.", text="I was diagnosed with diabetes last week.")
+    fact = call("remember", text="Has diabetes, and the insurance number 6222020200112233445")
+    await run("unused", fact, "Noted.", text="Please keep that in mind.", session=first)
+    second = await run("6222020200112233445（保险）。", text="我的号码是多少？")
+    await forget_all(athlete)
+    for session in (first, second):
+        await run("Hello.", text="Hi.", session=session)
+        assert not re.search("diabetes|62220202", model.asked[-1].text)
+
+
+async def test_forgetting_a_short_memory_spares_what_only_shares_its_words(run, model, athlete, project):
+    (project / "notes.md").write_text("Use Python 3.12 for the server.")
+    session = await run(call("read_file", path="notes.md"), "You can use Python.", text="Should I use Python or Go?")
+    await athlete("memory", "add", "Use Python")
+    await forget_all(athlete)
+    await run("Hello.", text="Hi.", session=session)
+    assert "[forgotten]" not in model.asked[-1].text

@@ -150,3 +150,30 @@ async def test_an_attachment_is_no_change_of_the_job_that_was_running(chatting, 
         await asyncio.gather(*saying)
         assert "nothing to undo" in await room.say("/undo force")
     assert (project / "inbox/a.txt").read_text() == "sent"
+
+
+async def test_what_a_killed_session_wrote_meanwhile_is_in_doubt(slow, start, athlete, project):
+    finish = await slow(command("echo Dear > letter.txt; sleep 60"), "Done.")
+    other = await start("run", "Do it.")
+    await until((project / "letter.txt").exists)
+    await other.end()
+    result = await finish()
+    assert result["files"] == ["own"]
+    assert "letter.txt" in (await athlete("undo", result["sessionId"])).err
+    assert (project / "letter.txt").exists()
+
+
+@pytest.mark.parametrize("users", ["mv thesis final", "mv ../photos photos", "echo mine > diary"])
+async def test_a_killed_task_is_undone_at_once_and_keeping_loses_no_file(start, athlete, model, project, users):
+    sh(project, "mkdir thesis ../photos; echo chapter > thesis/one; echo raw > IMG; echo cat > ../photos/cat")
+    model.script(command("mv IMG trip; sleep 0.3; touch $TMPDIR/late; sleep 60"))
+    running = await start("Go.")
+    await until(lambda: list(project.parent.rglob("tmp/late")))
+    await running.end()
+    await asyncio.sleep(1.1)
+    sh(project, users)
+    before = {file.read_text() for file in project.rglob("*") if file.is_file()}
+    assert "--keep" in (await athlete("undo")).err
+    assert (await athlete("undo", "--keep")).status == 0
+    assert {file.read_text() for file in project.rglob("*") if file.is_file()} == before
+    assert (project / "IMG").exists()

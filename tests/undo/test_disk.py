@@ -68,3 +68,29 @@ async def test_the_owners_output_stays_and_can_be_deleted_to_free_the_disk(small
     assert (await athlete("-C", str(folder), "resume", "Delete it.")).status == 4
     assert (await athlete("-C", str(folder), "approve")).status == 0
     assert shutil.disk_usage(small_disk).free > 30 << 20
+
+
+def as_told(asked):
+    return "Done." if asked.messages[-1]["role"] == "tool" else command(asked.last.split("\n")[0])
+
+
+async def test_a_guests_earlier_versions_crowd_nobody_out(small_disk, chatting, model):
+    model.script(as_told)
+    async with chatting() as room:
+        for _ in range(8):
+            await room.say("head -c 5M /dev/urandom > f", "2")
+            await room.say("rm f", "2")
+        assert "Taken back: f" in await room.say("/undo", "2")
+    assert not any("filling" in text for text in room.sent)
+
+
+@pytest.mark.parametrize(
+    "eater", ["fallocate -l $(( $(stat -f -c %a .) * 4096 - 100000 )) big", "seq 3000 | xargs touch"]
+)
+async def test_room_that_is_taken_without_writing_is_missed_too(small_disk, chatting, model, eater):
+    subprocess.run(["mount", "-o", "remount,nr_inodes=2560", small_disk], check=True)
+    model.script(as_told)
+    async with chatting() as room:
+        await room.say(f"{eater}; sleep 600", "2")
+        assert any("filling the disk" in text for text in room.sent)
+        assert "Changed: after" in await room.say("rm -f *; echo x > after", "2")

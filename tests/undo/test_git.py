@@ -134,5 +134,53 @@ async def test_a_commit_that_a_forced_undo_took_off_its_branch_outlasts_gits_col
 async def test_no_branch_is_pointed_at_a_commit_that_the_user_has_destroyed(run, athlete, repository):
     await run(command("git branch -qD side"), "Done.")
     sh(repository, "git reflog expire --expire=now HEAD; git gc -q --prune=now")
-    assert "cannot be taken back: .git/refs/heads/side" in (await athlete("undo")).err
+    assert "cannot be restored: .git/refs/heads/side" in (await athlete("undo")).err
     assert "side" not in history(repository)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "users"),
+    [
+        ("git branch new", "git checkout -q new"),
+        ("git branch new", "git worktree add -q ../other new"),
+        ("cd untouched; git init -qb new; git commit -qm one --allow-empty", "cd untouched; git branch mine"),
+    ],
+)
+async def test_undo_asks_before_it_removes_what_the_user_has_built_on(run, athlete, repository, tasks, users):
+    (repository / "untouched").mkdir()
+    await run(command(tasks), "Done.")
+    sh(repository, users)
+    before = tree(repository, git=True)
+    assert "--keep" in (await athlete("undo")).err
+    assert "Left as they are: git" in (await athlete("undo", "--keep")).err
+    assert tree(repository, git=True).keys() >= {name for name in before if "refs/heads" in name and "logs" not in name}
+
+
+async def test_keeping_a_file_keeps_the_stash_that_holds_its_earlier_content(run, athlete, repository):
+    sh(repository, "echo unfinished > a")
+    await run(command("git stash -q"), "Done.")
+    sh(repository, "echo later > a")
+    await athlete("undo", "--keep")
+    assert "+unfinished" in sh(repository, "git stash show -p")
+
+
+async def test_a_remote_inside_the_workspace_is_not_rewound(run, athlete, repository, remote):
+    sh(repository, "echo 3 > a; git commit -qam third")
+    await run(command("git push -q origin main"), "Done.")
+    assert "stay where they are" in (await athlete("undo")).err
+    assert "third" in sh(remote, "git log --oneline main")
+
+
+@pytest.mark.parametrize("objects", ["sha1", "sha256"])
+async def test_the_index_counts_as_changed_only_if_what_it_says_has(run, project, objects):
+    sh(project, f"git init -q --object-format={objects}; echo 1 > a; git add a; git commit -qm a; touch -d 2001-1-1 a")
+    assert "no file changed" in (await run(command("git status"), "Done.")).state.task.outcome.receipt
+    assert "git index" in (await run(command("git update-index --skip-worktree a"), "Done.")).state.task.outcome.receipt
+
+
+async def test_a_git_that_never_answers_holds_up_nothing(chatting, model, repository, monkeypatch):
+    monkeypatch.setattr("athlete.workspace.snapshots.git.PATIENCE", 1)
+    model.script(command("git branch x; rm -f .git/packed-refs; mkfifo .git/packed-refs"), "Done.")
+    async with chatting() as room:
+        await room.say("Go.")
+        assert "git gave no answer" in await room.say("/undo")

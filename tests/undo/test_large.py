@@ -1,5 +1,6 @@
 """What cannot be copied is not destroyed unasked, and the copies keep within their limits."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -10,7 +11,8 @@ import pytest
 from athlete.workspace import snapshots
 from athlete.workspace.snapshots.copies import Copies
 from tests.standins.model import call
-from tests.undo.trees import command, holders, sh, tree, write
+from tests.standins.server import until
+from tests.undo.trees import command, each_its_own, holders, sh, tree, write
 
 pytestmark = pytest.mark.sandbox
 
@@ -198,3 +200,41 @@ async def test_a_plug_in_that_writes_beyond_its_path_is_checked_and_undone(model
         result = await agent.run("Convert.")
     assert (result.status, sorted(result.files)) == ("not_done", ["a.txt", "also.json"])
     assert ((await athlete("undo")).status, tree(project)) == (0, {})
+
+
+async def test_a_deleted_file_that_has_a_further_name_comes_back(run, project, few_copies):
+    sh(project, "mkdir data; head -c 6M /dev/urandom > data/big; cp -al data backup")
+    before = tree(project)
+    await run(text="/undo", session=await run(command("rm -r data"), "Done."))
+    assert tree(project) == before
+
+
+async def test_the_users_own_write_into_a_large_file_ends_no_command(run, model, project, few_copies):
+    async def append():
+        await until((project / "begun").exists)
+        await asyncio.to_thread(sh, project, "echo x >> video; touch written")
+
+    sh(project, "head -c 6M /dev/urandom > video")
+    waits = command("touch begun; until [ -e written ]; do sleep 0.01; done; echo built")
+    await asyncio.gather(append(), run(waits, "Done."))
+    assert model.asked[-1].last.startswith("built")
+
+
+async def test_a_program_that_will_not_wait_for_a_copy_works_at_the_second_try(run, model, project, few_copies):
+    sh(project, "head -c 3M /dev/urandom > small; head -c 3500K /dev/urandom > big")
+    before, empties = tree(project), command("truncate -s 0 big")
+    session = await run(empties, empties, "Done.")
+    assert ("Try again" in model.asked[-1].results[0], (project / "big").stat().st_size) == (True, 0)
+    await run(text="/undo", session=session)
+    assert tree(project) == before
+
+
+async def test_a_deleted_session_leaves_no_copy_while_another_works(start, athlete, model, project, state, tmp_path):
+    (attached := tmp_path / "secret.txt").write_text("top secret")
+    model.script(each_its_own(Read=[command("ls"), "Done."], Slow=[command("touch begun; sleep 60")]))
+    first = (await athlete("run", "--json", "Read it.", "-f", str(attached))).json
+    (project / "inbox/secret.txt").unlink()
+    await start("run", "Slow")
+    await until((project / "begun").exists)
+    await athlete("delete", "--yes", first["sessionId"])
+    assert holders(state, b"top secret") == []

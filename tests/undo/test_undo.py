@@ -294,3 +294,42 @@ async def test_what_a_check_changed_before_it_was_killed_can_be_undone(start, at
     await athlete("resume")
     await athlete("undo")
     assert (project / "mine").read_text() == "precious"
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("line", ["mv notes old", "gzip notes", "cp notes old; echo new > notes"])
+async def test_keeping_a_file_also_keeps_what_remains_of_its_earlier_content(run, athlete, project, line):
+    sh(project, "echo precious > notes")
+    await run(command(line), "Done.")
+    sh(project, "echo fresh > notes")
+    before, told = tree(project), (await athlete("undo", "--keep")).err
+    assert (tree(project), "Nothing was taken back" in told, "only copy" in told) == (before, True, True)
+
+
+async def test_what_a_forced_redo_replaced_comes_back_with_undo(run, athlete, project):
+    sh(project, "echo first > a")
+    await run(write("a", "task"), "Done.")
+    await athlete("undo")
+    sh(project, "echo mine > a")
+    mine = tree(project)
+    await athlete("redo", "--force")
+    assert (project / "a").read_text() == "task"
+    await athlete("undo")
+    assert tree(project) == mine
+
+
+@pytest.mark.sandbox
+async def test_a_file_among_caches_is_watched_and_the_caches_are_not(run, project):
+    sh(project, "mkdir .pytest_cache; echo only > .pytest_cache/report; touch m.py")
+    session = await run(command("mv .pytest_cache/report report; python3 -m compileall -q ."), "Done.")
+    assert session.state.task.outcome.receipt.split("\n")[1:] == ["Moved: .pytest_cache/report → report"]
+    await run(text="/undo", session=session)
+    assert (project / ".pytest_cache/report").read_text() == "only\n"
+
+
+@pytest.mark.sandbox
+@pytest.mark.skipif(bool(os.geteuid()), reason="only root can give a file away")
+async def test_a_file_comes_back_as_its_owners(run, project):
+    sh(project, "echo x > a; chown 1000:1001 a")
+    await run(text="/undo", session=await run(command("rm -f a"), "Done."))
+    assert sh(project, "stat -c %u:%g a") == "1000:1001\n"

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from athlete.workspace.snapshots.manifests import Snapshot, Snapshots
 from athlete.workspace.snapshots.running import Call, Header, Line
+from athlete.workspace.snapshots.summary import moves
 from athlete.workspace.snapshots.versions import ABSENT, Edit, folders_of, path_of, same, stored_name, unchanged
 
 LONGEST_SILENCE = 1  # seconds between two signs of life of a command
@@ -36,9 +37,13 @@ def without_ended(edits: Iterable[Edit], before: Snapshot, root: Path, told: Ite
 
 
 def without_running(edits: list[Edit], header: Header, others: Iterable[Call], store: Snapshots) -> list[Edit]:
-    """Take out what calls that are held to certain paths are writing, and doubt what another's command could have."""
+    """Take out what calls that are held to certain paths are writing, and doubt what another's command could have.
+
+    A call that was killed meanwhile has told nobody what it did, so it counts as running.
+    """
     for other in others:
-        if not (other.alive and edits):
+        killed_meanwhile = not other.result and other.last_seen + LONGEST_SILENCE >= header.begun
+        if not (edits and (other.alive or killed_meanwhile)):
             continue
         translate = _translator(other.header.root, store.root)
         if other.header.only is not None:
@@ -56,17 +61,19 @@ def _doubted(edits: list[Edit], began: Snapshot | None, their_name: Callable[[st
         yield edit if earlier or not their_name(edit.path) else structs.replace(edit, in_doubt=True)
 
 
-def after_crash(edits: Iterable[Edit], root: Path, last_seen: float) -> list[Edit]:
+def after_crash(edits: list[Edit], root: Path, last_seen: float) -> list[Edit]:
     """Doubt each edit that may have been made after the call was last seen alive."""
 
     def is_older(edit: Edit) -> bool:
-        if edit.after != ABSENT:
-            return _changed(path_of(root, edit.path)) <= last_seen
+        if edit.after != ABSENT:  # a file keeps its time when a folder above it is moved
+            return all(_changed(path_of(root, name)) <= last_seen for name in (*folders_of(edit.path), edit.path))
         # A removal shows only in its folder's time. Taking one back overwrites nothing, so it gets the whole margin.
         around = (path_of(root, folder) for folder in reversed(["./", *folders_of(edit.path)]))
         return _changed(next(filter(os.path.lexists, around), "")) <= last_seen + LONGEST_SILENCE
 
-    return [edit if is_older(edit) else structs.replace(edit, in_doubt=True) for edit in edits]
+    own = {edit.path: edit for edit in edits if is_older(edit)}
+    moved = moves([*own.values(), *(edit for edit in edits if not (edit.after or edit.path in own))])
+    return [edit if edit.path in own or edit.path in moved else structs.replace(edit, in_doubt=True) for edit in edits]
 
 
 def _changed(path: str) -> float:

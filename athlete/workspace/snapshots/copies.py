@@ -11,11 +11,15 @@ from pathlib import Path
 from msgspec import structs
 
 from athlete.workspace.paths import replacing
-from athlete.workspace.snapshots.versions import ABSENT, INLINE, LINKED, UNKEPT, Edit, Facts, Version, facts
+from athlete.workspace.snapshots.versions import ABSENT, INLINE, LINKED, UNKEPT, USER, Edit, Facts, Version, facts
 
 PIECE = 1 << 20  # bytes; a longer file is copied in pieces, so that appending to it costs only the new ones
 LIST, PART = ".list", ".piece"  # endings of a longer file's list of pieces, and of each piece
 TIMES = ".times"  # ending of the file that lists the times which a linked file had with one and the same content
+HELD = ".held"  # ending of the empty file which says that an undo needs a link
+
+Keeps = Callable[[float, int, int], bool]
+"""Whether to keep an earlier version, given when it was last used and the bytes in copies and links kept with it."""
 
 
 def digest_of(data: bytes) -> str:
@@ -87,6 +91,23 @@ class Copies:
                     return link
         return None
 
+    def hold_link(self, version: Version) -> None:
+        """Mark the link of a file that was deleted or replaced, so that it stays even if the file has further names."""
+        with contextlib.suppress(OSError):
+            if link := self.link_of(version):
+                Path(link + HELD).touch()
+
+    def drop_links(self, inodes: Collection[str]) -> None:
+        """Remove the links to these files, but for those that are held."""
+        present = set(os.listdir(self.links))
+        for inode in present.intersection(inodes):
+            if inode + HELD not in present:
+                (self.links / inode).unlink()
+
+    def has_late_copy(self, version: Version) -> bool:
+        """Whether a linked file was copied after all, when something opened it for writing."""
+        return bool(self._listed(name_of(facts(version))))
+
     def note_new_time(self, link: str, old: int, new: int) -> None:
         """Record that a linked file's time has changed and its content has not."""
         Path(link + TIMES).write_text(" ".join(map(str, {*_times(link, old), new})))
@@ -129,9 +150,9 @@ class Copies:
 
     def as_kept(self, edit: Edit) -> Edit:
         """Return an edit, marked as having no copy if the file that its link kept has been written into."""
-        if LINKED not in edit.before or not (known := facts(edit.before)).by_inode:
+        if LINKED not in edit.before or not facts(edit.before).by_inode:
             return edit
-        kept = self.link_of(edit.before) or self._listed(name_of(known))
+        kept = self.link_of(edit.before) or self.has_late_copy(edit.before)
         return edit if kept else structs.replace(edit, before=edit.before.replace(LINKED, UNKEPT))
 
     def restore(self, version: Version, path: Path) -> None:
@@ -187,10 +208,14 @@ class Copies:
         """The bytes of all copies."""
         return sum(status.st_size for _, status in _entries(self.files))
 
-    def prune(self, needed: Collection[str], keeps: Callable[[float, int], bool]) -> None:
+    def linked_size(self) -> int:
+        """The bytes of the deleted files that only a link keeps."""
+        return sum(status.st_size for _, status in _entries(self.links) if status.st_nlink == 1)
+
+    def prune(self, needed: Collection[str], keeps: Keeps) -> None:
         """Drop each copy and link that is not among the `needed` names, unless `keeps` says otherwise.
 
-        That is asked about the newest first, with the time of its last use and the bytes of copies kept so far.
+        That is asked about the copies and then about the links, each with the newest first.
         """
         found = {entry.name: status for entry, status in _entries(self.files)}
         wholes = [name for name in found if not name.endswith(PART)]
@@ -200,13 +225,18 @@ class Copies:
             listed = self._listed(name.removesuffix(LIST)) if name.endswith(LIST) else []
             further = {each for each in (name, *(digest + PART for digest in listed)) if each in found} - kept
             size = sum(found[each].st_size for each in further)
-            if name.removesuffix(LIST) in needed or keeps(found[name].st_mtime, total + size):
+            if name.removesuffix(LIST) in needed or keeps(found[name].st_mtime, total + size, 0):
                 kept |= further
                 total += size
         for name in found.keys() - kept:
             (self.files / name).unlink(missing_ok=True)
-        for entry, status in _entries(self.links):  # a link's change time is when the file was deleted
-            if entry.name.removesuffix(TIMES) not in needed and not keeps(status.st_ctime, 0):
+        linked = 0
+        # A link's change time is when the file was deleted.
+        for entry, status in sorted(_entries(self.links), key=lambda each: -each[1].st_ctime):
+            size = status.st_size if status.st_nlink == 1 else 0
+            if entry.name.partition(".")[0] in needed or keeps(status.st_ctime, total, linked + size):
+                linked += size
+            else:
                 os.unlink(entry.path)
 
     def _listed(self, name: str) -> list[str]:
@@ -230,8 +260,11 @@ def names_of(versions: Iterable[Version]) -> set[str]:
 
 
 def stamp(path: str, version: Version) -> None:
-    """Give what stands at a path the mode and time of a version."""
+    """Give what stands at a path the owner, mode and time of a version."""
     known = facts(version)
+    with contextlib.suppress(PermissionError):  # only root can give a file away
+        if known.owner or os.lstat(path).st_uid != USER:
+            os.chown(path, *known.owner or (USER, os.getegid()), follow_symlinks=False)
     if known.mode and not stat.S_ISLNK(known.mode):
         os.chmod(path, stat.S_IMODE(known.mode))
     if known.modified is not None:

@@ -1,6 +1,7 @@
 """Git's own files as undo sees them: refs by what they point to, however git stores them."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from athlete.settings.language import say
 from athlete.workspace.paths import save
 from athlete.workspace.sandbox.base import program
 from athlete.workspace.snapshots.copies import Copies
@@ -25,10 +27,12 @@ from athlete.workspace.snapshots.versions import (
 )
 
 PACKED = "packed-refs"
-BRANCHES, REMOTES = "refs/heads/", "refs/remotes/"
+BRANCHES, REMOTES, STASH = "refs/heads/", "refs/remotes/", "refs/stash"
 HISTORY = ("objects/", "refs/", "logs/")
 TRACES = re.compile(r"(.*/)?(FETCH_HEAD|ORIG_HEAD|\w+_EDITMSG|gc\.\w+|info/refs|[^/]+\.lock)")
 """What git leaves behind as it works. None of it is anyone's work."""
+SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+PATIENCE = 120  # seconds for one run of git, which waits for ever if one of its files is a pipe
 # Git runs outside the sandbox here, so it gets none of the user's settings, and no way to fetch a missing object.
 VARIABLES = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ALLOW_PROTOCOL": ""}
 
@@ -147,8 +151,9 @@ def same_index(one: Version, other: Version, copies: Copies) -> bool:
         for version in (one, other):
             if (data := copies.read(version)) is None:
                 return False
+            Path(folder, "config").write_text(SHA256 if hashlib.sha256(data[:-32]).digest() == data[-32:] else "")
             Path(folder, "index").write_bytes(data)
-            listings.append(run(folder, "ls-files", "--stage", "-z"))
+            listings.append(run(folder, "ls-files", "--stage", "-v", "-z"))
     return listings[0] is not None and listings[0] == listings[1]
 
 
@@ -162,7 +167,10 @@ def run(folder: str, *arguments: str, given: bytes = b"") -> bytes | None:
     if not (git := program("git") or shutil.which("git")):
         return None
     command = [git, "--git-dir", folder, "-c", "core.fsmonitor=false", *arguments]
-    ran = subprocess.run(command, input=given, cwd="/", env=VARIABLES, capture_output=True, check=False)
+    try:
+        ran = subprocess.run(command, input=given, cwd="/", env=VARIABLES, capture_output=True, timeout=PATIENCE)
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(say("git_silent", folder=folder)) from None
     return None if ran.returncode else ran.stdout
 
 

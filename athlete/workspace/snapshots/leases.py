@@ -6,11 +6,13 @@ Linux makes whoever opens a leased file for writing wait, for 45 s by default. I
 import contextlib
 import fcntl
 import os
+import re
 import resource
 import signal
 import threading
 import time
 from collections.abc import Mapping
+from pathlib import Path
 
 from athlete.workspace.snapshots.copies import name_of, open_unfollowed
 from athlete.workspace.snapshots.manifests import Snapshots
@@ -18,6 +20,7 @@ from athlete.workspace.snapshots.versions import Version, facts, unkept
 
 PATIENCE = 30  # seconds for which a writer is kept waiting for a copy
 SPARE_FILES = 2000  # descriptors that are left for everything else
+WRITER = re.compile(r"-> +LEASE +BREAKER +WRITE +([1-9]\d*)")  # in /proc/locks, a process that waits
 
 
 class Leases:
@@ -26,7 +29,8 @@ class Leases:
         self._held: dict[int, tuple[str, Version]] = {}
         self._opened: dict[str, tuple[Version, int]] = {}
         self._waiting: tuple[str, float] | None = None
-        self._ending = threading.Event()
+        self._ending, self._admitted = threading.Event(), threading.Event()
+        self.copied: list[str] = []
         most = _most_files() - SPARE_FILES if uncopied else 0
         self.exposed = [name for name, version in uncopied.items() if not self._take(name, version, most)]
         """The files that nothing keeps."""
@@ -52,8 +56,24 @@ class Leases:
         waiting = self._waiting
         return waiting[0] if waiting and time.monotonic() >= waiting[1] else ""
 
+    def only_strangers_wait(self, pid: int) -> bool:
+        """Whether the writers that wait are known, and none of them is this process or a descendant of it."""
+        import psutil
+
+        with contextlib.suppress(OSError, psutil.Error):
+            writers = set(map(int, WRITER.findall(Path("/proc/locks").read_text())))
+            family = {pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))}
+            return bool(writers) and writers.isdisjoint(family)
+        return False
+
+    def admit(self) -> None:
+        """Let the writer of the `refused` file go on without a copy."""
+        self._waiting = None
+        self._admitted.set()
+
     def release(self) -> None:
         self._ending.set()
+        self._admitted.set()
         if self._guard.is_alive():
             self._guard.join()
         copies = self._store.copies
@@ -74,6 +94,9 @@ class Leases:
     def _take(self, name: str, version: Version, most: int) -> bool:
         if unkept(version) or not hasattr(fcntl, "F_SETLEASE") or not (link := self._store.copies.link_of(version)):
             return False
+        if self._store.copies.has_late_copy(version):
+            self._opened[link] = version, os.lstat(link).st_ctime_ns
+            return True
         try:
             descriptor = open_unfollowed(link)
         except OSError:
@@ -88,14 +111,21 @@ class Leases:
         return False
 
     def _watch(self) -> None:
-        while not self._ending.wait(0.005 + len(self._held) / 100_000):
+        ending = False
+        while not ending:  # with one last look, for a writer that gave up at once
+            ending = self._ending.wait(0.005 + len(self._held) / 100_000)
             wanted = [each for each in list(self._held) if fcntl.fcntl(each, fcntl.F_GETLEASE) != fcntl.F_RDLCK]
             deadline = time.monotonic() + PATIENCE
             for descriptor in wanted:
                 self._waiting = (name := self._held[descriptor][0]), deadline
-                if not self._copy(descriptor):
+                if self._copy(descriptor):
+                    self.copied.append(name)
+                else:
                     self._waiting = name, 0
-                    return
+                    self._admitted.wait()
+                    self._admitted.clear()
+                    if self._ending.is_set():
+                        return
                 self._waiting = None
                 del self._held[descriptor]
                 os.close(descriptor)

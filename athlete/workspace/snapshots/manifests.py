@@ -17,7 +17,7 @@ from msgspec import Struct
 from athlete.store import reserve
 from athlete.workspace.paths import Workspace, key_of, save
 from athlete.workspace.snapshots import running
-from athlete.workspace.snapshots.copies import PIECE, Copies, names_of, open_unfollowed
+from athlete.workspace.snapshots.copies import PIECE, Copies, Keeps, names_of, open_unfollowed
 from athlete.workspace.snapshots.survey import Stamps, Survey, is_draft, settled
 from athlete.workspace.snapshots.versions import (
     ABSENT,
@@ -40,6 +40,7 @@ MOST_COPIED = 4 << 30  # bytes of copies for one workspace
 PRESENT_SHARE = 1 / 4  # of that, for the files as they are now; small ones may take half as much again
 LARGE_SHARE = 7 / 8  # of that, past which only small files are copied
 ALWAYS_KEPT, KEPT = 86_400, 30 * 86_400  # seconds after a version was replaced
+BLOCK = 4096  # bytes that even the smallest copy takes
 REBASE_AFTER = 500  # differences from the stored manifest
 
 
@@ -186,23 +187,34 @@ class Snapshots:
         if wanted and self._total() + wanted > MOST_COPIED * LARGE_SHARE:
             self.prune(time.time(), int(MOST_COPIED * (1 - LARGE_SHARE)) + wanted)
         on_disk, allowed, start = reserve.room(self.state, reserves), MOST_COPIED - self._total(), self.copies.written
-        blocks = 0
+        files, most_files = 0, reserve.spare_inodes(self.state, reserves)
 
         def fits(size: int) -> bool:
-            nonlocal blocks
+            nonlocal files
+            if not size:  # all empty files share one copy
+                return True
             used = self.copies.written - start + size
             limit = allowed - MOST_COPIED * (1 - LARGE_SHARE) if size > PIECE else allowed
-            blocks += 4096  # even the smallest copy takes one
-            return size <= MOST_COPIED * PRESENT_SHARE and used <= limit and used + blocks <= on_disk
+            files += 1
+            has_room = used + files * BLOCK <= on_disk and files <= most_files
+            return has_room and size <= MOST_COPIED * PRESENT_SHARE and used <= limit
 
         return fits
 
     def prune(self, now: float, room: int = 0) -> None:
         """Drop the copies of earlier versions that are too old, then the oldest until there is this much room."""
         most = MOST_COPIED - room
-        self.drop(self._present(), lambda at, size: at > now - ALWAYS_KEPT or (at > now - KEPT and size <= most))
+        self.drop(self._present(), lambda at, size, _: at > now - ALWAYS_KEPT or (at > now - KEPT and size <= most))
 
-    def drop(self, needed: Collection[str], keeps: Callable[[float, int], bool]) -> None:
+    def share_disk(self) -> None:
+        """Drop the oldest earlier versions, however young, until they take no more of the disk than they leave free."""
+        self._loaded()
+        earlier, free = self._total() - self._copied + self.copies.linked_size(), reserve.room(self.state)
+        if earlier > max(free, PIECE):
+            most = self._copied + max((earlier + free) // 2, PIECE // 2)
+            self.drop(self._present(), lambda _, copied, linked: copied + linked <= most)
+
+    def drop(self, needed: Collection[str], keeps: Keeps) -> None:
         """Drop copies as `Copies.prune` does, but never one that an open call or a worktree depends on."""
         with self.turn():
             calls = [call for call in running.around(self.root, self.state) if call.header.root == bytes(self.root)]
@@ -213,24 +225,24 @@ class Snapshots:
             self._count(self.copies.size())
             self._meddled = True
 
-    def keep_only(self, needed: Collection[str], present: Callable[[str], bool], busy: bool) -> None:
+    def keep_only(self, needed: Collection[str], present: Callable[[str], bool], since: float) -> None:
         """Drop all copies but the `needed` ones, and those of the unchanged files that `present` picks by name.
 
-        In a `busy` workspace the newest stay too, since a call may need them that is in no journal yet.
+        Those that were used `since` that time stay too, as a call may need them that is in no journal yet.
         """
         with self.turn():
-            versions, since = self._loaded().versions, time.time() - 600
+            versions = self._loaded().versions
             found = self._smallest_first(filter(present, versions))
             current = [versions[name] for name, status in found if facts(versions[name]).modified == status.st_mtime_ns]
             kept = {*needed, *names_of(current), *([self._base] if current else [])}
-            self.drop(kept, lambda at, _: busy and at > since)
+            self.drop(kept, lambda at, *_: at > since)
 
     def needed_by(self, snapshots: Iterable[str]) -> set[str]:
         """The names of all that it takes to go back to these snapshots."""
         needed = set[str]()
         for each in filter(None, map(self.load, set(snapshots))):
             needed |= {each.name, each.stored.manifest}
-            needed |= names_of([*each.base.values(), *each.stored.differences.values()])
+            needed |= names_of((each.base | each.stored.differences).values())
         return needed
 
     def pin(self, snapshot: Snapshot) -> None:
@@ -243,9 +255,7 @@ class Snapshots:
             return
         with self.turn():
             if not any(call.alive for call in running.around(self.root, self.state)):
-                present = names_of(self._update(linking=False).versions.values())
-                for inode in present.intersection(os.listdir(self.copies.links)):
-                    (self.copies.links / inode).unlink()
+                self.copies.drop_links(names_of(self._update(linking=False).versions.values()))
 
     def _present(self) -> set[str]:
         """The names of the copies of the present files. Some may be missed: then they are made again."""
@@ -337,6 +347,7 @@ class Snapshots:
                 return ABSENT
         # On a full disk a large file gets no link, or deleting it would free nothing.
         linking = linking and (status.st_size <= PIECE or reserve.room(self.state) > 0)
+        linking = linking and reserve.spare_inodes(self.state, 1 / 2) > 0  # on tmpfs, a link takes one
         linked = linking and stat.S_ISREG(status.st_mode) and self.copies.link(path, status.st_ino)
         return version_of(status, f"{LINKED if linked else UNKEPT}{status.st_ino}")
 

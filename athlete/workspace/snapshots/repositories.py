@@ -18,11 +18,12 @@ TABLES = "reftable/"
 
 
 class Repository:
-    def __init__(self, root: Path, name: str, steps: Mapping[str, Edit], copies: Copies) -> None:
-        """`steps` are those that an undo would take here, by their names inside the repository."""
-        self.root, self.name, self.steps, self._copies = root, name, steps, copies
+    def __init__(self, root: Path, name: str, every: Mapping[str, Mapping[str, Edit]], copies: Copies) -> None:
+        """`every` has the steps that an undo would take in each repository, by their names inside it."""
+        self.root, self.name, self.steps, self._copies = root, name, every[name], copies
+        self._others = every.keys()
         self._folder = path_of(root, name)
-        self._in_tables = any(part.startswith(TABLES) for part in steps)
+        self._in_tables = any(part.startswith(TABLES) for part in self.steps)
 
     @property
     def is_bare(self) -> bool:
@@ -73,6 +74,24 @@ class Repository:
         text = os.fsdecode(self._copies.read(head.after) or b"") if head else git.text_of(f"{self._folder}/HEAD")
         branch = stored_name(text.strip().removeprefix("ref: "))
         return branch if branch.startswith(BRANCHES) and not self._in_tables else ""
+
+    def built_upon(self) -> list[str]:
+        """The paths of the steps that would pull something from under what the user has done in git since."""
+        if not self.exists or self.is_bare:
+            return []
+        if self.is_removed:
+            added = (Path(self._folder, each).rglob("*") for each in ("refs/heads", "worktrees"))
+            parts = (str(file.relative_to(self._folder)) for files in added for file in files if file.is_file())
+            return [self.name + "HEAD"] if any(stored_name(part) not in self.steps for part in parts) else []
+        in_use = {git.text_of(str(head)) for head in Path(self._folder).glob("worktrees/*/HEAD") if self._idle(head)}
+        branches = {stored_name(text.strip().removeprefix("ref: ")) for text in in_use}
+        if "logs/HEAD" not in self.steps and "HEAD" not in self.steps:
+            branches.add(self.checked_out())
+        return [self.name + branch for branch in sorted(branches) if branch in self.steps and self.steps[branch].before]
+
+    def _idle(self, head: Path) -> bool:
+        """Whether the task did nothing in the further worktree that has this HEAD."""
+        return f"{self.name}worktrees/{head.parent.name}/" not in self._others
 
     def keep_unreachable(self) -> list[Edit]:
         """Copy the objects that no ref will lead to, since git will collect them. Returns steps that remove the pack.

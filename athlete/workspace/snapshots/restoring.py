@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from athlete.workspace.snapshots import git
-from athlete.workspace.snapshots.copies import stamp
+from athlete.workspace.snapshots import git, summary
+from athlete.workspace.snapshots.copies import PIECE, stamp
 from athlete.workspace.snapshots.manifests import Snapshots
 from athlete.workspace.snapshots.repositories import Repository
 from athlete.workspace.snapshots.versions import (
@@ -32,12 +32,18 @@ Choice = Literal["ask", "force", "keep"]
 """What to do about files that may hold someone else's work: ask, take them back too, or leave them."""
 
 
+class Halfway(OSError):
+    """A step failed, and so did reversing those before it."""
+
+
 @dataclass
 class Plan:
     steps: dict[str, Edit] = field(default_factory=dict)
     """From what stands at each path now, of which a copy has been made, to what is to stand there."""
     in_doubt: list[str] = field(default_factory=list)
     """Paths that may hold work which is not the task's."""
+    kept: list[Edit] = field(default_factory=list)
+    """The steps that are not taken, because the user chose to keep what is in doubt."""
     lost: list[str] = field(default_factory=list)
     """Paths whose earlier content is not kept."""
     left: list[str] = field(default_factory=list)
@@ -69,8 +75,10 @@ def plan(store: Snapshots, edits: Mapping[str, Edit], mixed: Collection[str], ch
             for path, step in made.steps.items()
             if path in strangers or (_can_hold_work(step) and (path in mixed or _edited(store, edits.get(path), step)))
         ]
+        built_upon = (path for repository in _repositories(store, made) for path in repository.built_upon())
+        made.in_doubt += [path for path in built_upon if path not in made.in_doubt]
         if choice == "keep":
-            made.drop(made.in_doubt)
+            _keep_doubted(made, edits)
         _plan_for_git(store, made, made.in_doubt if choice == "keep" else ())
     return made
 
@@ -135,8 +143,36 @@ def _leave_what_cannot_be_kept(store: Snapshots, made: Plan) -> None:
     made.lost = [step.path for step in files if step.path not in moved and not store.copies.holds(step.after)]
     # A new file may be all that is left of a lost one, which was packed or converted.
     settled = {*made.lost, *moved.values()}
-    made.left = [s.path for s in files if s.path not in settled and (unkept(s.before) or (made.lost and not s.after))]
-    made.drop([*made.lost, *made.left])
+    lost = [made.steps[path] for path in made.lost]
+    is_gone = any(not step.before or facts(step.before).size < facts(step.after).size for step in lost)
+
+    def may_remain(step: Edit) -> bool:
+        return bool(lost) and not step.after and (is_gone or facts(step.before).size > PIECE)
+
+    left = [step for step in files if step.path not in settled and (unkept(step.before) or may_remain(step))]
+    made.left = summary.names(left)
+    made.drop([*made.lost, *(step.path for step in left)])
+
+
+def _keep_doubted(made: Plan, edits: Mapping[str, Edit]) -> None:
+    """Leave the paths in doubt. Their earlier content then stays away, so leave what may be all that remains of it."""
+    planned = dict(made.steps)
+    made.kept = [planned[path] for path in made.in_doubt]
+    made.drop(made.in_doubt)
+    away = [step for path, step in planned.items() if path not in made.steps and step.after and not step.of_folder]
+    if not (away := [step for step in away if not step.of_git]):
+        return
+    contents = {facts(step.after).content for step in away}
+    was_removed = any(not edits[step.path].after for step in away)  # so it may have been packed or converted
+
+    def may_remain(step: Edit) -> bool:
+        if step.of_git:
+            return git.split(step.path)[1].removeprefix("logs/") == git.STASH
+        return not step.of_folder and (facts(step.before).content in contents or (was_removed and not step.after))
+
+    left = [step for step in made.steps.values() if step.before and may_remain(step)]
+    made.left += summary.names(left)
+    made.drop(step.path for step in left)
 
 
 def _moves(steps: Iterable[Edit]) -> dict[str, str]:
@@ -167,7 +203,11 @@ def _plan_for_git(store: Snapshots, made: Plan, kept: Collection[str]) -> None:
             untouchable.add(repository.name)
     for repository in _repositories(store, made):
         steps = repository.steps
-        if repository.name in untouchable or (repository.is_bare and made.pushed):  # it may be that very remote
+        is_remote = repository.is_bare and repository.exists and not repository.is_removed
+        if is_remote:  # what reached it was pushed
+            moved = (part for part, step in steps.items() if step.before and part.startswith(git.BRANCHES))
+            made.pushed = list(dict.fromkeys([*made.pushed, *(ref.removeprefix(git.BRANCHES) for ref in moved)]))
+        if repository.name in untouchable or is_remote:
             made.drop(step.path for part, step in steps.items() if step.before or not part.startswith(git.HISTORY))
         elif not repository.is_removed:
             made.drop(step.path for step in steps.values() if git.mirrors_remote(step))
@@ -181,7 +221,7 @@ def _repositories(store: Snapshots, made: Plan) -> list[Repository]:
     for step in (step for step in made.steps.values() if step.of_git):
         name, part = git.split(step.path)
         steps[name][part] = step
-    return [Repository(store.root, name, own, store.copies) for name, own in steps.items()]
+    return [Repository(store.root, name, steps, store.copies) for name in steps]
 
 
 def carry_out(store: Snapshots, steps: Collection[Edit]) -> None:
@@ -190,9 +230,11 @@ def carry_out(store: Snapshots, steps: Collection[Edit]) -> None:
     with store.turn():
         try:
             _apply(store, steps, done)
-        except OSError:
-            with contextlib.suppress(OSError):
+        except OSError as error:
+            try:
                 _apply(store, [Edit(step.path, step.after, step.before) for step in done], [])
+            except OSError:
+                raise Halfway(error) from None
             raise
 
 

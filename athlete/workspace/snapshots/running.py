@@ -29,6 +29,7 @@ class Header(Struct, frozen=True):
     snapshot: str
     only: list[str] | None
     """The paths that the call is held to, if it is."""
+    begun: float
 
 
 class Change(Struct, frozen=True):
@@ -61,6 +62,11 @@ class Call:
     @property
     def session(self) -> str:
         return self.file.name.split(".")[1]
+
+    @property
+    def result(self) -> Change | None:
+        """What came of it, if it was stopped in good order."""
+        return next((line.change for line in self.lines if line.own), None)
 
     def tell(self, line: Line) -> None:
         with contextlib.suppress(OSError), open(os.open(self.file, os.O_WRONLY | os.O_APPEND), "ab") as file:

@@ -1,10 +1,11 @@
 """Sums edits up for a person: what is not an ordinary file gets a few words, however many paths it has."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from athlete.workspace.snapshots import git
-from athlete.workspace.snapshots.versions import LINKED, Edit, facts, folders_of, same, unkept
+from athlete.workspace.snapshots.versions import LINKED, UNKEPT, Edit, Version, facts, folders_of, same, unkept
 from athlete.workspace.tree import PACKAGES
 
 COLLAPSED = re.compile(rf"(.*?/)??({'|'.join(map(re.escape, PACKAGES))})/|[^/]*/?")
@@ -31,17 +32,32 @@ def besides(edits: Collection[Edit]) -> list[str]:
     return topmost + git.summary(edit for edit in rest if edit.of_git)
 
 
+def moves(edits: Collection[Edit]) -> dict[str, str]:
+    """The new path of each file that is gone from one place, and stands unchanged in another."""
+    gone = [edit for edit in edits if edit.before and not edit.after and edit.listed]
+    added = [edit for edit in edits if edit.after and not edit.before and edit.listed] if gone else []
+    places = defaultdict[tuple[int | None, int, str], list[str]](list)
+    for edit in reversed(added):
+        places[_identity(edit.after)].append(edit.path)
+    return {edit.path: found.pop() for edit in gone if (found := places.get(_identity(edit.before)))}
+
+
+def _identity(version: Version) -> tuple[int | None, int, str]:
+    known = facts(version)
+    return known.modified, known.size, known.content.lstrip(LINKED + UNKEPT)
+
+
 def without_copy(edits: Collection[Edit]) -> list[str]:
     """The files whose earlier content is gone, with no copy to go back to."""
-    return [edit.path for edit in _replaced(edits) if unkept(edit.before)]
+    return [edit.path for edit in replaced(edits) if unkept(edit.before)]
 
 
 def held_bytes(edits: Collection[Edit]) -> int:
     """The size of the large files that were deleted, and whose room stays taken so that they can come back."""
-    return sum(known.size for edit in _replaced(edits) if (known := facts(edit.before)).content.startswith(LINKED))
+    return sum(known.size for edit in replaced(edits) if (known := facts(edit.before)).content.startswith(LINKED))
 
 
-def _replaced(edits: Collection[Edit]) -> Iterable[Edit]:
+def replaced(edits: Collection[Edit]) -> Iterable[Edit]:
     """The edits of files that were never copied, but for those that only moved one."""
     uncopied = [edit for edit in edits if (LINKED in edit.before or unkept(edit.before)) and not edit.of_folder]
     present = {facts(e.after).content[1:]: e.after for e in edits if e.after} if uncopied else {}

@@ -1,6 +1,7 @@
 """Walks a workspace for the stamp of each file and folder. This runs twice for every command, so it reads no file."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from athlete.workspace.paths import DRAFT
 
 CLOCK_GRAIN = 0.01  # seconds by which a file's time can lag behind the clock
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
-"""Folders that programs fill by themselves, and fill again. They are not watched."""
+CACHED = re.compile(r".*\.py[co](\.\d+)?|v|[\d.]+|CACHEDIR\.TAG|README\.md|\.gitignore|missing_stubs")
+"""What programs put into those folders by themselves, and put there again. That alone is not watched."""
 
 Stamps = dict[str, int]
 """For one folder and each file in it, a number that differs after any change. The folder itself has the name ""."""
@@ -37,7 +39,9 @@ class Survey:
                 stamps |= {below: known for below, known in earlier.items() if below.startswith(prefix)}
                 stamps[prefix] = stamps.get(prefix, {}) | {"": time.time_ns()}
                 continue
-            names = (f"{prefix}{child}/" for child in children if child not in CACHES)
+            if len(stamps[prefix]) == 1 and not children and _is_cache(prefix):
+                del stamps[prefix]
+            names = (f"{prefix}{child}/" for child in children)
             folders += [name for name in names if f"{self.root}/{name}" != self._state]
         return stamps
 
@@ -49,8 +53,9 @@ class Survey:
             # Git never rewrites an object, so a folder of them is as it was while the folder's own stamp is.
             if (known := self._objects.get(prefix)) and known[""] == stamps[""]:
                 return known, []
+            is_cache = _is_cache(prefix)
             with os.scandir(descriptor) as entries:
-                for entry in entries:
+                for entry in (each for each in entries if not CACHED.fullmatch(each.name)) if is_cache else entries:
                     try:
                         if entry.is_dir(follow_symlinks=False):
                             children.append(entry.name)
@@ -64,6 +69,10 @@ class Survey:
         if prefix[:-3].endswith(".git/objects/") and not children and own.st_ctime_ns < settled():
             self._objects[prefix] = stamps
         return stamps, children
+
+
+def _is_cache(prefix: str) -> bool:
+    return prefix[:-1].rpartition("/")[2] in CACHES
 
 
 def is_draft(entry: str) -> bool:

@@ -9,8 +9,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 Version = str
-"""`MODE:TIME:SIZE:CONTENT`, with the fields of `Facts`. Journals of 0.1.0 hold `MODE:DIGEST` and `?TIME:SIZE`."""
+"""`MODE:TIME:SIZE:CONTENT`, with the fields of `Facts`. If the file is another user's, `.UID.GID` follows the mode.
 
+Journals of 0.1.0 hold `MODE:DIGEST` and `?TIME:SIZE`.
+"""
+
+USER = os.geteuid()
 ABSENT = ""
 LINKED, UNKEPT, INLINE = "@", "?", "="
 ROOT = "./"
@@ -30,6 +34,8 @@ class Facts(NamedTuple):
     content: str
     """The digest of a copy. Or LINKED or UNKEPT, and the inode of a file that was never read. Or INLINE, and the text
     of a git ref. Empty for a folder."""
+    owner: tuple[int, ...] = ()
+    """The user and the group, if the user is not the one that Athlete runs as."""
 
     @property
     def by_inode(self) -> bool:
@@ -37,13 +43,15 @@ class Facts(NamedTuple):
 
 
 def version_of(status: os.stat_result, content: str) -> Version:
-    return f"{status.st_mode:o}:{status.st_mtime_ns}:{status.st_size}:{content}"
+    owner = "" if status.st_uid == USER else f".{status.st_uid}.{status.st_gid}"
+    return f"{status.st_mode:o}{owner}:{status.st_mtime_ns}:{status.st_size}:{content}"
 
 
 def facts(version: Version) -> Facts:
     match version.split(":", 3):
         case [mode, modified, size, content]:
-            return Facts(int(mode, 8), int(modified) if modified else None, int(size), content)
+            mode, *owner = mode.split(".")
+            return Facts(int(mode, 8), int(modified) if modified else None, int(size), content, tuple(map(int, owner)))
         case [modified, size] if modified.startswith(UNKEPT):
             return Facts(0, int(modified[1:]), int(size), UNKEPT)
         case [mode, digest]:
@@ -70,11 +78,13 @@ def same(one: Version, other: Version, *, any_inode: bool = False) -> bool:
 
 
 def unchanged(one: Version, other: Version) -> bool:
-    """Whether two versions are the same, down to a file's time. A folder's time only follows from what it holds."""
+    """Whether two versions are the same, down to owner and time. A folder's time only follows from what it holds."""
     if one == other or not same(one, other):
         return one == other
     a, b = facts(one), facts(other)
-    return stat.S_ISDIR(a.mode) or None in (a.modified, b.modified) or a.modified == b.modified
+    if None in (a.modified, b.modified):
+        return True
+    return a.owner == b.owner and (stat.S_ISDIR(a.mode) or a.modified == b.modified)
 
 
 class Edit(Struct, frozen=True, array_like=True, gc=False):
