@@ -106,7 +106,7 @@ def _approve(session: Session, kind: str, purpose: str, shown: str, seen: str, *
         key = f"{purpose} {hashlib.sha256(f'{shown} {seen}'.encode()).hexdigest()[:24]}"
         head = say(f"approve_{kind}" if kind in OWN_WORDS else "approve_tool", **values)
         options = say("option_approve"), say("option_always"), say("option_reject")
-        if ask(session.state, Asked(key, f"{head}\n\n{shown}", options, yes_or_no=True, kind=kind)) == NO:
+        if ask(session.state, Asked(key, f"{head}\n\n{shown}", options, "approval", scope=kind)) == NO:
             raise ToolError(REFUSED)
 
 

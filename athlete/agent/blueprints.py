@@ -14,7 +14,7 @@ def decide(state: State) -> Approved | Ended:
     """The model's reply is its proposal. Raises Unanswered until someone has said yes or no."""
     plan, options = state.task.plan, (say("option_execute"), say("option_stop"))
     text = "\n\n".join(filter(None, [state.task.answer.strip(), preview(plan), say("blueprint_how")]))
-    if ask(state, Asked(f"blueprint:{state.stats.model_calls}", text, options, yes_or_no=True)) != YES:
+    if ask(state, Asked(f"blueprint:{state.stats.model_calls}", text, options, "plan")) != YES:
         return Ended("stopped")
     return Approved(tuple(with_needs(plan, [*(state.task.chosen or plan.steps), *plan.runs])))
 

@@ -59,7 +59,9 @@ async def abandoned(session: Session, call: Call) -> Finished:
     if (snapshot := session.state.started.get(call.id)) is None:
         return Finished(call.id, prompt.NOT_RUN, error=True)
     change = await changes.recover(session.workspace, call.id, snapshot)
-    return Finished(call.id, prompt.INTERRUPTED, error=True, edits=change.edits, notices=change.notices)
+    return Finished(
+        call.id, prompt.INTERRUPTED, error=True, edits=change.edits, notices=change.notices, interrupted=True
+    )
 
 
 async def _run(session: Session, call: Call) -> list[Event]:
@@ -94,7 +96,7 @@ async def _run(session: Session, call: Call) -> list[Event]:
             text = await asyncio.to_thread(_shorten, workspace, text, longest)
         text += prompt.aftermath(context.watch) if context.watch else ""
     seconds, status = round(time.monotonic() - begun, 3), ran.exit_status if ran else None
-    text = printable(text) or "(no output)"
+    text = printable(text)
     return [
         *context.events,
         Finished(call.id, text, failed, change.edits, seconds, tuple(images), status, change.notices),

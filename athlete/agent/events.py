@@ -11,8 +11,8 @@ from athlete.models.base import Json, Reply, Usage
 from athlete.workspace.snapshots import Edit
 
 
-class Tagged(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
-    """Stored as JSON, with its class's name under `type`.
+class Tagged(Struct, frozen=True, tag_field="type", omit_defaults=True, gc=False):
+    """A value that is stored as JSON, with its `tag` under `type`. A class can be renamed, but its tag never changes.
 
     No event is part of a cycle, and to walk a long journal the collector would hold the event loop.
     """
@@ -42,7 +42,7 @@ class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 LEAD, ANYONE = "lead", "teammate"
 
 
-class FlowStarted(Tagged, frozen=True):
+class FlowStarted(Tagged, frozen=True, tag="FlowStarted"):
     flow: Flow
     inputs: Json
 
@@ -113,12 +113,14 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """For the receipt, in the user's language."""
     evidence: str = ""
     """For the model: what was seen, and what to do about it."""
+    asks_for_check: bool = False
+    """It asks the model to name a check for its code, which is asked only once."""
 
 
 Rigor = Literal["simple", "standard", "complex"]
 
 
-class Received(Tagged, frozen=True):
+class Received(Tagged, frozen=True, tag="Received"):
     """The user wrote. This starts a task, or steers the one under way."""
 
     text: str
@@ -143,12 +145,12 @@ class Received(Tagged, frozen=True):
     """It only brings files, and starts no task."""
 
 
-class Replied(Tagged, frozen=True):
+class Replied(Tagged, frozen=True, tag="Replied"):
     reply: Reply
     seconds: float = 0
 
 
-class Started(Tagged, frozen=True):
+class Started(Tagged, frozen=True, tag="Started"):
     """A call that must not run twice is about to run."""
 
     call: str
@@ -158,7 +160,7 @@ class Started(Tagged, frozen=True):
     """It can change what no snapshot shows: it acts on the world, or runs outside the sandbox."""
 
 
-class Finished(Tagged, frozen=True):
+class Finished(Tagged, frozen=True, tag="Finished"):
     call: str
     text: str
     error: bool = False
@@ -169,15 +171,17 @@ class Finished(Tagged, frozen=True):
     """That of its command, if it ran one. Negative if the command was killed."""
     notices: tuple[str, ...] = ()
     """What the user is told at once, such as that a file was put back."""
+    interrupted: bool = False
+    """A crash or a stop cut it short, so its outcome is unknown."""
 
 
-class Passed(Tagged, frozen=True):
+class Passed(Tagged, frozen=True, tag="Passed"):
     """A command of the model's ended with status 0."""
 
     command: str
 
 
-class Checked(Tagged, frozen=True):
+class Checked(Tagged, frozen=True, tag="Checked"):
     """A check's command changed files."""
 
     edits: tuple[Edit, ...]
@@ -185,21 +189,21 @@ class Checked(Tagged, frozen=True):
     notices: tuple[str, ...] = ()
 
 
-class Planned(Tagged, frozen=True):
+class Planned(Tagged, frozen=True, tag="Planned"):
     steps: tuple[Step, ...]
 
 
-class Approved(Tagged, frozen=True):
+class Approved(Tagged, frozen=True, tag="Approved"):
     """The blueprint, as it was approved."""
 
     steps: tuple[Step, ...]
 
 
-class StepAdded(Tagged, frozen=True):
+class StepAdded(Tagged, frozen=True, tag="StepAdded"):
     step: Step
 
 
-class StepStarted(Tagged, frozen=True):
+class StepStarted(Tagged, frozen=True, tag="StepStarted"):
     step: str
     worker: str
     session: str
@@ -209,7 +213,7 @@ class StepStarted(Tagged, frozen=True):
 Outcome = Literal["merged", "completed", "failed", "pending", "stopped"]
 
 
-class StepEnded(Tagged, frozen=True):
+class StepEnded(Tagged, frozen=True, tag="StepEnded"):
     step: str
     standing: Outcome
     news: str = ""
@@ -224,56 +228,56 @@ class StepEnded(Tagged, frozen=True):
     notices: tuple[str, ...] = ()
 
 
-class Passing(Tagged, frozen=True):
+class Passing(Tagged, frozen=True, tag="Passing"):
     """A workflow passes over a step: its condition is false, or there is a problem with it."""
 
     step: str
     problem: str = ""
 
 
-class Looped(Tagged, frozen=True):
+class Looped(Tagged, frozen=True, tag="Looped"):
     step: str
     loop: int | None
     """Which of its loops goes round again, if any."""
     edits: tuple[Edit, ...] = ()
 
 
-class FlowChanged(Tagged, frozen=True):
+class FlowChanged(Tagged, frozen=True, tag="FlowChanged"):
     flow: Flow
 
 
-class FlowEnded(Tagged, frozen=True):
+class FlowEnded(Tagged, frozen=True, tag="FlowEnded"):
     outputs: Json
     answer: str
 
 
-class Reviewed(Tagged, frozen=True):
+class Reviewed(Tagged, frozen=True, tag="Reviewed"):
     findings: tuple[str, ...]
 
 
-class Confirmed(Tagged, frozen=True):
+class Confirmed(Tagged, frozen=True, tag="Confirmed"):
     by: str
     snapshot: str
     at: float
 
 
-class TreeMade(Tagged, frozen=True):
+class TreeMade(Tagged, frozen=True, tag="TreeMade"):
     name: str
     base: str
 
 
-class Merging(Tagged, frozen=True):
+class Merging(Tagged, frozen=True, tag="Merging"):
     tree: str
     snapshot: str
 
 
-class TreeClosed(Tagged, frozen=True):
+class TreeClosed(Tagged, frozen=True, tag="TreeClosed"):
     name: str
     kept: bool = False
     conflicts: tuple[str, ...] = ()
 
 
-class Hired(Tagged, frozen=True):
+class Hired(Tagged, frozen=True, tag="Hired"):
     name: str
     role: str
     session: str
@@ -281,11 +285,11 @@ class Hired(Tagged, frozen=True):
     proposes: bool = False
 
 
-class Dismissed(Tagged, frozen=True):
+class Dismissed(Tagged, frozen=True, tag="Dismissed"):
     name: str
 
 
-class Messaged(Tagged, frozen=True):
+class Messaged(Tagged, frozen=True, tag="Messaged"):
     to: str
     text: str
     approves: bool = False
@@ -294,11 +298,11 @@ class Messaged(Tagged, frozen=True):
     """The session from whose journal it was copied."""
 
 
-class Relayed(Tagged, frozen=True):
+class Relayed(Tagged, frozen=True, tag="Relayed"):
     """The oldest message that had not been passed on now has."""
 
 
-class Proposed(Tagged, frozen=True):
+class Proposed(Tagged, frozen=True, tag="Proposed"):
     """A teammate waits for the lead to approve its plan."""
 
     worker: str
@@ -306,20 +310,20 @@ class Proposed(Tagged, frozen=True):
     at: float
 
 
-class SkillOpened(Tagged, frozen=True):
+class SkillOpened(Tagged, frozen=True, tag="SkillOpened"):
     name: str
     instructions: str = ""
     """Empty where they reach the model as a call's result."""
 
 
-class Guided(Tagged, frozen=True):
+class Guided(Tagged, frozen=True, tag="Guided"):
     """What AGENTS.md says. Without a folder, it is part of the system prompt for the whole session."""
 
     text: str
     folder: str = ""
 
 
-class Queued(Tagged, frozen=True):
+class Queued(Tagged, frozen=True, tag="Queued"):
     """A copy of a file is on its way to the user."""
 
     path: str
@@ -328,22 +332,22 @@ class Queued(Tagged, frozen=True):
     caption: str = ""
 
 
-class Withdrawn(Tagged, frozen=True):
+class Withdrawn(Tagged, frozen=True, tag="Withdrawn"):
     """The model names this file without claiming that it exists."""
 
     name: str
     reason: str
 
 
-class Remembered(Tagged, frozen=True):
+class Remembered(Tagged, frozen=True, tag="Remembered"):
     text: str
 
 
-class Learned(Tagged, frozen=True):
+class Learned(Tagged, frozen=True, tag="Learned"):
     lesson: str
 
 
-class Recalled(Tagged, frozen=True):
+class Recalled(Tagged, frozen=True, tag="Recalled"):
     """The user's memories as they were when the session began."""
 
     memories: tuple[str, ...]
@@ -352,22 +356,30 @@ class Recalled(Tagged, frozen=True):
 
 YES, ALWAYS, NO = "yes", "always", "no"
 
+QuestionKind = Literal["open", "confirmation", "approval", "plan", "task_limit", "daily_limit"]
+"""An `open` question takes any words. An `approval` is for one call, a `plan` for a blueprint, and the limits ask
+whether to spend more."""
 
-class Asked(Tagged, frozen=True):
+
+class Asked(Tagged, frozen=True, tag="Asked"):
     """The task waits for a person."""
 
     key: str
     """Names what is asked about, so that an answer counts for nothing else."""
     text: str
     options: tuple[str, ...] = ()
-    yes_or_no: bool = False
-    """The first option is yes, and the last is no."""
-    kind: str = ""
-    """For an approval, what the middle option allows for the rest of the session."""
+    kind: QuestionKind = "open"
+    scope: str = ""
+    """For an approval, what its middle option allows for the rest of the session."""
     at: float = msgspec.field(default_factory=time.time)
 
+    @property
+    def yes_or_no(self) -> bool:
+        """Whether its first option means yes, and its last no."""
+        return self.kind != "open"
 
-class Answered(Tagged, frozen=True):
+
+class Answered(Tagged, frozen=True, tag="Answered"):
     text: str
     """Empty if the user wrote something else, which only closes the question."""
     by: str
@@ -375,14 +387,14 @@ class Answered(Tagged, frozen=True):
     """The steps of a blueprint that were chosen, if not all."""
 
 
-class JobStarted(Tagged, frozen=True):
+class JobStarted(Tagged, frozen=True, tag="JobStarted"):
     id: str
     command: str
     snapshot: str
     server: bool = False
 
 
-class JobEnded(Tagged, frozen=True):
+class JobEnded(Tagged, frozen=True, tag="JobEnded"):
     id: str
     fate: str
     news: str = ""
@@ -393,26 +405,26 @@ class JobEnded(Tagged, frozen=True):
     notices: tuple[str, ...] = ()
 
 
-class Paused(Tagged, frozen=True):
+class Paused(Tagged, frozen=True, tag="Paused"):
     """The model has had its say, and the task waits for its jobs."""
 
     answer: str
     receipt: str
 
 
-class Overflowed(Tagged, frozen=True):
+class Overflowed(Tagged, frozen=True, tag="Overflowed"):
     """The server found the prompt too long, so this model's context is at most this."""
 
     model: str
     tokens: int
 
 
-class Shrunk(Tagged, frozen=True):
+class Shrunk(Tagged, frozen=True, tag="Shrunk"):
     pointers: dict[str, str]
     """What stands in for each call's result from now on."""
 
 
-class Compacted(Tagged, frozen=True):
+class Compacted(Tagged, frozen=True, tag="Compacted"):
     opening: str
     """Stands in for all messages but the last few."""
     kept: int
@@ -420,21 +432,21 @@ class Compacted(Tagged, frozen=True):
     seconds: float
 
 
-class Crashed(Tagged, frozen=True):
+class Crashed(Tagged, frozen=True, tag="Crashed"):
     """The process that last ran this session died."""
 
 
-class Checkpoint(Tagged, frozen=True):
+class Checkpoint(Tagged, frozen=True, tag="Checkpoint"):
     name: str
 
 
-class Undoing(Tagged, frozen=True):
+class Undoing(Tagged, frozen=True, tag="Undoing"):
     """Files are about to be taken back. After a crash midway, this is the only record of what they were."""
 
     edits: tuple[Edit, ...]
 
 
-class Undone(Tagged, frozen=True):
+class Undone(Tagged, frozen=True, tag="Undone"):
     """The user took back the changes of the task that began at this position."""
 
     position: int
@@ -442,7 +454,7 @@ class Undone(Tagged, frozen=True):
     report: str
 
 
-class Redone(Tagged, frozen=True):
+class Redone(Tagged, frozen=True, tag="Redone"):
     """The user took back the undo of the task that began at this position."""
 
     position: int
@@ -450,7 +462,7 @@ class Redone(Tagged, frozen=True):
     report: str
 
 
-class Rewound(Tagged, frozen=True):
+class Rewound(Tagged, frozen=True, tag="Rewound"):
     """The session is again as it was before this position, and at rest."""
 
     to: int
@@ -461,14 +473,14 @@ class Rewound(Tagged, frozen=True):
     """It undoes a rewind."""
 
 
-class Judged(Tagged, frozen=True):
+class Judged(Tagged, frozen=True, tag="Judged"):
     findings: tuple[Finding, ...]
 
 
 Status = Literal["done", "not_done", "stopped", "failed"]
 
 
-class Ended(Tagged, frozen=True):
+class Ended(Tagged, frozen=True, tag="Ended"):
     status: Status
     answer: str = ""
     reason: str = ""

@@ -12,7 +12,7 @@ from athlete.agent import answers, checks, prompt
 from athlete.agent.claims import DOCUMENTS, OTHERS, Claim, claims
 from athlete.agent.events import LEAD, Check, Finding
 from athlete.agent.session import Session
-from athlete.agent.task import NAME_A_CHECK, Task
+from athlete.agent.task import Task
 from athlete.errors import ToolError
 from athlete.settings.language import say, some
 from athlete.workspace.paths import Workspace
@@ -86,7 +86,7 @@ async def _verification(session: Session) -> AsyncIterator[Finding]:
         if task.asked_for_check or any(check.command or check.ran or check.url for check in task.all_checks):
             yield Finding("verification", "unchecked", say("no_verify_command"))
         else:
-            yield Finding("verification", "failed", say("code_unchecked"), NAME_A_CHECK)
+            yield Finding("verification", "failed", say("code_unchecked"), prompt.NAME_A_CHECK, asks_for_check=True)
 
 
 async def _syntax(session: Session, paths: list[str]) -> list[Finding]:

@@ -25,10 +25,15 @@ READ_ONLY = "This session is read-only: you cannot write files or run commands."
 INTERRUPTED = (
     "Interrupted, outcome unknown: this call may have run in part or in full. Look at its effects before you repeat it."
 )
+NO_OUTPUT = "(no output)"
 NOT_RUN = "Not run: the task was stopped first."
 CUT_CALL = "Not run: your reply hit the output limit. Send less at once, such as a long file in several parts."
 CUT_ANSWER = "Your reply hit the output limit. Go on exactly where it stopped."
 SEE_FILES = "(with the attachments below)"
+NAME_A_CHECK = (
+    "You changed code, and no command checks it. Add one that would fail if it were broken, such as the project's "
+    "tests, to a step's `checks` with todo_write. If there is none, answer again and say so."
+)
 NO_ANSWER = "Your reply was empty. Write the answer for the user."
 
 

@@ -1,6 +1,6 @@
 """The question: a step that needs a person's word stops, and runs again once the word is in the journal."""
 
-from athlete.agent.events import ALWAYS, NO, YES, Asked
+from athlete.agent.events import ALWAYS, NO, YES, Asked, QuestionKind
 from athlete.agent.state import State
 
 SHORTHAND = dict.fromkeys((YES, "y", "是"), YES) | dict.fromkeys((NO, "n", "否"), NO)
@@ -18,8 +18,8 @@ def ask(state: State, asked: Asked) -> str:
     return state.task.answers[asked.key]
 
 
-def confirm(state: State, key: str, text: str, options: tuple[str, str]) -> bool:
-    return ask(state, Asked(key, text, options, yes_or_no=True)) == YES
+def confirm(state: State, key: str, text: str, options: tuple[str, str], kind: QuestionKind = "confirmation") -> bool:
+    return ask(state, Asked(key, text, options, kind)) == YES
 
 
 def chosen(asked: Asked, text: str) -> str:
@@ -35,4 +35,8 @@ def chosen(asked: Asked, text: str) -> str:
 
 
 def picked(asked: Asked, index: int) -> str:
-    return ((YES, ALWAYS, NO) if asked.kind else (YES, NO))[index] if asked.yes_or_no else asked.options[index]
+    return (
+        ((YES, ALWAYS, NO) if asked.kind == "approval" else (YES, NO))[index]
+        if asked.yes_or_no
+        else asked.options[index]
+    )

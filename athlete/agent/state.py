@@ -234,9 +234,9 @@ class State:
         self.last, self._next = reply, "think" if reply.calls else "judge"
 
     def _finish(self, event: e.Finished) -> None:
-        call, interrupted = self.pending[event.call], event.text == prompt.INTERRUPTED
+        call, interrupted = self.pending[event.call], event.interrupted
         unplanned = self.task.rounds == ROUNDS_UNPLANNED and len(self.pending) == 1 and not self.task.plan.steps
-        text = event.text + prompt.WRITE_A_PLAN if unplanned else event.text
+        text = (event.text or prompt.NO_OUTPUT) + (prompt.WRITE_A_PLAN if unplanned else "")
         self.history.add(Result(event.call, text, event.error, event.images, event.exit_status))
         if self._replanned and not (self.pending or self.planning or event.error) and self.task.plan.lead_must_wait:
             self._next = "idle"
@@ -259,10 +259,10 @@ class State:
     def _answer(self, asked: e.Asked, text: str) -> None:
         self.question = None
         self.task.repeats.clear()
-        if text or asked.kind:  # whatever does not approve a call refuses it
+        if text or asked.kind == "approval":  # whatever does not approve a call refuses it
             self.task.answers[asked.key] = text or e.NO
         if text == e.ALWAYS:
-            self.allowed.add(asked.kind)
+            self.allowed.add(asked.scope)
         if text and self.task.blueprint:
             self.task.decisions.append((asked.text, text))
         if not asked.yes_or_no:

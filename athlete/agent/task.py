@@ -29,10 +29,6 @@ from athlete.agent.plan import Plan
 from athlete.models.base import Json, Usage
 from athlete.workspace.snapshots import Edit, summary
 
-NAME_A_CHECK = (
-    "You changed code, and no command checks it. Add one that would fail if it were broken, such as the project's "
-    "tests, to a step's `checks` with todo_write. If there is none, answer again and say so."
-)
 REMEMBERED = 100  # calls among which a repeat is noticed
 
 
@@ -181,7 +177,7 @@ class Task:
     def weigh(self, findings: tuple[Finding, ...]) -> bool:
         """Take in a verdict. True if the model should try again."""
         self.findings = findings
-        self.asked_for_check |= any(finding.evidence == NAME_A_CHECK for finding in findings)
+        self.asked_for_check |= any(finding.asks_for_check for finding in findings)
         failures = len(self.failures)
         if self.fewest_failures is None or failures < self.fewest_failures:
             self.fewest_failures, self.stalls = failures or None, 0

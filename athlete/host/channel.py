@@ -24,7 +24,7 @@ class Attachment(Struct, frozen=True):
     """How long a recording lasts, if the channel says."""
 
 
-class Inbound(Tagged, frozen=True):
+class Inbound(Tagged, frozen=True, tag="Inbound"):
     key: str
     """The same if the message is delivered again."""
     user: str
@@ -53,7 +53,7 @@ class Inbound(Tagged, frozen=True):
     """The `Text.button` that was pressed."""
 
 
-class Text(Tagged, frozen=True):
+class Text(Tagged, frozen=True, tag="Text"):
     markdown: str
     receipt: str = ""
     """Plain text, which a chat shows under the answer."""
@@ -71,7 +71,7 @@ def button(question: str, index: int) -> str:
     return f"{hashlib.sha256(question.encode()).hexdigest()[:16]}:{index}"
 
 
-class File(Tagged, frozen=True):
+class File(Tagged, frozen=True, tag="File"):
     name: str
     copy: str
     caption: str = ""

@@ -121,7 +121,7 @@ async def flow(session: Session, letter: Letter) -> Intake:
 
 async def execute(session: Session, letter: Letter) -> Intake:
     state, chosen = session.state, tuple(re.findall(r"[^\s,，、]+", letter.message.text))
-    if not (state.question and state.question.key.startswith("blueprint:")):
+    if not (state.question and state.question.kind == "plan"):
         return reply(session.row, say("no_blueprint"))
     if unknown := [each for each in chosen if each not in state.task.plan.steps]:
         return reply(session.row, say("no_such_step", steps=", ".join(unknown)))

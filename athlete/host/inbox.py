@@ -21,7 +21,7 @@ from athlete.text import printable
 from athlete.workspace.snapshots.restoring import Choice
 
 
-class Letter(Tagged, frozen=True):
+class Letter(Tagged, frozen=True, tag="Letter"):
     channel: str
     message: Inbound
     at: float
@@ -29,19 +29,19 @@ class Letter(Tagged, frozen=True):
     """How long the session's journal was when it came. It can only answer a question that was in there."""
 
 
-class Stop(Tagged, frozen=True):
+class Stop(Tagged, frozen=True, tag="Stop"):
     at: float
     quiet: bool = False
     """Say nothing if there is nothing to stop."""
 
 
-class Told(Tagged, frozen=True):
+class Told(Tagged, frozen=True, tag="Told"):
     """What a lead has for its worker."""
 
     events: list[Event]
 
 
-class Undo(Tagged, frozen=True):
+class Undo(Tagged, frozen=True, tag="Undo"):
     """The user asks for an undo or a redo."""
 
     force: bool = False

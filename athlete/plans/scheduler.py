@@ -163,16 +163,17 @@ class Scheduler:
     async def _pass_on(self, run: e.StepStarted, child: Session, asked: e.Asked) -> bool:
         """A teammate's plan goes to the lead. Any other question goes to the user, and the answer back."""
         lead = self.lead
-        if asked.key.startswith("blueprint:"):
+        if asked.kind == "plan":
             if lead.state.crew.proposing.get(run.worker) == asked.at:
                 return False
             await lead.record(
                 e.Proposed(run.worker, f"{child.state.task.answer}\n{preview(child.state.task.plan)}", asked.at)
             )
             return True
-        key = asked.key if asked.key.startswith("limit:") else f"{run.session} {asked.key} {asked.at}"
+        is_shared = asked.kind in ("task_limit", "daily_limit")  # one answer holds for the lead and all its workers
+        key = asked.key if is_shared else f"{run.session} {asked.key} {asked.at}"
         who = "" if child.action else f"{run.worker} ({run.step}): "
-        own = e.Asked(key, who + asked.text, asked.options, asked.yes_or_no, asked.kind)
+        own = e.Asked(key, who + asked.text, asked.options, asked.kind, asked.scope)
         await self.team.tell(lead, child, [], [e.Answered(ask(lead.state, own), e.LEAD)])
         return True
 
@@ -247,7 +248,7 @@ class Scheduler:
             await lead.record(e.Relayed())
         elif run := next((each for each in plan.runs.values() if each.worker == message.to), None):
             child, told = await self.team.child(lead, run), list[e.Event]()
-            if child.state.question and child.state.question.key.startswith("blueprint:"):
+            if child.state.question and child.state.question.kind == "plan":
                 told.append(e.Answered(e.YES if message.approves else "", e.LEAD))
             told += [] if message.approves and told else [e.Received(text, prompt.now())]
             await self.team.tell(lead, child, [e.Relayed()], told)

@@ -47,7 +47,7 @@ async def test_a_blueprint_in_the_middle_of_a_task_holds_merges_and_repeats_no_s
     session = await run(cast([steps, "Proposal.", "Done."], b=[ASK, write("b"), "Done."]))
     await run(text="/plan Think again.", session=session)
     session = await run(text="plum", session=session)
-    assert (session.state.question.key.startswith("blueprint:"), files(project)) == (True, {"a": "x"})
+    assert (session.state.question.kind == "plan", files(project)) == (True, {"a": "x"})
     session = await run(text="/execute", session=session)
     assert (session.row.status, sorted(files(project))) == ("done", ["a", "b"])
     assert (starts(model, "a"), starts(model, "b")) == (1, 1)

@@ -6,13 +6,15 @@ import shutil
 import sqlite3
 import tarfile
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import pytest
 
 from athlete import app
+from athlete.agent import events
 from athlete.host import inbox
-from athlete.host.channel import decode_outbound
+from athlete.host.channel import Outbound, decode_outbound
 from athlete.settings import sources
 from athlete.store import copying, schedules
 from athlete.store.opening import open_store, sqlite_file
@@ -33,7 +35,12 @@ def within(old, new):
 
 
 def is_whole(stored, decoded):
-    return within(json.loads(stored), json.loads(msgspec.json.encode(decoded)))
+    old, new = json.loads(stored), json.loads(msgspec.json.encode(decoded))
+    if "yes_or_no" in old:  # these facts have moved to other fields
+        new |= {"yes_or_no": decoded.yes_or_no, "kind": decoded.scope}
+    if old.get("text") == "(no output)":
+        old["text"] = ""
+    return within(old, new)
 
 
 @pytest.fixture(params=sorted(FORMATS.glob("*.db")), ids=lambda file: file.stem)
@@ -55,6 +62,37 @@ async def rows(request, database, model, project):
 
 def test_the_present_format_has_its_store():
     assert (FORMATS / f"{REVISION}.db").exists()
+
+
+def test_no_stored_tag_changes_with_the_name_of_its_class():
+    tags = {each.__struct_config__.tag for union in (events.Event, inbox.Item, Outbound) for each in get_args(union)}
+    assert tags >= set((FORMATS / "tags.txt").read_text().split())
+
+
+async def test_what_only_the_wording_of_0_1_0_told_has_become_data(database, project, model):
+    interrupted = "Interrupted, outcome unknown: this call may have run in part or in full. Look at its effects."
+    unchecked = {
+        "kind": "plan",
+        "status": "failed",
+        "label": "",
+        "evidence": "You changed code, and no command checks it.",
+    }
+    old = [
+        {"type": "Finished", "call": "1", "text": interrupted, "error": True},
+        {"type": "Judged", "findings": [unchecked]},
+        {"type": "Asked", "key": "c 1f", "text": "执行？", "yes_or_no": True, "kind": "outside"},
+        *({"type": "Asked", "key": key, "text": "?", "yes_or_no": True} for key in ("blueprint:1", "limit:~t", "c")),
+    ]
+    settings = sources.load(project, {})
+    (file := sqlite_file(settings)).parent.mkdir(parents=True)
+    with contextlib.closing(sqlite3.connect(shutil.copyfile(FORMATS / "0002.db", file))) as db, db:
+        db.executemany("INSERT INTO journal VALUES ('s', ?, 0, ?)", enumerate(map(msgspec.json.encode, old)))
+    with open_store(settings) as store:
+        if database == "postgres":
+            await copying.copy(file, store)
+        finished, judged, *asked = [events.decode(stored) for _, stored in await store.events("s", 0, 9)]
+    assert (finished.interrupted, judged.findings[0].asks_for_check, asked[0].scope) == (True, True, "outside")
+    assert [each.kind for each in asked] == ["approval", "plan", "daily_limit", "confirmation"]
 
 
 async def test_every_row_is_read_and_a_waiting_task_goes_on(rows, project, model, run):

@@ -3,7 +3,7 @@
 import msgspec
 
 from athlete.agent.events import Action
-from athlete.agent.prompt import USER_ANSWERED
+from athlete.agent.prompt import NO_OUTPUT, USER_ANSWERED
 from athlete.models.base import Call, Draft, Model, ModelError, Reply, Request, Result
 
 PLAIN = "You are one step of a workflow. Reply with the result alone: no preamble, and no questions."
@@ -22,7 +22,7 @@ class OneCall:
         result = results[0]
         if result.failed:
             raise ModelError(result.text)
-        text = "" if result.text == "(no output)" else result.text
+        text = "" if result.text == NO_OUTPUT else result.text
         return Reply(text.rpartition("\n")[2] if action.kind == "script" else text.removeprefix(USER_ANSWERED))
 
     async def aclose(self) -> None:

@@ -68,7 +68,7 @@ class Terminal(Channel):
             case Replied(reply):
                 lines = [f"· {describe(call)}" for call in reply.calls]
             case Finished(text=text, error=True):
-                lines = [f"  ! {text.splitlines()[0][:LONGEST_ERROR]}"]
+                lines = [f"  ! {text.partition(chr(10))[0][:LONGEST_ERROR]}"]
             case Asked() if not session.lead and (session.awaited_jobs() or session.state.task.plan.runs):
                 # This process has to stay, and so cannot say it at its end.
                 lines = [say("how_to_answer", session=session.row.id)]
