@@ -2,7 +2,7 @@
 
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
-    from athlete.api import Athlete, AthleteError, Check, Context, Result, ToolError, events, run
+    from athlete.fronts.python import Athlete, AthleteError, Check, Context, Result, ToolError, events, run
 
 __version__ = "0.1.0"
 __all__ = ["Athlete", "AthleteError", "Check", "Context", "Result", "ToolError", "events", "run"]
@@ -13,6 +13,6 @@ if not TYPE_CHECKING:  # a type checker would otherwise accept any name
         """The API is loaded on first use, so that the command line starts quickly."""
         if name not in __all__:
             raise AttributeError(f"module 'athlete' has no attribute {name!r}")
-        from athlete import api
+        from athlete.fronts import python
 
-        return getattr(api, name)
+        return getattr(python, name)

@@ -1,5 +1,5 @@
 """Runs the command line as `python -m athlete`."""
 
-from athlete.cli import main
+from athlete.fronts.cli import main
 
 main()

@@ -13,17 +13,18 @@ import athlete_tools.builtin
 from athlete.agent import skills
 from athlete.agent.registry import Registry
 from athlete.agent.session import Agent
-from athlete.host import plugins, schedules, service
+from athlete.fronts.terminal import Terminal
+from athlete.host import plugins, service
 from athlete.host.channel import Channel, Service
+from athlete.host.delivery.send_file import send_file
 from athlete.host.host import Host
-from athlete.host.sending import send_file
+from athlete.host.schedules import tools as schedules
 from athlete.models.base import Model
 from athlete.models.providers import connect
 from athlete.plans.workers import configured
 from athlete.settings import secrets
 from athlete.settings.schema import Settings
 from athlete.store.opening import open_store
-from athlete_channels.terminal import Terminal
 from athlete_tools.inspecting.inspectors import Inspectors
 from athlete_tools.mcp import servers
 from athlete_tools.voice.transcriber import Transcriber
@@ -77,9 +78,9 @@ async def serve(settings: Settings, project: Path, channels: Sequence[Service], 
         host = await stack.enter_async_context(open_host(settings, project, [*channels, *[Terminal()] * as_worker]))
         stack.callback(asyncio.create_task(_collect_when_quiet()).cancel)
         if host.clustered:
-            from athlete.host import cluster
+            from athlete.cluster import roles
 
-            await (cluster.work if as_worker else cluster.serve)(host, channels, ending)
+            await (roles.work if as_worker else roles.serve)(host, channels, ending)
         else:
             await service.first_to_end(ending.wait(), service.serve(host, channels))
     logging.getLogger(__name__).info("stopped")

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from athlete import app
-from athlete.host.commands import new_session
+from athlete.fronts.terminal import Terminal
+from athlete.host.commands.slash import new_session
 from athlete.settings import sources
-from athlete_channels.terminal import Terminal
 from tests.standins.model import KEY, Model
 
 ATHLETE = str(Path(sys.executable).with_name("athlete"))

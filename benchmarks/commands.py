@@ -15,13 +15,13 @@ from msgspec import structs
 
 from athlete import app
 from athlete.agent.memory import OWNER
-from athlete.cli.root import athlete
-from athlete.host.commands import COMMANDS, new_session
+from athlete.fronts.cli.root import athlete
+from athlete.fronts.terminal import Terminal
+from athlete.host.commands.slash import COMMANDS, new_session
 from athlete.settings import sources
-from athlete.store.passages import Passage
+from athlete.store.memory_index import Passage
 from athlete.store.schedules import live
 from athlete.store.schema import sessions
-from athlete_channels.terminal import Terminal
 from benchmarks import inputs
 from benchmarks.bench import ATHLETE, header, row
 from benchmarks.holds import Watch, aside, longest, watched_bench

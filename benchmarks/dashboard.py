@@ -10,9 +10,9 @@ import msgspec
 from click.testing import CliRunner
 from msgspec import structs
 
-from athlete.cli.root import athlete
-from athlete.dashboard.server import open_dashboard
-from athlete.host.commands import new_session
+from athlete.fronts.cli.root import athlete
+from athlete.fronts.web.server import open_dashboard
+from athlete.host.commands.slash import new_session
 from athlete.settings import sources
 from athlete.store.opening import open_store
 from athlete.store.schema import sessions

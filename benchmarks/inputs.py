@@ -3,7 +3,7 @@
 import datetime
 import random
 
-from athlete.agent import events as e
+from athlete.journal import events as e
 from athlete.models.base import Call, Reply, Usage
 from tests import samples
 

@@ -11,7 +11,8 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from athlete.agent import events, prompt
+from athlete.agent import prompt
+from athlete.journal import events
 from athlete.settings import sources
 from athlete.store.opening import open_store
 from athlete_channels.weixin.account import Account

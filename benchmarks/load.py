@@ -16,7 +16,7 @@ from tests.standins.telegram import Telegram
 
 WATCHED = """
 import asyncio, atexit, time
-from athlete.cli import main
+from athlete.fronts.cli import main
 longest, run = [0, None], asyncio.Handle._run
 def timed(handle):
     begun = time.thread_time()

@@ -14,9 +14,9 @@ from statistics import mean, median
 import psutil
 
 from athlete import app
-from athlete.host.commands import new_session
+from athlete.fronts.terminal import Terminal
+from athlete.host.commands.slash import new_session
 from athlete.settings import sources
-from athlete_channels.terminal import Terminal
 from benchmarks.bench import bench, header, row
 from tests.standins.model import Model, call
 

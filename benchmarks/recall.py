@@ -8,10 +8,10 @@ import time
 
 from athlete.agent.memory import OWNER
 from athlete.agent.registry import Context
-from athlete.cli.lookup import looking
-from athlete.host.commands import new_session
+from athlete.fronts.cli.lookup import looking
+from athlete.host.commands.slash import new_session
 from athlete.settings import sources
-from athlete.store.passages import Passage
+from athlete.store.memory_index import Passage
 from athlete_tools.memory import MOST_TERMS, recall
 from benchmarks.bench import bench, header, row
 

@@ -6,7 +6,7 @@ import subprocess
 import time
 from statistics import median
 
-from athlete.workspace import changes, snapshots
+from athlete.workspace import snapshots, watching
 from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import restoring
 from benchmarks import inputs
@@ -32,7 +32,7 @@ async def measure(make):
 
         async def watched(work, only=None):
             begun = time.perf_counter()
-            async with await changes.begin(workspace, "bench", "call", changes.Leave(), only) as watch:
+            async with await watching.begin(workspace, "bench", "call", watching.Leave(), only) as watch:
                 begun += await asyncio.to_thread(timed, work)
             assert watch.change.edits
             return time.perf_counter() - begun, watch.change.edits

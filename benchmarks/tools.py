@@ -11,10 +11,10 @@ from aiohttp import web
 from PIL import Image, ImageDraw
 
 from athlete import app
-from athlete.agent.events import Ended, Finished, Replied, StepEnded
-from athlete.host.commands import new_session
+from athlete.fronts.terminal import Terminal
+from athlete.host.commands.slash import new_session
+from athlete.journal.events import Ended, Finished, Replied, StepEnded
 from athlete.settings import sources
-from athlete_channels.terminal import Terminal
 from athlete_tools.writing import pdf
 from benchmarks import inputs
 from benchmarks.bench import header, row

@@ -15,11 +15,11 @@ import psutil
 import pytest
 
 from athlete import app
-from athlete.host.commands import new_session
+from athlete.fronts.terminal import Terminal
+from athlete.host.commands.slash import new_session
 from athlete.settings import sources
 from athlete.workspace import limits, sandbox
 from athlete.workspace.paths import Workspace
-from athlete_channels.terminal import Terminal
 from athlete_channels.weixin.account import Account
 from tests.standins.model import KEY, Model
 from tests.standins.postgres import Postgres, unavailable
@@ -159,7 +159,7 @@ async def working(host):
     if not host.clustered:
         yield
         return
-    from athlete.host.cluster import Worker
+    from athlete.cluster.roles import Worker
 
     task = asyncio.create_task(Worker(host, list(host.channels)).run(asyncio.Event()))
     try:

@@ -11,16 +11,16 @@ from typing import Any
 
 import msgspec
 
-from athlete.agent.events import NO, Asked
 from athlete.agent.questions import ask
 from athlete.agent.registry import Context, Effect, Tool
 from athlete.agent.session import Session
 from athlete.errors import ToolError
+from athlete.journal.events import NO, Asked
 from athlete.settings.language import say, some
-from athlete.workspace import changes, sandbox
-from athlete.workspace.changes import Leave, Watch
+from athlete.workspace import sandbox, watching
 from athlete.workspace.diffs import diff
 from athlete.workspace.paths import digest
+from athlete.workspace.watching import Leave, Watch
 
 OWN_WORDS = ("outside", "command", "protected", "change", "no_undo")
 """The kinds of approval that have a question of their own. Any other is the name of a tool."""
@@ -59,7 +59,7 @@ async def watch_call(
     session = context.session
     if tool.runs_commands:
         return await watch_command(session, context.call, _command(arguments), leave, bool(arguments.get("no_undo")))
-    watch = await changes.begin(session.workspace, session.root.row.id, context.call, leave, only)
+    watch = await watching.begin(session.workspace, session.root.row.id, context.call, leave, only)
     if only is not None or not tool.only_path:
         _clear_losses(session, watch, context.call, _given(tool, arguments), [*watch.exposed, *watch.too_large])
     return watch
@@ -70,7 +70,7 @@ async def watch_command(session: Session, purpose: str, command: str, leave: Lea
 
     So they are with `no_undo`, by which the model says that the command has to change those files.
     """
-    watch = await changes.begin(session.workspace, session.root.row.id, purpose, leave)
+    watch = await watching.begin(session.workspace, session.root.row.id, purpose, leave)
     at_risk = [*watch.exposed, *watch.leased] if no_undo else watch.exposed if watch.exposed and not watch.masks else []
     _clear_losses(session, watch, purpose, fenced(command, "sh"), at_risk)
     return watch

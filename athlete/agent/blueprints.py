@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from athlete.agent.events import YES, Approved, Asked, Ended, Step
-from athlete.agent.plan import Plan
 from athlete.agent.questions import ask, confirm
-from athlete.agent.state import State
 from athlete.errors import ToolError
+from athlete.journal.events import YES, Approved, Asked, Ended, Step
+from athlete.journal.plan import Plan
+from athlete.journal.state import State
 from athlete.settings.language import say
 
 

@@ -1,8 +1,8 @@
 """The limits on what a task may spend. At each, the task asks whether to go on."""
 
-from athlete.agent.events import Ended, QuestionKind
 from athlete.agent.questions import confirm
 from athlete.agent.session import Session
+from athlete.journal.events import Ended, QuestionKind
 from athlete.settings.language import say
 
 MOST_REPEATS = 4

@@ -9,18 +9,19 @@ import logging
 import time
 from typing import Any
 
-from athlete.agent import approvals, compaction, guides, prompt
-from athlete.agent.events import Asked, Event, Finished, Started
+from athlete.agent import approvals, prompt
+from athlete.agent.context import compaction, project_instructions
 from athlete.agent.questions import Unanswered
 from athlete.agent.registry import Context, Effect, Tool
 from athlete.agent.session import Session
 from athlete.errors import ToolError
+from athlete.journal.events import Asked, Event, Finished, Started
 from athlete.models.base import Call
 from athlete.settings.secrets import redact
 from athlete.store.database import StoreError
 from athlete.store.store import StalePosition
 from athlete.text import printable
-from athlete.workspace import changes
+from athlete.workspace import watching
 from athlete.workspace.paths import Workspace, save
 from athlete.workspace.snapshots.running import Change
 
@@ -58,7 +59,7 @@ async def abandoned(session: Session, call: Call) -> Finished:
     """The result of a call that a crash or a stop came in the way of."""
     if (snapshot := session.state.started.get(call.id)) is None:
         return Finished(call.id, prompt.NOT_RUN, error=True)
-    change = await changes.recover(session.workspace, call.id, snapshot)
+    change = await watching.recover(session.workspace, call.id, snapshot)
     return Finished(
         call.id, prompt.INTERRUPTED, error=True, edits=change.edits, notices=change.notices, interrupted=True
     )
@@ -90,7 +91,7 @@ async def _run(session: Session, call: Call) -> list[Event]:
         return context.events
     change, ran = (context.watch.change, context.watch.ran) if context.watch else (Change(), None)
     if not failed:
-        context.events.extend(await guides.met(session, arguments.get("path"), change.edits))
+        context.events.extend(await project_instructions.met(session, arguments.get("path"), change.edits))
     if session.has_model:  # otherwise the result is a step's output, and has to stay as it is
         if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
             text = await asyncio.to_thread(_shorten, workspace, text, longest)

@@ -8,12 +8,13 @@ from pathlib import Path
 from msgspec import structs
 
 from athlete.agent import prompt
-from athlete.agent.events import JobEnded, JobStarted
 from athlete.errors import ToolError
+from athlete.journal.events import JobEnded, JobStarted
 from athlete.settings.secrets import redact
-from athlete.workspace import changes, processes
+from athlete.workspace import watching
+from athlete.workspace.commands import processes
+from athlete.workspace.commands.prewarm import Spare
 from athlete.workspace.paths import Workspace
-from athlete.workspace.spare import Spare
 
 LARGEST_LOG = 16 << 20
 NEWS = 3000  # bytes of a job's last output that the model gets unasked
@@ -29,12 +30,12 @@ class Jobs:
         self.spare = Spare(workspace)
         self._pids: dict[str, int] = {}
         self._read: dict[str, int] = {}
-        self._watches: dict[str, changes.Watch] = {}
+        self._watches: dict[str, watching.Watch] = {}
 
-    async def start(self, job: JobStarted, cwd: Path, seconds: float, leave: changes.Leave) -> JobStarted:
+    async def start(self, job: JobStarted, cwd: Path, seconds: float, leave: watching.Leave) -> JobStarted:
         """Return the job, with its snapshot, once the process is there. Raises if it cannot start."""
-        changes.make_settings_folders(self.workspace)
-        watch = self._watches[job.id] = await changes.begin(self.workspace, self._owner, f"job {job.id}", leave)
+        watching.make_settings_folders(self.workspace)
+        watch = self._watches[job.id] = await watching.begin(self.workspace, self._owner, f"job {job.id}", leave)
         begun = asyncio.Event()
         task = self.running[job.id] = asyncio.create_task(self._run(job, cwd, seconds, watch, begun))
         task.add_done_callback(lambda _: begun.set())
@@ -48,7 +49,7 @@ class Jobs:
             task.cancel()
             await asyncio.wait([task])
         watch = self._watches.pop(job.id, None)
-        recovered = await changes.recover(self.workspace, f"job {job.id}", "" if watch else job.snapshot)
+        recovered = await watching.recover(self.workspace, f"job {job.id}", "" if watch else job.snapshot)
         change = watch.change if watch else recovered
         return JobEnded(job.id, fate, edits=change.edits, notices=change.notices)
 
@@ -86,7 +87,7 @@ class Jobs:
         return bool(owners)
 
     async def _run(
-        self, job: JobStarted, cwd: Path, seconds: float, watch: changes.Watch, begun: asyncio.Event
+        self, job: JobStarted, cwd: Path, seconds: float, watch: watching.Watch, begun: asyncio.Event
     ) -> None:
         def started(pid: int) -> None:
             self._pids[job.id] = pid

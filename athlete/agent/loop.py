@@ -5,23 +5,12 @@ import time
 
 from msgspec import structs
 
-from athlete.agent import (
-    blueprints,
-    budget,
-    calls,
-    checks,
-    compaction,
-    gate,
-    guides,
-    memory,
-    prompt,
-    receipt,
-    rigor,
-    skills,
-)
-from athlete.agent.events import Ended, Event, Judged, Replied
+from athlete.agent import blueprints, budget, calls, memory, prompt, skills
+from athlete.agent.context import compaction, project_instructions
+from athlete.agent.gate import checks, judge, receipt, review
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
+from athlete.journal.events import Ended, Event, Judged, Replied
 from athlete.models.base import Misconfigured, ModelError, Overflow, Reply, Request
 
 
@@ -52,10 +41,10 @@ async def _do(session: Session) -> None:
             await think(session)
         case "judge" | "idle":
             assert not state.pending, "a helper has neither started nor ended"
-            findings = await gate.judge(session)
+            findings = await judge.judge(session)
             await session.record(Judged(findings) if findings or task.rigor != "simple" else receipt.ending(task, ()))
         case "conclude":
-            await session.record(*await rigor.conclude(session))
+            await session.record(*await review.conclude(session))
 
 
 async def abandon(session: Session) -> list[Event]:
@@ -80,7 +69,7 @@ async def think(session: Session) -> None:
 
 
 async def _ask_model(session: Session) -> None:
-    await guides.begin(session)
+    await project_instructions.begin(session)
     agent, state, begun = session.agent, session.state, time.monotonic()
     flags = {"in_chat": session.audience.in_chat, "read_only": agent.registry.read_only}
     system = prompt.system(session.workspace.root, agent.skills.values(), **flags)

@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from msgspec import structs
 
-from athlete.agent.events import Answered, Asked, Ended, Event, Learned, Paused, Recalled, Received, Remembered
 from athlete.errors import BadRequest
+from athlete.journal.events import Answered, Asked, Ended, Event, Learned, Paused, Recalled, Received, Remembered
 from athlete.settings.language import say
 from athlete.settings.secrets import redact
-from athlete.store.passages import Passage
+from athlete.store.memory_index import Passage
 from athlete.store.store import SessionRow
 from athlete.text import visible
 from athlete.workspace.paths import GUESTS

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Check, Ended, Finding, JobStarted, Received, Step
 from athlete.agent.skills import Skill
-from athlete.agent.task import Task
+from athlete.journal.events import Check, Ended, Finding, JobStarted, Received, Step
+from athlete.journal.task import Task
 from athlete.models.base import Call, decode_json
-from athlete.workspace.changes import Watch
+from athlete.workspace.watching import Watch
 
 IN_CHAT = "The user is in a chat and cannot see the workspace. Hand over each deliverable with send_file."
 AT_TERMINAL = "The user can open the workspace, so name the path of each deliverable."

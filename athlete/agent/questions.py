@@ -1,7 +1,7 @@
 """The question: a step that needs a person's word stops, and runs again once the word is in the journal."""
 
-from athlete.agent.events import ALWAYS, NO, YES, Asked, QuestionKind
-from athlete.agent.state import State
+from athlete.journal.events import ALWAYS, NO, YES, Asked, QuestionKind
+from athlete.journal.state import State
 
 SHORTHAND = dict.fromkeys((YES, "y", "是"), YES) | dict.fromkeys((NO, "n", "否"), NO)
 

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
-from athlete.agent.events import Event
 from athlete.errors import ToolError
+from athlete.journal.events import Event
 from athlete.models.base import Json, ToolSpec, decode_json
-from athlete.workspace.changes import Watch
 from athlete.workspace.paths import Workspace
+from athlete.workspace.watching import Watch
 
 if TYPE_CHECKING:
     from athlete.agent.session import Session

@@ -10,8 +10,13 @@ from typing import Protocol
 
 import msgspec
 
-from athlete.agent import events, memory, timeline
-from athlete.agent.events import (
+from athlete.agent import memory
+from athlete.agent.jobs import Jobs
+from athlete.agent.registry import Registry
+from athlete.agent.skills import Skill
+from athlete.errors import Declined
+from athlete.journal import events, timeline
+from athlete.journal.events import (
     Action,
     Answered,
     Asked,
@@ -26,11 +31,7 @@ from athlete.agent.events import (
     Rewound,
     TreeClosed,
 )
-from athlete.agent.jobs import Jobs
-from athlete.agent.registry import Registry
-from athlete.agent.skills import Skill
-from athlete.agent.state import State
-from athlete.errors import Declined
+from athlete.journal.state import State
 from athlete.models.base import Model
 from athlete.settings.language import say
 from athlete.settings.schema import Settings

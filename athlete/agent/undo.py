@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from athlete.agent import loop, timeline
-from athlete.agent.events import Ended, Event, Redone, Rewound, Undoing, Undone
+from athlete.agent import loop
 from athlete.agent.session import Session
 from athlete.errors import Declined
+from athlete.journal import timeline
+from athlete.journal.events import Ended, Event, Redone, Rewound, Undoing, Undone
 from athlete.settings.language import say, some
-from athlete.workspace import changes, snapshots
+from athlete.workspace import snapshots, watching
 from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import Edit, git, restoring, summary
 from athlete.workspace.snapshots.restoring import Choice, Plan
@@ -119,7 +120,7 @@ def _taken_before_a_crash(workspace: Workspace, events: Sequence[Event], plan: P
 def _carry_out(workspace: Workspace, plan: Plan) -> None:
     store = snapshots.of(workspace)
     try:
-        with changes.announced(workspace, plan.steps):
+        with watching.announced(workspace, plan.steps):
             restoring.carry_out(store, plan.steps.values())
     except OSError as error:
         halfway = isinstance(error, restoring.Halfway)

@@ -9,8 +9,8 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from athlete.agent.events import Check, FlowStarted, Rigor, Tagged
 from athlete.errors import AthleteError
+from athlete.journal.events import Check, FlowStarted, Rigor, Tagged
 
 
 class Attachment(Struct, frozen=True):

@@ -9,24 +9,26 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.events import Ended, Event, JobEnded
 from athlete.agent.memory import guest_name
 from athlete.agent.session import Agent, Session
-from athlete.host import commands, firing, inbox
-from athlete.host.audience import Audience
+from athlete.cluster import jobs
+from athlete.cluster.team import SpreadTeam
+from athlete.host import inbox
 from athlete.host.channel import Channel, Inbound, Limits, Service, decode_outbound
-from athlete.host.chores import Chores
-from athlete.host.delivery import Courier, spent_mark
-from athlete.host.presence import Presence
-from athlete.host.pruning import Pruner
+from athlete.host.commands import slash
+from athlete.host.delivery.courier import Courier, spent_mark
+from athlete.host.delivery.presence import Presence
+from athlete.host.delivery.recipient import Audience
+from athlete.host.keyed_tasks import Chores
 from athlete.host.runner import Runner
-from athlete.host.spread import SpreadTeam
+from athlete.host.schedules import trigger
+from athlete.host.sessions.pruning import Pruner
 from athlete.host.team import Team
+from athlete.journal.events import Ended, Event, JobEnded
 from athlete.plans.workers import Worker
 from athlete.settings.language import language, say
 from athlete.settings.secrets import redact
 from athlete.settings.sources import state_folder
-from athlete.store import jobs
 from athlete.store.store import TERMINAL, Intake, OutboxRow, SessionRow
 from athlete.text import printable
 from athlete.workspace.paths import GUESTS, Workspace
@@ -69,8 +71,8 @@ class Host:
         root = self.root_for(channel, message.user)
         row = await self.store.current_session(channel.name, message.user)
         if not row or (row.workspace != str(root) and row.status != "working"):
-            row = commands.new_session(channel.name, message.user, root)
-        row = await firing.addressee(self, row, message)
+            row = slash.new_session(channel.name, message.user, root)
+        row = await trigger.addressee(self, row, message)
         if row.status == "waiting" and any(map(_is_stuck_question, await self.store.undelivered(row.id))):
             message = msgspec.structs.replace(message, aside=True)
         await self.hand(row, channel, message, marks)
@@ -96,7 +98,7 @@ class Host:
             message, text=redact(printable(message.text)), context=redact(printable(message.context))
         )
         letter = inbox.Letter(channel.name, message, time.time(), await self.store.length(row.id))
-        if not as_text and (command := commands.find(letter)):
+        if not as_text and (command := slash.find(letter)):
             await session.catch_up()
             spoken = language.set(inbox.language_for(session, message))
             intake = await command(session)

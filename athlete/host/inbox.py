@@ -7,14 +7,15 @@ import msgspec
 from msgspec import structs
 
 from athlete.agent import prompt
-from athlete.agent.contract import checks_in
-from athlete.agent.events import Answered, Event, JobEnded, Received, SkillOpened, Tagged
+from athlete.agent.gate.contract import checks_in
 from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.errors import Declined
-from athlete.host import attachments, speech, zones
-from athlete.host.audience import name_of
 from athlete.host.channel import Channel, Inbound, button
+from athlete.host.delivery.recipient import name_of
+from athlete.host.intake import attachments, speech
+from athlete.host.schedules import timezones
+from athlete.journal.events import Answered, Event, JobEnded, Received, SkillOpened, Tagged
 from athlete.settings.language import language, language_of, say
 from athlete.store.store import SessionRow
 from athlete.text import printable
@@ -128,7 +129,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None, sto
         context = f"{message.context}\n{speech.SPOKEN}".strip() if heard.text != message.text else message.context
         message, collected = structs.replace(message, text=heard.text), heard.rest
         event = structs.replace(received(session, structs.replace(letter, message=message)), context=context)
-    sent = prompt.now(letter.at, await zones.known(session))
+    sent = prompt.now(letter.at, await timezones.known(session))
     event = structs.replace(event, sent=sent, checks=event.checks + checks_in(message.text))
     files = tuple(path for path, _ in collected if path)
     event = structs.replace(event, files=files, problems=tuple(printable(why) for _, why in collected if why))

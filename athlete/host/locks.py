@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from athlete.agent.session import Session
+from athlete.cluster import jobs
 from athlete.errors import Declined
 from athlete.settings.language import say
-from athlete.store import jobs
 
 POLL = 0.2  # seconds
 

@@ -9,17 +9,18 @@ from typing import Protocol
 import msgspec
 
 from athlete.agent import loop
-from athlete.agent.events import Crashed, Ended, JobEnded
 from athlete.agent.session import Session
 from athlete.errors import AthleteError, Declined
-from athlete.host import inbox, locks, undoing
+from athlete.host import inbox, locks
 from athlete.host.channel import Channel, Text
 from athlete.host.inbox import Letter, Stop, Told, Undo
+from athlete.host.sessions import latest_change
+from athlete.journal.events import Crashed, Ended, JobEnded
 from athlete.plans.scheduler import Scheduler, Team, dismissal
 from athlete.settings.language import language, say
 from athlete.store.database import StoreError
 from athlete.store.store import StalePosition
-from athlete.workspace import changes
+from athlete.workspace import watching
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,11 @@ class Workers(Team, Protocol):
 
 class Runner:
     def __init__(
-        self, session: Session, channels: Mapping[str, Channel], team: Workers, others: undoing.Opener | None = None
+        self,
+        session: Session,
+        channels: Mapping[str, Channel],
+        team: Workers,
+        others: latest_change.Opener | None = None,
     ) -> None:
         """`others` opens the chat's other sessions, which an undo may mean. A worker has no chat."""
         self.session, self.channels, self.team, self._others = session, channels, team, others
@@ -69,7 +74,7 @@ class Runner:
                 await self.team.release(self.session)
             finally:
                 await self.session.jobs.close()
-                await changes.let_go(self.session.workspace)
+                await watching.let_go(self.session.workspace)
 
     async def stir(self) -> None:
         """Have it look at its inbox: at once for a stop, else after its current step."""
@@ -140,7 +145,7 @@ class Runner:
                 await session.record(*first.events, taken=list(items)[:1])
             elif isinstance(first, Undo):
                 at_hand = list(items)[:1]
-                await undoing.carry_out(session, self._others, first, at_hand[0])
+                await latest_change.carry_out(session, self._others, first, at_hand[0])
             elif letters:
                 at_hand = inbox.joined(letters)[0]
                 await self._receive(letters)

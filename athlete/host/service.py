@@ -11,10 +11,12 @@ from urllib.parse import quote
 import platformdirs
 
 from athlete.errors import SettingsError
-from athlete.host import commands, firing, locks
+from athlete.host import locks
 from athlete.host.channel import ChannelError, Service, SignedOut
-from athlete.host.delivery import pauses
+from athlete.host.commands import slash
+from athlete.host.delivery.courier import pauses
 from athlete.host.host import ROUNDS, Host
+from athlete.host.schedules import trigger
 from athlete.settings.language import say
 from athlete.store import reserve
 
@@ -60,12 +62,12 @@ async def listen(host: Host, channel: Service, bot: str) -> NoReturn:
 
     async def announce() -> None:
         with contextlib.suppress(ChannelError):  # the bot works without its menu
-            await channel.announce(commands.menus())
+            await channel.announce(slash.menus())
 
     log.info("%s: started as %s in %s, for %d user(s)", channel.name, bot, host.project, len(channel.allowed))
     host.served.add(channel.name)
     reserve.take_on_ballast(host.state)
-    clock = firing.Clock(host)
+    clock = trigger.Clock(host)
     await first_to_end(
         repeat(channel.poll, 0),
         repeat(lambda: host.recover(channel), ROUNDS),

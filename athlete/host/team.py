@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping
 
 from msgspec import structs
 
-from athlete.agent import events as e
 from athlete.agent.session import Session
 from athlete.host import inbox
-from athlete.host.audience import Audience
 from athlete.host.channel import Limits
-from athlete.host.chores import Chores
+from athlete.host.delivery.recipient import Audience
+from athlete.host.keyed_tasks import Chores
 from athlete.host.runner import Runner
+from athlete.journal import events as e
 from athlete.models.base import Model
 from athlete.models.providers import connect
-from athlete.plans.flows.actors import actor
-from athlete.plans.outside import OutsideAgent, installation
+from athlete.plans.executors.outside import OutsideAgent, installation
+from athlete.plans.executors.steps import actor
 from athlete.plans.workers import Worker
 from athlete.store.store import TEAM, Intake, SessionRow
 from athlete.workspace import worktrees

@@ -31,8 +31,8 @@ from athlete.models.base import (
     decode_json,
 )
 from athlete.models.complaints import message_of, retry_after, status_of
+from athlete.net.clients import cause_of, client_for, failures
 from athlete.settings.language import say
-from athlete.settings.network import cause_of, client_for, failures
 from athlete.settings.schema import Settings
 
 log = logging.getLogger(__name__)

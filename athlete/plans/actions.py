@@ -2,9 +2,10 @@
 
 import contextlib
 
-from athlete.agent import answers, prompt
-from athlete.agent import events as e
-from athlete.agent.state import State
+from athlete.agent import prompt
+from athlete.agent.gate import answers
+from athlete.journal import events as e
+from athlete.journal.state import State
 
 PATIENCE = {"agent": 3, "prompt": 1}  # rounds of repair; the other kinds would only do the same again
 

@@ -5,12 +5,13 @@ import shlex
 
 from msgspec import structs
 
-from athlete.agent import approvals, checks
-from athlete.agent.events import Merging, Step, StepEnded, TreeClosed
-from athlete.agent.plan import owns
+from athlete.agent import approvals
+from athlete.agent.gate import checks
 from athlete.agent.session import Session
 from athlete.errors import ToolError
-from athlete.workspace import changes, worktrees
+from athlete.journal.events import Merging, Step, StepEnded, TreeClosed
+from athlete.journal.plan import owns
+from athlete.workspace import watching, worktrees
 from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import Edit
 from athlete.workspace.tree import ignoring
@@ -26,7 +27,7 @@ async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commi
         return await lead.record(_unmerged(lead, step, tree, ended, "it changed files that it does not own", strays))
     if edits:
         if tree not in crew.merging:  # a merge can be run again, but the state before it cannot be seen again
-            await lead.record(Merging(tree, await changes.snapshot(workspace, [edit.path for edit in edits])))
+            await lead.record(Merging(tree, await watching.snapshot(workspace, [edit.path for edit in edits])))
         joining = asyncio.create_task(asyncio.to_thread(_join, workspace, tree, edits))
         try:
             conflicts = await asyncio.shield(joining)
@@ -35,13 +36,13 @@ async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commi
         if conflicts:
             return await lead.record(_unmerged(lead, step, tree, ended, "these were changed here meanwhile", conflicts))
         news, committed = await _commit(lead, step, edits) if commit else ("", ())
-        merged = await changes.since(workspace, crew.merging[tree])
+        merged = await watching.since(workspace, crew.merging[tree])
         ended = structs.replace(ended, news=ended.news + news, edits=(*merged, *committed))
     return await lead.record(ended, TreeClosed(tree))
 
 
 def _join(workspace: Workspace, tree: str, edits: list[Edit]) -> list[str]:
-    with changes.announced(workspace, [edit.path for edit in edits]):
+    with watching.announced(workspace, [edit.path for edit in edits]):
         return worktrees.merge(workspace, tree, edits)
 
 

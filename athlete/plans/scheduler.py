@@ -7,17 +7,19 @@ from typing import Protocol
 
 from msgspec import structs
 
-from athlete.agent import checks, prompt, timeline
-from athlete.agent import events as e
+from athlete.agent import prompt
 from athlete.agent.blueprints import preview
+from athlete.agent.gate import checks
 from athlete.agent.questions import Unanswered, ask
 from athlete.agent.session import Session
 from athlete.errors import ToolError
+from athlete.journal import events as e
+from athlete.journal import timeline
 from athlete.plans import actions, merging
-from athlete.plans.flows import feeding
 from athlete.plans.workers import Worker, choose
+from athlete.plans.workflows import engine
 from athlete.settings.language import say
-from athlete.workspace import changes, worktrees
+from athlete.workspace import watching, worktrees
 from athlete.workspace.snapshots import Edit
 
 
@@ -64,7 +66,7 @@ class Scheduler:
             state.task.plan.steps or state.task.flowing or state.crew.mail[state.crew.relayed :]
         ):
             return False
-        for work in (self._relay, lambda: feeding.feed(self.lead), self._start, self._tend, self._verify):
+        for work in (self._relay, lambda: engine.feed(self.lead), self._start, self._tend, self._verify):
             try:
                 if await work():
                     return True
@@ -219,7 +221,7 @@ class Scheduler:
             )
         except ToolError:
             worth_keeping = (workspace.trees / run.tree).exists()
-        edits = await changes.since(workspace, crew.merging[run.tree]) if run.tree in crew.merging else ()
+        edits = await watching.since(workspace, crew.merging[run.tree]) if run.tree in crew.merging else ()
         news += f" What it did so far is kept in {workspace.trees / run.tree}." * bool(news and worth_keeping)
         return [structs.replace(ended, news=news, edits=edits), e.TreeClosed(run.tree, kept=worth_keeping)]
 

@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 import msgspec
 from msgspec import Struct, structs
 
-from athlete.agent.events import ANYONE, LEAD, Step
-from athlete.agent.plan import Plan
 from athlete.errors import SettingsError
+from athlete.journal.events import ANYONE, LEAD, Step
+from athlete.journal.plan import Plan
 from athlete.settings.language import say
 from athlete.settings.sources import user_file
 

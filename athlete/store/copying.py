@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 
 from athlete.errors import Declined
 from athlete.settings.language import say
-from athlete.store import passages, schema
+from athlete.store import memory_index, schema
 from athlete.store.database import Database, StoreError
 from athlete.store.sqlite import Sqlite
 
@@ -56,7 +56,7 @@ def _pour(old: Connection, new: Connection, target: Database) -> dict[str, int]:
     if any(new.scalar(select(func.count()).select_from(each)) for each in (schema.sessions, schema.passages)):
         raise Declined(say("database_not_empty", name=target.backend))
     counts = {}
-    for table in (*schema.metadata.tables.values(), passages.INDEX):  # sessions first, as the inbox refers to them
+    for table in (*schema.metadata.tables.values(), memory_index.INDEX):  # sessions first, as the inbox refers to them
         counts[table.name] = 0
         for rows in old.execute(select(table)).mappings().partitions(BATCH):
             new.execute(table.insert(), [dict(row) for row in rows])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from sqlalchemy import Connection, select
 
-from athlete.store import passages
+from athlete.store import memory_index
 from athlete.store.schema import journal, sessions
 from athlete.store.store import SessionRow, Store
 
@@ -22,12 +22,12 @@ async def rewrite(store: Store, row: SessionRow, events: Mapping[int, bytes], er
             db.execute(journal.update().filter_by(session=row.id, position=position).values(event=event))
         count = sessions.c.erasures + 1
         db.execute(sessions.update().filter_by(id=row.id).values(title=erase(row.title), erasures=count))
-        passages.reword(db, row.id, erase)
+        memory_index.reword(db, row.id, erase)
 
     await store.run(work)
 
 
 async def leave_no_trace(store: Store) -> None:
     """Make the database's files drop what was erased or deleted."""
-    await store.run(passages.purge)
+    await store.run(memory_index.purge)
     await store.run(store.backend.empty_log)

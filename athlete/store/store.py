@@ -10,9 +10,9 @@ from sqlalchemy.exc import IntegrityError
 
 from athlete.errors import AthleteError
 from athlete.settings.language import say
-from athlete.store import passages
+from athlete.store import memory_index
 from athlete.store.database import Database, transaction
-from athlete.store.passages import Passage
+from athlete.store.memory_index import Passage
 from athlete.store.schema import changes, inbox, journal, marks, outbox, seen, sessions
 from athlete.store.statements import Statement
 
@@ -163,7 +163,7 @@ class Store(Database):
                 _mark(db, lead.channel, {_LEFT + lead.chat: latest[1]})
         for column in (journal.c.session, changes.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
             db.execute(column.table.delete().where(column.in_(family)))
-        passages.unindex(db, family)
+        memory_index.unindex(db, family)
 
     @transaction
     def sessions_with_work(self, db: Connection, channel: str) -> list[SessionRow]:
@@ -219,7 +219,7 @@ class Store(Database):
             for each in taken:
                 _TAKE(db, taken=each)
             _queue(db, session, replies)
-            passages.write(db, recallable)
+            memory_index.write(db, recallable)
             for name, more in (counts or {}).items():
                 _count(db, session.channel, name, more)
             if onward:
@@ -233,15 +233,15 @@ class Store(Database):
                 raise
 
     async def memories(self, user: str) -> list[Passage]:
-        return [Passage(*row) for row in await self.look(passages.MEMORIES, user=user)]
+        return [Passage(*row) for row in await self.look(memory_index.MEMORIES, user=user)]
 
     @transaction
     def write_passages(self, db: Connection, written: Sequence[Passage]) -> None:
-        passages.write(db, written)
+        memory_index.write(db, written)
 
     @transaction
     def search(self, db: Connection, user: str, sought: Sequence[str], most: int) -> list[Passage]:
-        return passages.search(db, user, sought, most)
+        return memory_index.search(db, user, sought, most)
 
     @transaction
     def put(self, db: Connection, session: str, body: bytes) -> None:
@@ -311,7 +311,7 @@ def take_in(db: Connection, intake: Intake) -> None:
     for session, body in intake.inbox:
         _PUT(db, session=session, body=body)
     _queue(db, intake.session, intake.replies)
-    passages.write(db, intake.memories)
+    memory_index.write(db, intake.memories)
 
 
 def _extend(db: Connection, session: SessionRow, position: int, events: Sequence[bytes]) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from athlete.settings.language import say, some
-from athlete.workspace import planted, snapshots
+from athlete.workspace import snapshots
+from athlete.workspace.commands import hook_guard
 from athlete.workspace.limits import Access
 from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import Edit, Snapshot
@@ -53,7 +54,7 @@ def put_back(workspace: Workspace, edits: list[Edit], approved: bool) -> Change:
     due = [e for e in filter(is_barred, files.values()) if e.before or not _stays(e)]
     restored = [edit.path for edit in due if restore(edit)]
     rest = {path: files[path] for path in sorted(files.keys() - set(restored)) if files[path].after}
-    disarmed = planted.disarm(workspace.root, rest, lambda name: copies.read(rest[name].before))
+    disarmed = hook_guard.disarm(workspace.root, rest, lambda name: copies.read(rest[name].before))
     renamed = [name for name in disarmed if not (workspace.root / name).exists() and not rest[name].before]
     for name in set(disarmed).difference(renamed):  # a changed hook, or git's settings
         if rest[name].before:
@@ -66,11 +67,11 @@ def put_back(workspace: Workspace, edits: list[Edit], approved: bool) -> Change:
 
 
 def _stays(edit: Edit) -> bool:
-    return unkept(edit.after) or bool(planted.SENSITIVE.fullmatch(edit.path))
+    return unkept(edit.after) or bool(hook_guard.SENSITIVE.fullmatch(edit.path))
 
 
 def _notices(restored: list[str], renamed: list[str], folder: Path) -> Iterable[str]:
     if restored:
         yield say("put_back" if folder.exists() else "brought_back", files=some(restored, 10, ", "), folder=folder)
     if renamed:
-        yield say("set_aside", files=some(renamed, 10, ", "), suffix=planted.SUFFIX)
+        yield say("set_aside", files=some(renamed, 10, ", "), suffix=hook_guard.SUFFIX)

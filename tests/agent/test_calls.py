@@ -8,8 +8,8 @@ import pytest
 
 from athlete import app
 from athlete.agent import skills
-from athlete.agent.events import Check
 from athlete.agent.registry import Context, Effect, tool
+from athlete.journal.events import Check
 from tests.standins.model import KEY, call
 
 

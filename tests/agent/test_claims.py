@@ -1,6 +1,6 @@
 import pytest
 
-from athlete.agent.claims import DOCUMENTS, OTHERS, claims
+from athlete.agent.gate.claims import DOCUMENTS, OTHERS, claims
 
 
 def unmet(reply, *files):

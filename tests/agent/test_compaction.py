@@ -2,7 +2,7 @@ import errno
 import re
 from pathlib import Path
 
-from athlete.agent.events import Check
+from athlete.journal.events import Check
 from athlete.workspace.paths import Workspace
 from tests.standins.model import call, delta, refusal, stream
 

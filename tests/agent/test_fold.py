@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete import app
-from athlete.agent import compaction, events
-from athlete.agent import events as e
+from athlete.agent.context import compaction
 from athlete.agent.loop import _with_unique_ids
-from athlete.agent.state import State
 from athlete.errors import Declined
+from athlete.journal import events
+from athlete.journal import events as e
+from athlete.journal.state import State
 from athlete.models.base import Call, Reply, Request, Result, Usage
 from athlete.models.providers import connect
 from athlete.settings import sources

@@ -2,7 +2,7 @@
 
 import pytest
 
-from athlete.agent.events import Check
+from athlete.journal.events import Check
 from tests import samples
 from tests.standins.model import call
 

@@ -6,8 +6,8 @@ import re
 import pytest
 from aiohttp import web
 
-from athlete.agent.events import Check
-from athlete.cli.report import exit_status, summary
+from athlete.fronts.cli.report import exit_status, summary
+from athlete.journal.events import Check
 from athlete.settings.schema import Settings
 from athlete_tools.browser.program import find
 from tests.standins.model import call, refusal

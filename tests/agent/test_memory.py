@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete import app
-from athlete.agent.events import Learned
 from athlete.agent.memory import OWNER
+from athlete.fronts.terminal import Terminal
+from athlete.journal.events import Learned
 from athlete.settings import sources
-from athlete.store import passages, terms
+from athlete.store import memory_index, terms
+from athlete.store.memory_index import Passage
 from athlete.store.opening import open_store
-from athlete.store.passages import Passage
 from athlete.store.store import SessionRow, StalePosition
-from athlete_channels.terminal import Terminal
 from tests.standins.model import call, refusal
 
 TEA = call("remember", text="Drinks oolong, 不喝咖啡")
@@ -126,9 +126,9 @@ def test_any_text_is_found_by_its_chinese_words_and_no_query_is_an_error(store):
     @given(st.text(), st.text("预算表茶", min_size=1, max_size=4), st.text())
     def holds(before, word, after):
         def work(db):
-            passages.write(db, [Passage(OWNER, "request", f"{before}的{word}的{after}", "s")])
-            found = [len(passages.search(db, OWNER, terms.sought(each), 1)) for each in (word, f"{before} {word}")]
-            passages.unindex(db, ["s"])
+            memory_index.write(db, [Passage(OWNER, "request", f"{before}的{word}的{after}", "s")])
+            found = [len(memory_index.search(db, OWNER, terms.sought(each), 1)) for each in (word, f"{before} {word}")]
+            memory_index.unindex(db, ["s"])
             return found
 
         assert store._transact(work) == [1, 1]

@@ -4,7 +4,7 @@ import importlib.util
 
 import pytest
 
-from athlete.cli.demo import samples, script, site
+from athlete.fronts.cli.demo import samples, script, site
 from athlete.settings.schema import Settings
 from athlete_tools.browser.program import find
 from tests.samples import words_of

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from athlete_channels.terminal.drawing import Markdown, draw
+from athlete.fronts.terminal.drawing import Markdown, draw
 from tests.standins.model import KEY, call, delta, stream
 from tests.standins.server import until
 from tests.standins.terminal import Window

@@ -12,7 +12,7 @@ from aiohttp import web
 
 from athlete import app
 from athlete.errors import AthleteError
-from athlete.host import delivery
+from athlete.host.delivery import courier
 from athlete.host.service import first_to_end
 from athlete.settings import sources
 from athlete_channels.weixin import login, media
@@ -248,7 +248,7 @@ async def test_text_that_was_cut_inside_an_emoji_does_not_jam_the_poll(serve, we
 
 
 async def test_a_cdn_that_keeps_failing_costs_the_file_but_not_the_answer(weixin, model, project, monkeypatch):
-    monkeypatch.setattr(delivery, "pauses", lambda: itertools.repeat(0))
+    monkeypatch.setattr(courier, "pauses", lambda: itertools.repeat(0))
     (project / "a.txt").write_text("x")
     model.script(call("send_file", path="a.txt"), "很长的回答。" * 4000 + "The end.", "Welcome.")
     weixin.cdn_down = True
@@ -262,7 +262,7 @@ async def test_a_cdn_that_keeps_failing_costs_the_file_but_not_the_answer(weixin
     settings = sources.load(project, {})
     await first_to_end(app.serve(settings, project, [Weixin(settings)]), converse())
     assert weixin.shown("a.txt could not be sent")
-    assert weixin.calls.count("/c2c/upload") == 2 * delivery.MOST_SNAGS
+    assert weixin.calls.count("/c2c/upload") == 2 * courier.MOST_SNAGS
 
 
 async def test_an_answer_that_just_fits_the_last_send_stays_text(serve, weixin, model, project):
@@ -307,7 +307,7 @@ async def test_a_message_written_before_a_held_question_was_seen_does_not_answer
 
 
 async def test_a_message_that_fails_with_an_unknown_code_does_not_block_the_chat(weixin, model, project, monkeypatch):
-    monkeypatch.setattr(delivery, "pauses", lambda: itertools.repeat(0))
+    monkeypatch.setattr(courier, "pauses", lambda: itertools.repeat(0))
     model.script("Cursed.", "Welcome.")
     send, tries = weixin.sendmessage, []
 
@@ -325,4 +325,4 @@ async def test_a_message_that_fails_with_an_unknown_code_does_not_block_the_chat
 
     weixin.sendmessage, settings = sendmessage, sources.load(project, {})
     await first_to_end(app.serve(settings, project, [Weixin(settings)]), converse())
-    assert len(tries) == delivery.MOST_SNAGS
+    assert len(tries) == courier.MOST_SNAGS

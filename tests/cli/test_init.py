@@ -9,7 +9,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from athlete.cli.offers import Offer, local_url, with_models
+from athlete.fronts.cli.model_discovery import Offer, local_url, with_models
 from athlete.settings import sources
 from athlete.settings.presets import PRESETS
 from tests.standins.model import KEY, Model

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from athlete import app
-from athlete.agent import events as e
-from athlete.cli import root
-from athlete.host.ledger import literal
+from athlete.fronts.cli import root
+from athlete.host.sessions.ledger import literal
+from athlete.journal import events as e
 from athlete.settings import sources
 from athlete.store.opening import open_store
 from athlete.store.store import Intake, SessionRow

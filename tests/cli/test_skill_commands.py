@@ -10,9 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 from athlete.agent import skills
-from athlete.cli import root
-from athlete.cli.skills import bundles, shelf
 from athlete.errors import Declined
+from athlete.fronts.cli import root
+from athlete.fronts.cli.skills import bundles, shelf
 
 
 def make(folder, body="First.", front=""):

@@ -16,10 +16,10 @@ from msgspec import structs
 from msgspec.json import encode
 from playwright.async_api import async_playwright, expect
 
-from athlete.agent.events import JobEnded, JobStarted
-from athlete.dashboard import figures, rendering
-from athlete.dashboard.server import open_dashboard
+from athlete.fronts.web import figures, rendering
+from athlete.fronts.web.server import open_dashboard
 from athlete.host.channel import Text
+from athlete.journal.events import JobEnded, JobStarted
 from athlete.settings import sources
 from athlete.settings.language import catalogue
 from athlete.store import schedules

@@ -8,8 +8,9 @@ import time
 import pytest
 
 from athlete import app
-from athlete.host import firing, service
+from athlete.host import service
 from athlete.host.channel import Attachment, Held, Inbound, Limits, Service
+from athlete.host.schedules import trigger
 from athlete.settings import sources
 from athlete.store import schedules
 from tests.standins.model import call
@@ -109,7 +110,7 @@ async def test_messages_count_after_a_stop_and_a_clock_that_steps_back(serving, 
 async def test_a_clock_that_is_a_year_ahead_for_a_while_puts_no_schedule_to_sleep(
     serving, model, set_clock, monkeypatch, believed
 ):
-    monkeypatch.setattr(firing, "DOUBT", 0 if believed else 600)
+    monkeypatch.setattr(trigger, "DOUBT", 0 if believed else 600)
     model.script(call("schedule", prompt="Tea", cron="0 9 * * *", reminder=True), "Set.")
     async with serving(line := Line("a")) as host:
         line.say("Remind me.")
@@ -130,8 +131,8 @@ async def test_a_schedule_that_has_fired_does_not_fire_again_when_the_clock_goes
         line.say("Remind me.")
         await line.sees("Set.")
         (made,) = await schedules.live(host.store, None)
-        await firing.fire_due(host, line, made.due)
-        await firing.wake_sleepers(host, made.due - 3600)
+        await trigger.fire_due(host, line, made.due)
+        await trigger.wake_sleepers(host, made.due - 3600)
         assert [each.due for each in await schedules.live(host.store, None)] == [made.due + DAY]
 
 

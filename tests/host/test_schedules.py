@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 from athlete import app
 from athlete.agent.registry import Context
-from athlete.api import Athlete
-from athlete.host import commands, schedules, timing
+from athlete.fronts.python import Athlete
 from athlete.host.channel import Channel, ChannelError, Inbound, Limits
-from athlete.host.firing import fire_due
+from athlete.host.commands import slash
+from athlete.host.schedules import cron, tools
+from athlete.host.schedules.trigger import fire_due
 from athlete.settings import sources
 from athlete.store import schedules as stored
 from tests.conftest import working
@@ -84,12 +85,12 @@ def opened(database, model, project):
 )
 def test_a_daily_time_comes_once_on_the_days_that_the_clocks_change(after, expected):
     after, expected = (datetime.fromisoformat(each).timestamp() for each in (after, expected))
-    assert timing.following("30 2 * * *", BERLIN, after) == expected
+    assert cron.following("30 2 * * *", BERLIN, after) == expected
 
 
 @given(st.floats(1.8e9, 2e9), st.sampled_from(["Europe/Berlin", "Australia/Lord_Howe", "UTC"]), st.integers(0, 23))
 def test_a_daily_time_is_always_ahead_and_within_a_day_or_so(after, zone, hour):
-    assert 0 < timing.following(f"15 {hour} * * *", ZoneInfo(zone), after) - after <= DAY + 3600
+    assert 0 < cron.following(f"15 {hour} * * *", ZoneInfo(zone), after) - after <= DAY + 3600
 
 
 async def test_bad_times_are_errors_that_make_nothing(use):
@@ -139,7 +140,7 @@ async def test_a_call_that_runs_again_after_a_crash_makes_no_second_schedule(ope
     async with opened() as room:
         context = Context(await room.say("Hello."), "call_1")
         for _ in range(2):
-            await schedules.schedule.run(context, {"prompt": "Tea", "at": "PT1M", "reminder": True})
+            await tools.schedule.run(context, {"prompt": "Tea", "at": "PT1M", "reminder": True})
             await room.fire(time.time() + DAY)
     assert len(room.shown("Tea")) == 1
 
@@ -178,7 +179,7 @@ async def test_a_run_gets_its_answer_after_a_failed_send_but_not_once_it_is_arch
         if archived:
             await room.host.store.set_archived(run.id, True)
         else:
-            await room.host.store.queue(run, *commands.reply(run, "Unsendable").replies)
+            await room.host.store.queue(run, *slash.reply(run, "Unsendable").replies)
             await room.host.flush(run)
         await room.say("Soup")
         assert (await room.host.settle(run)).row.status == ("waiting" if archived else "done")
@@ -252,7 +253,7 @@ class TestOnWeChat:
 
 
 async def test_a_user_can_have_only_so_many(use):
-    results = await use([call("schedule", prompt="Tea", at="PT1H")] * (schedules.MOST + 1))
+    results = await use([call("schedule", prompt="Tea", at="PT1H")] * (tools.MOST + 1))
     assert sum("the limit" in each for each in results) == 1
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from athlete.host.splitting import split
+from athlete.host.delivery.splitting import split
 
 PIECES = [
     "word ",

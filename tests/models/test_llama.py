@@ -16,14 +16,14 @@ import aiohttp
 import pytest
 
 from athlete import app
-from athlete.agent.events import Finished, Overflowed, Replied
-from athlete.host.commands import new_session
+from athlete.fronts.terminal import Terminal
+from athlete.host.commands.slash import new_session
 from athlete.host.service import first_to_end
+from athlete.journal.events import Finished, Overflowed, Replied
 from athlete.models.base import Overflow
 from athlete.models.wire import Wire
 from athlete.settings import sources
 from athlete.settings.language import say
-from athlete_channels.terminal import Terminal
 
 NEEDED = ("LLAMA_SERVER", "LLAMA_MODEL", "LLAMA_TEMPLATE")
 CONTEXT = 4096

@@ -4,12 +4,12 @@ import asyncio
 import threading
 
 from athlete import app
-from athlete.agent.events import Step
-from athlete.agent.plan import Plan, overlap
-from athlete.host.commands import new_session
+from athlete.fronts.terminal import Terminal
+from athlete.host.commands.slash import new_session
+from athlete.journal.events import Step
+from athlete.journal.plan import Plan, overlap
 from athlete.settings import sources
 from athlete.workspace import worktrees
-from athlete_channels.terminal import Terminal
 from tests.plans.script import cast, files, of_lead, opening, plan, step, write
 from tests.standins.model import call
 from tests.standins.server import until

@@ -6,19 +6,17 @@ import time
 
 import pytest
 
-from athlete.agent import events as e
-from athlete.agent.flow import Progress
-from athlete.agent.state import State
 from athlete.errors import BadRequest, ToolError
 from athlete.host import inbox
-from athlete.plans.flows import feeding, parsing, templates
-from athlete.plans.flows import files as flow_files
+from athlete.journal import events as e
+from athlete.journal.state import State
+from athlete.journal.workflow import Progress
 from athlete.plans.scheduler import Scheduler
+from athlete.plans.workflows import engine, parsing, templates
+from athlete.plans.workflows import files as flow_files
 from tests.plans.script import files, plan, write
-from tests.plans.test_flows import OWN, by_opening, define  # noqa: F401
+from tests.plans.test_flows import OWN, by_opening
 from tests.standins.server import until
-
-# ruff: noqa: F811
 
 
 @pytest.mark.parametrize(
@@ -155,7 +153,7 @@ async def test_a_plan_of_the_leads_does_not_keep_a_workflow_open(run, define):
         session.state.apply(event)
     recorded = []
     session.record = lambda *events: asyncio.sleep(0, recorded.extend(events))
-    assert (await feeding.feed(session), recorded) == (True, [e.FlowEnded({}, "Yes.")])
+    assert (await engine.feed(session), recorded) == (True, [e.FlowEnded({}, "Yes.")])
 
 
 async def test_a_step_whose_merge_clashed_can_be_tried_again(athlete, model, define, project):

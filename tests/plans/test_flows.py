@@ -3,29 +3,16 @@
 import json
 import shlex
 import subprocess
-import textwrap
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete.errors import BadRequest
-from athlete.plans.flows import parsing, templates
+from athlete.plans.workflows import parsing, templates
 from tests.plans.script import files, opening, plan, write
 from tests.standins.model import call
 from tests.standins.server import until
-
-
-@pytest.fixture
-def define(project):
-    (folder := project / "skills/mine").mkdir(parents=True)
-    (folder / "SKILL.md").write_text("---\nname: mine\ndescription: Mine.\n---\n")
-
-    def define(text, name="test"):
-        (folder / f"{name}.flow.yaml").write_text(textwrap.dedent(text))
-        return folder
-
-    return define
 
 
 def by_opening(**scripts):

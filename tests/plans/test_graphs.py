@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from athlete.agent import events as e
-from athlete.agent.plan import Plan, overlap, owns
+from athlete.journal import events as e
+from athlete.journal.plan import Plan, overlap, owns
 from athlete.plans.workers import Worker, choose
 from tests.host.test_crashes import PowerCut, serving
 from tests.plans.script import cast, files, plan, step

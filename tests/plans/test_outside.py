@@ -9,7 +9,7 @@ import psutil
 import pytest
 from aiohttp import web
 
-from athlete.plans.outside import OutsideAgent
+from athlete.plans.executors.outside import OutsideAgent
 from athlete.plans.workers import PRESETS, Worker
 from athlete.settings import sources
 from tests.plans.script import cast, files, of_lead, plan, step

@@ -7,7 +7,8 @@ import keyring.backends.fail
 import pytest
 
 from athlete.errors import SettingsError
-from athlete.settings import network, sources
+from athlete.net import clients
+from athlete.settings import sources
 from athlete.settings.language import catalogue
 from athlete.settings.presets import PRESETS
 from athlete.settings.schema import Provider, variable
@@ -56,7 +57,7 @@ def test_the_usual_proxy_variables_count_but_not_for_this_machine(home, monkeypa
     monkeypatch.setenv("https_proxy", "proxy.test:3128")
     monkeypatch.setenv("NO_PROXY", "inner.test")
     urls = ("https://a.test", "http://a.test", "https://x.inner.test", "http://localhost:8080")
-    assert list(map(network.proxy_for, urls)) == ["http://proxy.test:3128", "socks5://proxy.test:1080", None, None]
+    assert list(map(clients.proxy_for, urls)) == ["http://proxy.test:3128", "socks5://proxy.test:1080", None, None]
 
 
 def test_every_message_has_both_languages_with_the_same_blanks():

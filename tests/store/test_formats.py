@@ -12,9 +12,9 @@ import msgspec
 import pytest
 
 from athlete import app
-from athlete.agent import events
 from athlete.host import inbox
 from athlete.host.channel import Outbound, decode_outbound
+from athlete.journal import events
 from athlete.settings import sources
 from athlete.store import copying, schedules
 from athlete.store.opening import open_store, sqlite_file

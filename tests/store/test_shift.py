@@ -5,12 +5,12 @@ import os
 
 import pytest
 
+from athlete.cluster import jobs
 from athlete.settings import sources
-from athlete.store import jobs
 from athlete.store.opening import open_store
 from tests.standins.server import until
 
-shift = pytest.importorskip("athlete.store.shift")
+shift = pytest.importorskip("athlete.cluster.consumer")
 
 
 async def test_many_workers_that_find_the_same_stalled_jobs_retry_each_once(postgres, project, monkeypatch):

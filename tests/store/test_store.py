@@ -9,8 +9,8 @@ from msgspec.structs import asdict, replace
 
 from athlete.settings import sources
 from athlete.store.database import StoreError
+from athlete.store.memory_index import Passage
 from athlete.store.opening import open_store
-from athlete.store.passages import Passage
 from athlete.store.schedules import open_runs
 from athlete.store.schema import metadata, sessions
 from athlete.store.sqlite import Sqlite

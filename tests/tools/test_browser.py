@@ -13,7 +13,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from athlete.agent.events import Check
+from athlete.journal.events import Check
 from athlete.settings.language import say
 from athlete_tools.browser import log, pool, program, proxy
 from athlete_tools.web.addresses import Reach

@@ -11,12 +11,12 @@ import pytest
 from athlete import app
 from athlete.agent import undo
 from athlete.errors import Declined
-from athlete.host import undoing
-from athlete.host.commands import new_session
+from athlete.fronts.terminal import Terminal
+from athlete.host.commands.slash import new_session
+from athlete.host.sessions import latest_change
 from athlete.settings import sources
-from athlete.store.changes import Scope
-from athlete.workspace import changes
-from athlete_channels.terminal import Terminal
+from athlete.store.change_index import Scope
+from athlete.workspace import watching
 from tests.plans.script import opening
 from tests.standins.server import until
 from tests.undo.trees import command, history, sh, signed, tree
@@ -94,14 +94,16 @@ class World:
     async def crash(self):
         row, _ = await self.pausing()
         with pytest.MonkeyPatch.context() as dead:  # a process that dies does nothing on its way out
-            dead.setattr(changes.Watch, "_end", lambda watch, stopped: (watch._leases.release(), watch._entry.close()))
+            dead.setattr(watching.Watch, "_end", lambda watch, stopped: (watch._leases.release(), watch._entry.close()))
             await self.host._runners.cancel()
         await self.user()
         await self.finish(row)
 
     async def take_back(self, redo, choice):
         """False if there was nothing to take back, or the user was asked."""
-        if session := await undoing.latest(self.host.store, self.host.session, Scope(str(self.project)), redo=redo):
+        if session := await latest_change.latest(
+            self.host.store, self.host.session, Scope(str(self.project)), redo=redo
+        ):
             with contextlib.suppress(Declined):
                 await (undo.redo if redo else undo.undo)(session, choice)
                 return True

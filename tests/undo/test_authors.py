@@ -6,12 +6,12 @@ import time
 import pytest
 
 from athlete import app
+from athlete.fronts.terminal import Terminal
 from athlete.host.channel import Attachment
-from athlete.host.commands import new_session
-from athlete.host.firing import fire_due
+from athlete.host.commands.slash import new_session
+from athlete.host.schedules.trigger import fire_due
 from athlete.settings import sources
 from athlete.store import schedules
-from athlete_channels.terminal import Terminal
 from tests.standins.model import call
 from tests.standins.server import until
 from tests.undo.trees import command, each_its_own, sh, tree, write

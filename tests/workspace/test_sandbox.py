@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 from athlete.errors import ToolError
 from athlete.settings import sources
-from athlete.workspace import processes, sandbox
+from athlete.workspace import sandbox
+from athlete.workspace.commands import processes
 from athlete.workspace.limits import Access, access
 from athlete.workspace.paths import save
 from athlete.workspace.sandbox import landlock, probe, seatbelt
@@ -27,7 +28,8 @@ from tests.standins.server import until
 AS_NOBODY = ["unshare", "--user", "--map-user=65534", "--map-group=65534"]
 ATHLETE = """
 import asyncio, os, pathlib, sys
-from athlete.workspace import paths, processes
+from athlete.workspace import paths
+from athlete.workspace.commands import processes
 root, state, backend, command = sys.argv[1:]
 workspace = paths.Workspace(pathlib.Path(root), pathlib.Path(state), "s", sandbox=backend)
 print(asyncio.run(processes.run(workspace, command.replace("ATHLETE_PID", str(os.getpid())), 60)).output, end="")

@@ -11,9 +11,9 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from athlete.workspace import processes, shells
+from athlete.workspace.commands import processes, shells
+from athlete.workspace.commands.prewarm import MOST, Spare
 from athlete.workspace.paths import save
-from athlete.workspace.spare import MOST, Spare
 from tests.standins.model import call
 from tests.standins.server import until
 

@@ -3,10 +3,10 @@
 import secrets
 from typing import Any
 
-from athlete.agent.events import ANYONE, Step, StepAdded
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import BadRequest, ToolError
-from athlete.plans.flows import feeding, files
+from athlete.journal.events import ANYONE, Step, StepAdded
+from athlete.plans.workflows import engine, files
 
 
 @tool(Effect.READ, skill="workflows", lead_only=True, delegates=True)
@@ -14,7 +14,7 @@ def run_flow(ctx: Context, name: str, inputs: dict[str, Any] | None = None) -> s
     """Run a workflow to its end, and get its outputs."""
     skills = ctx.session.agent.skills.values()
     try:
-        action = feeding.of_flow(ctx.session, files.find(name, skills), inputs or {})
+        action = engine.of_flow(ctx.session, files.find(name, skills), inputs or {})
     except BadRequest as error:
         raise ToolError("\n".join([str(error), *map(": ".join, files.catalogue(skills).items())])) from None
     ctx.events.append(

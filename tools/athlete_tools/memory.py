@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from datetime import date
 
-from athlete.agent.events import Learned, Remembered
 from athlete.agent.memory import LONGEST, user_of, worded
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import BadRequest, ToolError
+from athlete.journal.events import Learned, Remembered
 from athlete.store import terms
-from athlete.store.passages import Passage
+from athlete.store.memory_index import Passage
 
 MOST_HITS, MOST_TERMS = 8, 40
 

@@ -5,12 +5,12 @@ import copy
 from msgspec import structs
 
 from athlete.agent.blueprints import guard_scope
-from athlete.agent.events import LEAD, Asked, Item, Planned, SkillOpened, Step, Withdrawn
-from athlete.agent.plan import validate
 from athlete.agent.prompt import USER_ANSWERED
 from athlete.agent.questions import ask
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
+from athlete.journal.events import LEAD, Asked, Item, Planned, SkillOpened, Step, Withdrawn
+from athlete.journal.plan import validate
 
 MOST_OPTIONS = 10
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from athlete.agent.events import JobStarted, Passed
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
+from athlete.journal.events import JobStarted, Passed
 
 MOST_JOBS = 8
 

@@ -4,9 +4,9 @@ import asyncio
 import re
 import secrets
 
-from athlete.agent import events as e
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
+from athlete.journal import events as e
 from athlete.workspace import snapshots, worktrees
 from athlete.workspace.snapshots import Edit
 from athlete.workspace.snapshots.versions import same

@@ -15,16 +15,7 @@ from athlete.settings.language import say
 from athlete.workspace.paths import save
 from athlete.workspace.sandbox.base import program
 from athlete.workspace.snapshots.copies import Copies
-from athlete.workspace.snapshots.versions import (
-    ABSENT,
-    GIT_FILE,
-    INLINE,
-    Edit,
-    Version,
-    path_of,
-    same,
-    stored_name,
-)
+from athlete.workspace.snapshots.versions import ABSENT, GIT_FILE, INLINE, Edit, Version, path_of, same, stored_name
 
 PACKED = "packed-refs"
 BRANCHES, REMOTES, STASH = "refs/heads/", "refs/remotes/", "refs/stash"

@@ -25,17 +25,7 @@ from telegram import (
 )
 
 from athlete.errors import SettingsError
-from athlete.host.channel import (
-    Attachment,
-    ChannelError,
-    File,
-    Limits,
-    Outage,
-    Outbound,
-    Progress,
-    Service,
-    SignedOut,
-)
+from athlete.host.channel import Attachment, ChannelError, File, Limits, Outage, Outbound, Progress, Service, SignedOut
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact

@@ -9,7 +9,7 @@ import aiohttp
 from telegram import error
 from telegram.request import BaseRequest, RequestData
 
-from athlete.settings.network import cause_of, client_for, failures
+from athlete.net.clients import cause_of, client_for, failures
 
 URL_ENCODED = "application/x-www-form-urlencoded"
 SILENCE = 65  # seconds; longer than a poll

@@ -14,8 +14,8 @@ from yarl import URL
 from athlete import __version__
 from athlete.host.channel import ChannelError, Held, Outage, SignedOut, Snag
 from athlete.models.base import Json
+from athlete.net.clients import cause_of, client_for, failures
 from athlete.settings.language import say
-from athlete.settings.network import cause_of, client_for, failures
 from athlete.settings.schema import Settings
 
 STALE, CLOSED = -14, -2

@@ -12,7 +12,7 @@ from python_socks import ProxyError
 from python_socks.async_.asyncio import Proxy as Socks
 
 from athlete.errors import ToolError
-from athlete.settings.network import cause_of, proxy_for
+from athlete.net.clients import cause_of, proxy_for
 from athlete_tools.browser.files import Files
 from athlete_tools.browser.program import NOWHERE
 from athlete_tools.web.addresses import Reach

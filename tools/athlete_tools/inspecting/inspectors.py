@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from athlete.agent.events import Check
 from athlete.agent.session import Session
+from athlete.journal.events import Check
 from athlete_tools import documents, worker
 from athlete_tools.browser import check as pages
 from athlete_tools.inspecting.syntax import CODE, PARSERS

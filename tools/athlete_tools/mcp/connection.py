@@ -14,10 +14,10 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CONNECTION_CLOSED, INTERNAL_ERROR, REQUEST_TIMEOUT, CallToolResult, Tool
 
 from athlete.errors import ToolError
+from athlete.net.clients import cause_of, is_loopback
 from athlete.settings.language import say
-from athlete.settings.network import cause_of, is_loopback
+from athlete.workspace.commands.shells import SHELL
 from athlete.workspace.sandbox.environment import PASSED_ON
-from athlete.workspace.shells import SHELL
 from athlete_tools.mcp import errorlog
 from athlete_tools.mcp.config import Entry, unloggable
 from athlete_tools.web.marks import as_data

@@ -12,7 +12,7 @@ from yarl import URL
 
 from athlete.errors import ToolError
 from athlete.models.base import Json
-from athlete.settings.network import cause_of, client_for, failures
+from athlete.net.clients import cause_of, client_for, failures
 from athlete.settings.schema import Settings
 from athlete.workspace.paths import digest, save
 

@@ -6,8 +6,8 @@ import msgspec
 
 from athlete.errors import ToolError
 from athlete.models.complaints import message_of
+from athlete.net.clients import cause_of, client_for, failures
 from athlete.settings.language import say
-from athlete.settings.network import cause_of, client_for, failures
 from athlete.settings.schema import Settings
 
 LARGEST = 25 << 20  # OpenAI's limit

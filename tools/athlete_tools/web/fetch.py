@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
 from athlete.errors import ToolError
-from athlete.settings.network import cause_of, client_for, failures, proxy_for
+from athlete.net.clients import cause_of, client_for, failures, proxy_for
 from athlete_tools.web.addresses import Reach
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from athlete.errors import ToolError
-from athlete.settings.network import proxy_for
+from athlete.net.clients import proxy_for
 from athlete_tools import worker
 from athlete_tools.web.addresses import Reach
 from athlete_tools.web.fetch import Fetched, fetch, parse

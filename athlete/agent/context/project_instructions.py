@@ -1,0 +1,109 @@
+"""A project's AGENTS.md files, and when the model gets each."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from athlete.agent.context import compaction
+from athlete.agent.session import Session
+from athlete.errors import ToolError
+from athlete.journal.events import Event, Guided, SkillOpened
+from athlete.settings.language import say
+from athlete.text import open_text, printable
+from athlete.workspace.paths import ATTACHMENTS, Workspace
+from athlete.workspace.snapshots import Edit
+
+log = logging.getLogger(__name__)
+
+NAMES = ("AGENTS.override.md", "AGENTS.md")
+LONGEST = 32_768  # bytes at one time; less where the context is small
+INTRO = "The project's instructions. A deeper folder's win over a higher one's, and the user's words over all."
+CUT = "\n[The rest of this file is left out for its length.]"
+
+
+async def begin(session: Session) -> None:
+    """Before the first model call, fix what holds for the whole session. A worker gets what its lead got."""
+    state, top = session.state, session.root
+    if state.stats.model_calls or not session.has_model:
+        return
+    always = [skill for skill in session.agent.skills.values() if skill.always and not session.action]
+    events: list[Event] = [SkillOpened(s.name, s.instructions) for s in always if s.name not in state.skills]
+    if not state.guide:
+        text = top.state.guide
+        if not (text or top.state.stats.model_calls):  # the lead of a workflow may never have called a model
+            found = await asyncio.to_thread(lambda: _texts(top.workspace, _from_the_top(top.workspace), _room(session)))
+            text = "\n\n".join([f"\n{INTRO}", *found.values()]) if found else ""
+        events += [Guided(text)] if text else []
+    if events:
+        await session.record(*events)
+
+
+async def met(session: Session, path: object, edits: Iterable[Edit]) -> list[Event]:
+    """The files of the deeper folders that a call has touched, if the model has not had them."""
+    names = {edit.path.rpartition("/")[0] for edit in edits if edit.listed} | {path if isinstance(path, str) else ""}
+    if not (session.has_model and any(names)):
+        return []
+    workspace, known = session.workspace, set(session.state.guided)
+
+    def look() -> dict[Path, str]:
+        touched = {folder for name in names for folder in _down_to(workspace, name)}
+        return _texts(workspace, sorted(f for f in touched if workspace.name(f) not in known), _room(session))
+
+    found = await asyncio.to_thread(look) if names - {path} else look()  # one path is not worth waking a thread
+    return [Guided(text, printable(workspace.name(folder))) for folder, text in found.items()]
+
+
+def _room(session: Session) -> int:
+    return min(LONGEST, compaction.window(session) // 2)
+
+
+def _from_the_top(workspace: Workspace) -> list[Path]:
+    """From the repository's root down to the workspace. A guest's workspace is part of no repository."""
+    folders = [workspace.root, *(() if workspace.root.is_relative_to(workspace.state) else workspace.root.parents)]
+    top = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    return folders[top::-1]
+
+
+def _down_to(workspace: Workspace, name: str) -> list[Path]:
+    """The folders between the workspace and a path in it. Attachments are data, whatever their names."""
+    try:
+        real = workspace.readable(name)
+    except ToolError:
+        return []
+    parts = workspace.name(real if os.path.isdir(real) else real.parent).split("/")
+    if parts[0] in ("", ".", ATTACHMENTS):  # the first two are outside the workspace, and its root
+        return []
+    return [workspace.root.joinpath(*parts[: depth + 1]) for depth in range(len(parts))]
+
+
+def _texts(workspace: Workspace, folders: Sequence[Path], room: int) -> dict[Path, str]:
+    """The text for each folder that has one. The shortest are served first, so that a long one crowds none out."""
+    found = {folder: each for folder in folders if (each := _read(workspace, folder, room))}
+    texts = {}
+    for index, folder in enumerate(sorted(found, key=lambda folder: len(found[folder][1]))):
+        (file, data), share = found[folder], room // (len(found) - index)
+        if cut := len(data) > share:
+            log.warning(say("guide_cut", file=file, size=share))
+        text, room = data[:share].decode(errors="ignore").strip() + CUT * cut, room - min(share, len(data))
+        texts[folder] = printable(f'<instructions file="{workspace.name(file)}">\n{text}\n</instructions>')
+    return {folder: texts[folder] for folder in found}
+
+
+def _read(workspace: Workspace, folder: Path, room: int) -> tuple[Path, bytes] | None:
+    """A link counts if it leads to Markdown close by, as one to CLAUDE.md does."""
+    bound = workspace.root if folder.is_relative_to(workspace.root) else folder
+    for file in (folder / name for name in NAMES):
+        try:
+            if not file.is_file():
+                continue
+            real = workspace.readable(str(file)) if bound == workspace.root else file.resolve()
+            if not (real.is_relative_to(bound) and real.suffix == ".md"):
+                raise ToolError(say("not_a_file_within", folder=bound))
+            with open_text(real) as stream:
+                if (text := stream.read(room + 1)).strip():
+                    return file, text.encode()
+        except (OSError, UnicodeError, ToolError) as error:
+            log.warning(say("guide_skipped", file=file, cause=error))
+    return None

@@ -1,0 +1,1 @@
+"""Decides from evidence whether a task is done, and writes its receipt."""

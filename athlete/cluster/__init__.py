@@ -1,0 +1,1 @@
+"""Runs sessions as jobs on Postgres, across processes and machines."""

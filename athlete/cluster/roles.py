@@ -1,0 +1,144 @@
+"""The two kinds of process of a cluster: services, which take in and deliver, and workers, which run sessions."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+
+from athlete.cluster import jobs
+from athlete.cluster.consumer import Shift, listen
+from athlete.errors import SettingsError
+from athlete.host import service
+from athlete.host.channel import Service, SignedOut
+from athlete.host.host import Host
+from athlete.host.runner import Runner
+from athlete.settings.language import say
+from athlete.store.opening import sqlite_file
+from athlete.store.postgres import Postgres
+from athlete.store.store import SessionRow
+
+log = logging.getLogger(__name__)
+
+DRAIN = 25  # seconds that the steps under way get after SIGTERM
+REMINDERS = 10  # seconds between two looks for messages that no worker takes
+
+
+async def serve(host: Host, channels: Sequence[Service], ending: asyncio.Event) -> None:
+    """Each bot is a job that never ends. So one service has it at a time, and another takes over if that one dies."""
+
+    async def stand_by(channel: Service, bot: str) -> NoReturn:
+        signed_out: asyncio.Future[NoReturn] = asyncio.Future()
+
+        async def attend(*_: object) -> bool:
+            try:
+                await host.remember(channel, {"folder": str(host.project)})
+                await service.first_to_end(service.listen(host, channel, bot), _remind(host, channel))
+            except SignedOut as error:
+                signed_out.set_exception(error)
+                await asyncio.Future()  # until the shift ends, or it would take this job again
+            finally:
+                await host.stop_serving(channel.name)
+            return False
+
+        log.info("%s: standing by", channel.name)
+        await jobs.ensure(host.store, queue := f"serve {channel.name}", [channel.name])
+        await service.first_to_end(Shift(host.store.backend, [queue], attend).run(), signed_out)
+        raise AssertionError("these end only by an error")
+
+    async def post(address: str | None) -> None:
+        if address:  # what was missed is found by the service's own rounds
+            host.post(*msgspec.json.decode(address))
+
+    await _join(host)
+    mail = listen(host.store.backend, "mail", post)
+    await service.first_to_end(ending.wait(), service.side_by_side(channels, stand_by), mail)
+
+
+async def work(host: Host, channels: Sequence[Service], ending: asyncio.Event) -> None:
+    await _join(host)
+    for channel in channels:
+        if (folder := await host.recall(channel, "folder")) not in ("", str(host.project)):
+            raise SettingsError(say("other_folder", channel=channel.name, folder=folder))
+    log.info("working for %s in %s", ", ".join(channel.name for channel in channels), host.project)
+    await Worker(host, [channel.name for channel in channels]).run(ending)
+
+
+class Worker:
+    """Runs the sessions of these channels. It has the channels only to fetch attachments and to show progress."""
+
+    def __init__(self, host: Host, channels: Sequence[str]) -> None:
+        self.host, self.shift = host, Shift(host.store.backend, channels, self._hold)
+        self._runners: dict[str, Runner] = {}
+        self._leaving = False
+
+    async def run(self, ending: asyncio.Event) -> None:
+        stirs = listen(self.host.store.backend, "stirred", self._stir)
+        await service.first_to_end(self.shift.run(), stirs, self._drain(ending))
+
+    async def _drain(self, ending: asyncio.Event) -> None:
+        await ending.wait()
+        log.info("finishing the steps of %d session(s)", len(self._runners))
+        self._leaving = True
+        for runner in self._runners.values():
+            runner.leave()
+        ending.clear()  # a second signal cuts this short
+        await service.first_to_end(self.shift.drain(), asyncio.sleep(DRAIN), ending.wait())
+        self.host.store.patient = False
+
+    async def _stir(self, session: str | None) -> None:
+        for key in [session] if session else list(self._runners):
+            if runner := self._runners.get(key):
+                await runner.stir()
+
+    async def _hold(self, key: str, crashed: bool) -> bool:
+        host, line = self.host, await self._line(key)
+        if not line:
+            return True
+        if not (session := await host.spread.teammate(line) if line[1:] else host.session(line[0])):
+            return True
+        runner = self._runners[key] = Runner(session, host.channels, host.spread, host.session)
+        runner.leaving = self._leaving
+        try:
+            await runner.hold(crashed)
+        finally:
+            del self._runners[key]
+            if session.state.active:  # it goes on elsewhere
+                await host.presences.cancel([key])
+            await host.spread.send_home(session)
+        return not runner.leaving
+
+    async def _line(self, key: str) -> list[SessionRow]:
+        """A session's leads from the top, and itself. Empty if it has been deleted."""
+        line: list[SessionRow] = []
+        while row := await self.host.store.session(key):
+            line.insert(0, row)
+            if not row.lead:
+                return line
+            key = row.lead
+        return []
+
+
+async def _join(host: Host) -> None:
+    """A process with a state folder of its own would lose snapshots and queued files without a word."""
+    (offered := host.state / f"cluster-{secrets.token_hex(4)}").touch()
+    agreed = Path(await host.store.first_mark("", "cluster", str(offered)))
+    if agreed != offered:
+        offered.unlink()
+    if agreed.parent != host.state or not agreed.exists():
+        raise SettingsError(say("not_shared", file=agreed))
+    if isinstance(backend := host.store.backend, Postgres) and not backend.asked_password:
+        log.warning(say("database_open", name=backend))
+    if (file := sqlite_file(host.agent.settings)).exists() and not await host.store.latest_sessions(None, 1):
+        log.warning(say("store_left_behind", file=file))
+    host.store.patient = True
+
+
+async def _remind(host: Host, channel: Service) -> NoReturn:
+    while True:
+        await asyncio.sleep(REMINDERS)
+        if await jobs.neglected(host.store, channel.name):
+            log.warning(say("no_worker", channel=channel.name))

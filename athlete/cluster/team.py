@@ -1,0 +1,82 @@
+"""A team in a cluster: each teammate is a job of its own, and sees the others through their journals."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from athlete.agent.session import Session
+from athlete.cluster import jobs
+from athlete.host import inbox
+from athlete.host.team import Team
+from athlete.journal import events as e
+from athlete.plans.workers import Worker
+from athlete.store.store import SessionRow
+
+KEPT_LEADS = 64
+STOP_POLL = 0.02  # seconds
+
+
+class SpreadTeam(Team):
+    """The leads and children that it hands out are only read. One that also wrote would never find itself stale."""
+
+    def __init__(
+        self,
+        workers: Mapping[str, Worker],
+        notice: Callable[[Session, e.Event], None],
+        open_lead: Callable[[SessionRow], Session],
+    ) -> None:
+        super().__init__(workers, notice)
+        self._open_lead = open_lead
+        self._leads: dict[str, Session] = {}
+        self._at_work: set[str] = set()
+
+    async def teammate(self, line: Sequence[SessionRow]) -> Session | None:
+        """The last of a line of leads and teammates, to be run here. None if its lead has no step for it any more."""
+        top = line[0]
+        known = self._leads.pop(top.id, None)
+        lead = self._leads[top.id] = known or self._open_lead(top)
+        if len(self._leads) > KEPT_LEADS:
+            del self._leads[next(iter(self._leads))]
+        await lead.catch_up()
+        for row in line[1:]:
+            if not (run := next((each for each in lead.state.task.plan.runs.values() if each.session == row.id), None)):
+                return None
+            lead = self._open(lead, run) if row is line[-1] else await self.child(lead, run)
+        return lead
+
+    async def child(self, lead: Session, run: e.StepStarted) -> Session:
+        await (child := await super().child(lead, run)).catch_up()
+        return child
+
+    async def look_around(self, session: Session) -> None:
+        """What the user has allowed, the mail and the task's spending are in the others' journals."""
+        for lead in session.leads():
+            await lead.catch_up()
+            runs = list(lead.state.task.plan.runs.values())
+            lead.children = {run.session: await self.child(lead, run) for run in runs}
+
+    async def is_at_work(self, child: Session) -> bool:
+        store, key = child.agent.store, child.row.id
+        at_work = await jobs.exist(store, [key])
+        if not at_work:
+            await child.catch_up()
+            if at_work := child.state.active or await self._has_work(child):
+                await jobs.ensure(store, child.row.channel, [key])
+        (self._at_work.add if at_work else self._at_work.discard)(key)
+        return at_work
+
+    def is_running(self, lead: Session) -> bool:
+        return not self._at_work.isdisjoint(lead.children)
+
+    async def stop(self, child: Session) -> None:
+        await child.agent.store.put(*inbox.addressed(child.row, inbox.Stop(time.time(), quiet=True)))
+        while await self.is_at_work(child):
+            await asyncio.sleep(STOP_POLL)
+
+    async def release(self, lead: Session) -> None:
+        """Its teammates go on without it."""
+        self._at_work -= lead.children.keys()
+        lead.children.clear()
+
+    def _wake(self, child: Session) -> None:
+        """What goes into an inbox brings its own job and notification."""

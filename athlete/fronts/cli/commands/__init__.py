@@ -1,0 +1,1 @@
+"""The subcommands of `athlete`, a file for each group."""

@@ -1,0 +1,181 @@
+"""What `athlete doctor` tries. A probe returns what it found, or raises with the cure."""
+
+import asyncio
+import contextlib
+import importlib.util
+import logging
+import shutil
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from athlete.agent.registry import Registry
+from athlete.errors import AthleteError
+from athlete.fronts.cli import invocation
+from athlete.models.base import Request, Said
+from athlete.models.providers import Fallback, connect
+from athlete.plans.executors.outside import credentials, readiness
+from athlete.plans.workers import Worker, configured
+from athlete.settings.language import say
+from athlete.settings.schema import Settings
+from athlete.settings.sources import state_folder
+from athlete.store.opening import open_store
+from athlete.workspace.paths import Workspace
+from athlete.workspace.sandbox import choose
+from athlete_channels.weixin.account import Account
+from athlete_tools.browser.program import find, running, trusted
+from athlete_tools.mcp import servers
+from athlete_tools.voice import endpoint, wav
+from athlete_tools.voice.transcriber import Transcriber
+
+SECONDS = 60
+
+
+class Absent(AthleteError):
+    """An optional part is not set up, which is no failure."""
+
+
+class Diagnosis(Struct, frozen=True):
+    part: str
+    status: Literal["ok", "absent", "failed"]
+    detail: str
+
+
+async def examine(settings: Settings) -> list[Diagnosis]:
+    probes = (model, telegram, weixin, sandbox, git, browser, ocr, voice, agents, mcp, store)
+    return await asyncio.gather(*(diagnose(probe, settings) for probe in probes))
+
+
+async def diagnose(probe: Callable[[Settings], Awaitable[str]], settings: Settings) -> Diagnosis:
+    try:
+        return Diagnosis(probe.__name__, "ok", await asyncio.wait_for(probe(settings), SECONDS))
+    except TimeoutError:
+        return Diagnosis(probe.__name__, "failed", say("doctor_timeout", seconds=SECONDS))
+    except OSError as error:
+        return Diagnosis(probe.__name__, "failed", say("doctor_os_error", cause=error))
+    except AthleteError as error:
+        return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
+    except Exception as error:  # the other parts still get their lines
+        logging.getLogger(__name__).exception("%s failed", probe.__name__)
+        return Diagnosis(probe.__name__, "failed", say("internal_error", cause=repr(error)))
+
+
+async def _complaint(*command: str) -> str:
+    """The last thing that a program says if it fails; empty if it works."""
+    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE)
+    try:
+        said = (await process.communicate())[1].decode(errors="replace").strip()
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+    return (said.rpartition("\n")[2] or f"exit {process.returncode}") if process.returncode else ""
+
+
+def _workspace(settings: Settings) -> Workspace:
+    return Workspace(invocation.project(), state_folder(settings), "doctor", sandbox=settings.sandbox)
+
+
+async def model(settings: Settings) -> str:
+    async with contextlib.aclosing(connect(settings)) as client:
+        # One by one, since a fallback that works would hide a first model that does not.
+        for each in (client.first, client.second) if isinstance(client, Fallback) else (client,):
+            await each.complete(Request("Answer in one word.", (), [Said("Ready?")]), [])
+    return ", ".join(filter(None, (settings.model, settings.fallback_model)))
+
+
+async def telegram(settings: Settings) -> str:
+    if not settings.telegram_token:
+        raise Absent(say("telegram_no_token"))
+    from athlete_channels.telegram.channel import Telegram
+
+    async with contextlib.aclosing(Telegram(settings)) as channel:
+        return await channel.connect()
+
+
+async def weixin(settings: Settings) -> str:
+    if not Account.load(settings):
+        raise Absent(say("weixin_signed_out"))
+    from athlete_channels.weixin.channel import Weixin
+
+    async with contextlib.aclosing(Weixin(settings)) as channel:
+        return await channel.connect()
+
+
+async def sandbox(settings: Settings) -> str:
+    if settings.sandbox in ("none", "off"):
+        raise Absent(say("sandbox_off") if settings.sandbox == "off" else say("sandbox_none"))
+    backend, passed_over = await asyncio.to_thread(choose, _workspace(settings))
+    reasons = "; ".join(passed_over)
+    if not backend:
+        raise AthleteError(say("no_sandbox", cause=reasons))
+    return say("sandbox_passed_over", name=backend.name, reasons=reasons) if reasons else backend.name
+
+
+async def git(settings: Settings) -> str:
+    if not (program := shutil.which("git")):
+        raise AthleteError(say("no_git"))
+    if cause := await _complaint(program, "--version"):
+        raise AthleteError(say("doctor_broken", program=program, cause=cause))
+    return program
+
+
+async def browser(settings: Settings) -> str:
+    if not (program := find(settings)):
+        if settings.browser:
+            raise AthleteError(say("doctor_no_browser_at", path=settings.browser))
+        raise Absent(say("install_browser"))
+    async with running(trusted(settings, _workspace(settings)), sandbox=False):
+        return program
+
+
+async def ocr(settings: Settings) -> str:
+    if not importlib.util.find_spec("rapidocr"):
+        raise Absent(say("install_ocr"))
+    if cause := await _complaint(sys.executable, "-P", "-c", "import cv2, onnxruntime, rapidocr"):
+        raise AthleteError(say("doctor_ocr_broken", cause=cause))
+    return "rapidocr"
+
+
+async def voice(settings: Settings) -> str:
+    if not (transcriber := Transcriber(settings)).ready:
+        raise Absent(say("voice_unset"))
+    if not settings.voice_base_url:
+        return f"faster-whisper, {transcriber.local_model}"
+    await endpoint.transcribe(settings, wav.wrapped(bytes(wav.RATE * wav.WIDTH)), ".wav")
+    found = f"{settings.voice_base_url}, {settings.voice_model}"
+    return found if importlib.util.find_spec("pysilk") else f"{found}. {say('voice_no_silk')}"
+
+
+async def agents(settings: Settings) -> str:
+    def standing(worker: Worker) -> str:
+        there, keyed = readiness(worker)
+        if there and not keyed and (switches := [*filter(None, credentials(worker))]):
+            return say("agent_needs_switch", name=switches[0])
+        return say("agent_absent" if not there else "agent_ready" if keyed else "agent_signed_out")
+
+    outside = {name: worker for name, worker in configured().items() if worker.command}
+    summary = "; ".join(f"{name}: {standing(worker)}" for name, worker in outside.items())
+    if not any(all(readiness(worker)) for worker in outside.values()):
+        raise Absent(summary)
+    return summary
+
+
+async def mcp(settings: Settings) -> str:
+    problems: list[str] = []
+    async with servers.configured(settings, invocation.project(), problems) as found:
+        named = {server.name: server for server in found}
+        await Registry((), sources=named).prepare(named)
+    lines = [server.problem or say("mcp_ready", name=server.name, count=len(server.tools)) for server in found]
+    if problems or any(server.problem for server in found):
+        raise AthleteError("; ".join([*lines, *problems]))
+    if not found:
+        raise Absent(say("mcp_none"))
+    return "; ".join(lines)
+
+
+async def store(settings: Settings) -> str:
+    with open_store(settings) as opened:
+        return str(opened.backend)

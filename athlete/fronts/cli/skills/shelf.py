@@ -1,0 +1,166 @@
+"""The user's own skills: putting them in place, and remembering where each came from."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from athlete.agent import skills
+from athlete.agent.skills import Skill, words
+from athlete.errors import BadRequest, Declined
+from athlete.fronts.cli.skills import bundles
+from athlete.settings.language import say
+from athlete.workspace.paths import save
+from athlete.workspace.sandbox.environment import PASSED_ON
+
+
+class Origin(Struct, frozen=True):
+    source: str
+    digest: str
+    """Of the files as they were installed."""
+
+
+def origins() -> dict[str, Origin]:
+    """By skill. They are kept outside the skills' folders, which commands can read, as a URL may hold a password."""
+    try:
+        return msgspec.json.decode(_origins_file().read_bytes(), type=dict[str, Origin])
+    except FileNotFoundError:
+        return {}
+    except msgspec.DecodeError as error:
+        raise Declined(say("skill_origins_damaged", file=_origins_file(), cause=error)) from None
+
+
+def missing(skill: Skill, tools: Collection[str]) -> list[str]:
+    """The tools, programs and variables that it needs and that are not here.
+
+    Other agents keep `requires` under their own names, as in `metadata.openclaw.requires.bins`.
+    """
+    unknown = [name for name in skill.required_tools if not any(fnmatch(name, pattern) for pattern in tools)]
+    lacking = [say("skill_needs_tool", name=name) for name in unknown]
+    for section in (skill.metadata, *skill.metadata.values()):
+        if isinstance(section, dict) and isinstance(needs := section.get("requires"), dict):
+            choices = [*([name] for name in words(needs.get("bins"))), words(needs.get("anyBins"))]
+            absent = [" / ".join(names) for names in choices if names and not any(map(shutil.which, names))]
+            unset = [name for name in words(needs.get("env")) if not (PASSED_ON.fullmatch(name) and name in os.environ)]
+            lacking += [say("skill_needs_program", name=name) for name in absent]
+            lacking += [say("skill_needs_variable", name=name) for name in unset]
+    return list(dict.fromkeys(lacking))
+
+
+def install(source: str, names: Sequence[str], tools: Collection[str], force: bool) -> dict[str, bool]:
+    """These skills of a source, or all of them. None is installed unless all can be. Returns whether each changed."""
+    skills.user_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=skills.user_folder().parent) as temporary:
+        scratch = Path(temporary)
+        offered = skills_in(bundles.fetch(source, scratch / "source"))
+        if unknown := [name for name in names if name not in offered]:
+            raise BadRequest(say("skill_unknown", name=unknown[0], names=", ".join(offered)))
+        chosen = [offered[name] for name in dict.fromkeys(names or offered)]
+        drafts = {skill.name: scratch / "new" / slug(skill.name) for skill in chosen}
+        present, known = skills.discover([skills.user_folder()]), origins()
+        places = {name: Path(present[name].folder) if name in present else _place(name) for name in drafts}
+        for skill in chosen:
+            if not force:
+                _refuse_harm(skill, places[skill.name], source, tools)
+            if drafts[skill.name].exists():
+                raise Declined(say("skill_exists", name=skill.name, folder=places[skill.name]))
+            bundles.write(bundles.entries(Path(skill.folder)), drafts[skill.name])
+        changed = {}
+        for name, draft in drafts.items():
+            origin = Origin(source, _digest(draft))
+            again = name in known and known[name].source == source and not places[name].is_symlink()
+            changed[name], known[name] = known.get(name) != origin or force or name not in present, origin
+            old = scratch / f"old-{draft.name}"
+            if os.path.lexists(places[name]):
+                shutil.move(places[name], old)
+            shutil.move(draft, places[name])
+            if again:
+                _carry_over(old, places[name])
+            _remember(known)
+        return changed
+
+
+def remove(name: str) -> None:
+    """One that is too broken to be read goes by its folder's name."""
+    skill = skills.discover([skills.user_folder()]).get(name)
+    if not os.path.lexists(folder := Path(skill.folder) if skill else _place(name)):
+        raise BadRequest(say("skill_not_yours", name=name, folder=skills.user_folder()))
+    folder.unlink() if folder.is_symlink() else shutil.rmtree(folder)
+    _remember({each: origin for each, origin in origins().items() if each != name})
+
+
+def skills_in(folder: Path) -> dict[str, Skill]:
+    """At any depth. If none can be read, the first one's fault is the error."""
+    found: dict[str, Skill] = {}
+    faults = []
+    for file in _files(folder):
+        try:
+            if file.is_symlink() or not file.is_file():
+                raise ValueError(say("not_a_file_within", folder=folder.name))
+            skill = skills.read(file)
+            found.setdefault(skill.name, skill)
+        except ValueError as error:
+            faults.append(say("skill_skipped", file=file.relative_to(folder), cause=error))
+    if not found:
+        raise Declined(faults[0] if faults else say("skill_none_found", source=folder.name))
+    for fault in faults:
+        skills.log.warning(fault)
+    return found
+
+
+def slug(name: str) -> str:
+    """A skill's name as that of a file."""
+    if not 0 < len((safe := re.sub(r"[^\w-]+", "-", name).strip("-")).encode()) <= 200:
+        raise BadRequest(say("skill_bad_name", name=name[:80]))
+    return safe
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        own = sorted(name for name in files if fnmatch(name, skills.FILE))[:1]
+        folders[:] = [] if own else sorted(set(folders) - bundles.LITTER)
+        yield from (Path(parent, name) for name in own)
+
+
+def _refuse_harm(skill: Skill, place: Path, source: str, tools: Collection[str]) -> None:
+    if lacking := missing(skill, tools):
+        raise Declined(say("skill_unmet", name=skill.name, needs=", ".join(lacking)))
+    if os.path.lexists(place):
+        if not (origin := origins().get(skill.name)) or origin.source != source:
+            raise Declined(say("skill_exists", name=skill.name, folder=place))
+        if origin.digest != _digest(place):
+            raise Declined(say("skill_edited", name=skill.name, folder=place))
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """What no source brings, such as `.env`, is the user's, and the check for edits does not see it."""
+    for parent, folders, files in os.walk(old):
+        for name in bundles.LITTER.intersection((*folders, *files)):
+            (target := new / Path(parent).relative_to(old)).mkdir(parents=True, exist_ok=True)
+            shutil.move(Path(parent, name), target / name)
+        folders[:] = set(folders) - bundles.LITTER
+
+
+def _digest(folder: Path) -> str:
+    files = [(os.fsencode(each.name), hashlib.sha256(each.content.read()).digest()) for each in bundles.entries(folder)]
+    return hashlib.sha256(msgspec.json.encode(files)).hexdigest()
+
+
+def _place(name: str) -> Path:
+    return skills.user_folder() / slug(name)
+
+
+def _origins_file() -> Path:
+    return skills.user_folder().with_name("skill-sources.json")
+
+
+def _remember(known: dict[str, Origin]) -> None:
+    save(_origins_file(), msgspec.json.encode(known))
+    _origins_file().chmod(0o600)

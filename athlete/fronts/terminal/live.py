@@ -1,0 +1,79 @@
+"""What stands above the input while a task runs: the answer so far, the plan, teammates, checks and the call."""
+
+import functools
+import re
+import time
+
+from rich.text import Text
+
+from athlete.agent.gate.receipt import MARKS
+from athlete.agent.prompt import describe
+from athlete.agent.session import Session
+from athlete.fronts.terminal.drawing import Markdown, draw, marked, plain
+from athlete.host.commands.views import plan_lines
+from athlete.host.delivery.presence import settled_draft
+from athlete.settings.language import say
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+DRAFT_TAIL = 4000  # characters that are drawn, so that a frame costs the same however long the answer gets
+
+
+def panel(session: Session, width: int, height: int) -> list[str]:
+    state = session.state
+    if state.due in ("rest", "wait") and not state.task.plan.runs:
+        return []
+    team = [
+        f"▶ {run.worker} ({run.step}): {_doing(child)}"
+        for run in state.task.plan.runs.values()
+        if (child := session.children.get(run.session))
+    ]
+    checks = [f"{MARKS[finding.status]} {finding.label}" for finding in state.task.findings]
+    share = max(1, height // 4)
+    rows = [marked(line) for part in (plan_lines(session), team, checks) for line in _shortened(part, share)]
+    rows.append(plain(f"{SPINNER[int(time.monotonic() * 10) % len(SPINNER)]} {_doing(session)}", "bold cyan"))
+    status = ["", *(_one_line(row, width) for row in rows)]
+    answer = state.task.answer if state.due in ("judge", "conclude") else settled_draft(session)
+    return [*_drawn(_tail(answer), width), *status][-height:]
+
+
+def footer(session: Session, files: list[str], width: int) -> str:
+    state = session.state
+    working = (session.children.get(run.session) for run in state.task.plan.runs.values())
+    usage = sum((child.state.task.usage for child in working if child), state.stats.usage)
+    parts = [
+        *(f"+ {name}" for name in files),
+        say("screen_tokens", read=f"{usage.input:,}", written=f"{usage.output:,}"),
+        say("screen_answer" if state.question else "screen_idle" if state.due == "rest" else "screen_steer"),
+    ]
+    return _one_line(plain(" · ".join(parts), "dim"), width)
+
+
+def _doing(session: Session) -> str:
+    if session.state.due == "act":
+        return describe(next(iter(session.state.pending.values())))
+    doing = {"think": "thinking", "judge": "checking", "conclude": "checking"}.get(session.state.due, "waiting")
+    return say(f"screen_{doing}")
+
+
+def _shortened(lines: list[str], most: int) -> list[str]:
+    """Of too many lines, those from the first that is not ticked off."""
+    if len(lines) <= most + 1:
+        return lines
+    first = min(next((at for at, line in enumerate(lines) if not line.startswith("✓")), 0), len(lines) - most)
+    return [*lines[first : first + most], f"– {say('screen_more', count=len(lines) - most)}"]
+
+
+def _one_line(text: Text, width: int) -> str:
+    text.no_wrap, text.overflow = True, "ellipsis"
+    return "".join(draw(text, width)[:1])
+
+
+def _tail(text: str) -> str:
+    """The end of a text, inside its code block if it begins in one."""
+    fences = re.findall(r"^```.*\n", text[:-DRAFT_TAIL], re.MULTILINE)
+    return (fences[-1] if len(fences) % 2 else "") + text[-DRAFT_TAIL:]
+
+
+@functools.lru_cache(maxsize=1)
+def _drawn(markdown: str, width: int) -> list[str]:
+    return ["", *draw(Markdown(markdown), width)] if markdown else []

@@ -1,0 +1,1 @@
+"""The slash commands of chats and of the interactive session."""

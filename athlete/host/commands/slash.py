@@ -1,0 +1,216 @@
+"""Chat commands. Each is decided at intake, so none waits behind a task."""
+
+import asyncio
+import re
+import secrets
+import shlex
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, structs
+
+from athlete.agent.memory import user_of
+from athlete.agent.session import Session
+from athlete.errors import BadRequest
+from athlete.host.channel import Inbound, Text, button
+from athlete.host.commands import memories, views
+from athlete.host.delivery.recipient import name_of
+from athlete.host.inbox import Letter, Stop, Undo, addressed, waiting
+from athlete.host.schedules import tools
+from athlete.journal.events import NO, YES
+from athlete.plans.workflows import files
+from athlete.settings.language import catalogue, language, say
+from athlete.store.schedules import open_runs
+from athlete.store.store import Intake, SessionRow
+
+CHOICES = {"": "ask", "force": "force", "强制": "force", "keep": "keep", "保留": "keep"}
+
+Handler = Callable[[Session, Letter], Awaitable[Intake]]
+"""Gets the letter without the command's own name."""
+
+
+class Command(Struct, frozen=True):
+    names: tuple[str, ...]
+    """In English, then Chinese and any others."""
+    handler: Handler
+
+    @property
+    def summary(self) -> str:
+        return say(f"command_{self.names[0]}")
+
+
+def find(letter: Letter) -> Callable[[Session], Awaitable[Intake]] | None:
+    """What a command does. `/etc/hosts` and `/tmp is full` are not commands."""
+    if not (found := re.fullmatch(r"[/／](\w+)(?:@\w+)?(?:\s+(.*))?", letter.message.text.strip(), re.DOTALL)):
+        return None
+    known = next((command.handler for command in COMMANDS if found[1].lower() in command.names), None)
+    if not known and (found[2] or letter.message.attachments):
+        return None
+    rest = structs.replace(letter, message=structs.replace(letter.message, text=found[2] or ""))
+    return lambda session: (known or show_help)(session, rest)
+
+
+def can_answer(message: Inbound) -> bool:
+    """Whether a message can be meant for an open question. Of the commands, only those that decide one can."""
+    if not find(Letter("", message, 0)):
+        return not message.aside
+    deciding = (name for each in COMMANDS if each.names[0] in ("approve", "reject") for name in each.names)
+    return re.split(r"\W", message.text.strip().lower())[1] in deciding
+
+
+def new_session(channel: str, chat: str, workspace: Path | str) -> SessionRow:
+    """Without a chat, the session is a chat of its own."""
+    session = secrets.token_hex(6)
+    return SessionRow(session, channel, chat or session, str(workspace), time.time())
+
+
+def reply(row: SessionRow, text: str) -> Intake:
+    return Intake(row, replies=[msgspec.json.encode(Text(text))])
+
+
+def plainly(row: SessionRow, text: str) -> Intake:
+    return Intake(row, replies=[msgspec.json.encode(Text("", text))])
+
+
+def _rest(row: SessionRow, letter: Letter) -> list[tuple[str, bytes]]:
+    """Whatever came with a command is the next request."""
+    return [addressed(row, letter)] if letter.message.text or letter.message.attachments else []
+
+
+async def stop(session: Session, letter: Letter) -> Intake:
+    """In a chat it stops the scheduled runs too."""
+    row, state = session.row, session.state
+    runs = await open_runs(session.agent.store, letter.channel, row.chat)
+    if not runs or state.due != "rest" or state.live_jobs or await waiting(session):
+        runs.append(row)
+    return Intake(row, inbox=[addressed(each, Stop(letter.at)) for each in runs])
+
+
+async def timetable(session: Session, letter: Letter) -> Intake:
+    return plainly(session.row, await tools.command(session, letter.message.text.lower().split()))
+
+
+async def new(session: Session, letter: Letter) -> Intake:
+    old = session.row
+    fresh = new_session(old.channel, old.chat, old.workspace)
+    inbox = [addressed(old, Stop(letter.at, quiet=True)), *_rest(fresh, letter)]
+    return structs.replace(reply(fresh, say("new_session")), inbox=inbox)
+
+
+async def plan(session: Session, letter: Letter) -> Intake:
+    planning = addressed(session.row, structs.replace(letter, message=structs.replace(letter.message, plans=True)))
+    return structs.replace(
+        Intake(session.row) if _rest(session.row, letter) else reply(session.row, say("planning")), inbox=[planning]
+    )
+
+
+async def flow(session: Session, letter: Letter) -> Intake:
+    skills = session.agent.skills.values()
+    try:
+        if not (words := shlex.split(letter.message.text.replace("“", '"').replace("”", '"'))):
+            listed = await asyncio.to_thread(files.catalogue, skills)
+            return plainly(session.row, "\n".join([say("flow_how"), *map(": ".join, listed.items())]))
+        started = await asyncio.to_thread(files.started, files.find(words[0], skills), files.assignments(words[1:]))
+    except (BadRequest, OSError, ValueError) as error:
+        return plainly(session.row, str(error))
+    return Intake(
+        session.row, _rest(session.row, structs.replace(letter, message=structs.replace(letter.message, flow=started)))
+    )
+
+
+async def execute(session: Session, letter: Letter) -> Intake:
+    state, chosen = session.state, tuple(re.findall(r"[^\s,，、]+", letter.message.text))
+    if not (state.question and state.question.kind == "plan"):
+        return reply(session.row, say("no_blueprint"))
+    if unknown := [each for each in chosen if each not in state.task.plan.steps]:
+        return reply(session.row, say("no_such_step", steps=", ".join(unknown)))
+    return await decide(YES)(
+        session, structs.replace(letter, message=structs.replace(letter.message, text="", steps=chosen))
+    )
+
+
+def take_back(*, redo: bool) -> Handler:
+    async def handler(session: Session, letter: Letter) -> Intake:
+        if session.state.due != "rest":
+            return reply(session.row, say("stop_first"))
+        if (choice := CHOICES.get(letter.message.text.lower().lstrip("-"))) is None:
+            return plainly(session.row, say("undo_how", command=say("word_redo" if redo else "word_undo")))
+        wish = Undo(force=choice == "force", keep=choice == "keep", redo=redo, language=language.get())
+        return Intake(session.row, inbox=[addressed(session.row, wish)])
+
+    return handler
+
+
+async def memory(session: Session, letter: Letter) -> Intake:
+    try:
+        told, written = await memories.decide(
+            session.agent.store, session.workspace.state, user_of(session), letter.message.text.split()
+        )
+    except BadRequest as error:
+        return plainly(session.row, str(error))
+    return structs.replace(plainly(session.row, told), memories=written)
+
+
+async def show_help(session: Session, letter: Letter) -> Intake:
+    lines = [f"/{command.names[0]} — {command.summary} (/{command.names[1]})" for command in COMMANDS]
+    return reply(session.row, say("help") + "\n\n" + "  \n".join(lines))
+
+
+def decide(word: str) -> Handler:
+    """As if the user had pressed the button, so that it counts for no later question."""
+
+    async def handler(session: Session, letter: Letter) -> Intake:
+        if not (asked := session.state.question) or not asked.yes_or_no or letter.message.aside:
+            return reply(session.row, say("nothing_to_decide"))
+        press = structs.replace(
+            letter.message,
+            text="",
+            attachments=(),
+            button=button(name_of(asked), len(asked.options) - 1 if word == NO else 0),
+        )
+        return Intake(
+            session.row,
+            inbox=[addressed(session.row, structs.replace(letter, message=press)), *_rest(session.row, letter)],
+        )
+
+    return handler
+
+
+def view(show: Callable[[Session], Awaitable[list[str]]]) -> Handler:
+    async def handler(session: Session, letter: Letter) -> Intake:
+        return plainly(session.row, "\n".join(await show(session)))
+
+    return handler
+
+
+def menus() -> dict[str, dict[str, str]]:
+    return {
+        tongue: {c.names[0]: catalogue()[f"command_{c.names[0]}"][tongue] for c in COMMANDS} for tongue in ("en", "zh")
+    }
+
+
+COMMANDS = (
+    Command(("stop", "停止"), stop),
+    Command(("new", "新会话"), new),
+    Command(("todos", "待办"), view(views.todos)),
+    Command(("session", "会话"), view(views.status)),
+    Command(("background", "后台"), view(views.jobs)),
+    Command(("stats", "仪表盘", "runtime"), view(views.stats)),
+    Command(("approve", "同意"), decide(YES)),
+    Command(("reject", "拒绝"), decide(NO)),
+    Command(("plan", "计划"), plan),
+    Command(("execute", "执行"), execute),
+    Command(("flow", "流程"), flow),
+    Command(("schedules", "定时"), timetable),
+    Command(("tasks", "任务"), view(views.tasks)),
+    Command(("team", "队友"), view(views.team)),
+    Command(("worktrees", "工作区"), view(views.worktrees)),
+    Command(("inbox", "收件箱"), view(views.mail)),
+    Command(("undo", "撤销"), take_back(redo=False)),
+    Command(("redo", "重做"), take_back(redo=True)),
+    Command(("memory", "记忆"), memory),
+    Command(("config", "配置"), view(views.config)),
+    Command(("help", "帮助", "start"), show_help),
+)

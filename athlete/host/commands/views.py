@@ -1,0 +1,162 @@
+"""How a session stands, in lines of plain text. The chat commands and the command line both show these."""
+
+from athlete.agent.gate.receipt import MARKS, verdict
+from athlete.agent.prompt import describe
+from athlete.agent.session import Session
+from athlete.host.channel import File, decode_outbound
+from athlete.journal import events as e
+from athlete.settings.language import say
+from athlete.store.store import OutboxRow
+
+STEP_MARKS = {"completed": "✓", "running": "▶", "merged": "▶", "failed": "✗", "skipped": "–", "pending": "○"}
+
+
+def plan_lines(session: Session) -> list[str]:
+    plan = session.state.task.plan
+    if flow := session.state.task.flow:
+        return [
+            f"{STEP_MARKS[flow.ended.get(each) or ('running' if each in flow.begun else 'pending')]} {each}"
+            for each in flow.steps
+        ]
+    workers = {step.id: f" ({plan.tried.get(step.id, [step.worker])[-1]})" * (step.worker != e.LEAD) for step in plan}
+    return [
+        f"{STEP_MARKS[plan.standing(step)]} {step.text.strip().partition(chr(10))[0][:200]}{workers[step.id]}"
+        for step in plan
+    ]
+
+
+async def todos(session: Session) -> list[str]:
+    return plan_lines(session) or [say("no_plan")]
+
+
+async def tasks(session: Session) -> list[str]:
+    """The plan with its edges, and what was decided since a blueprint was approved."""
+    task, lines = session.state.task, []
+    if task.flow:
+        return plan_lines(session)
+    for step, shown in zip(task.plan, plan_lines(session), strict=True):
+        lines.append(
+            f"[{step.id}] {shown}"
+            + f" ← {', '.join(step.needs)}" * bool(step.needs)
+            + f": {', '.join(step.files)}" * bool(step.files)
+        )
+    lines += [
+        say("decision", question=" ".join(question.split())[:200], answer=answer) for question, answer in task.decisions
+    ]
+    return lines or [say("no_plan")]
+
+
+async def team(session: Session) -> list[str]:
+    crew, runs = session.state.crew, session.state.task.plan.runs.values()
+    idle = [
+        f"{name} ({member.role})" for name, member in crew.members.items() if all(run.worker != name for run in runs)
+    ]
+    return [*(f"▶ {run.worker}: {run.step} (athlete trace {run.session})" for run in runs), *idle] or [say("no_team")]
+
+
+async def worktrees(session: Session) -> list[str]:
+    found = (session.workspace.trees / name for name in session.state.crew.trees)
+    return [str(path) for path in found if path.exists()] or [say("no_worktrees")]
+
+
+async def mail(session: Session) -> list[str]:
+    return [f"{each.sender} → {each.to}: {each.text[:300]}" for each in session.state.crew.mail[-20:]] or [
+        say("no_mail")
+    ]
+
+
+async def status(session: Session) -> list[str]:
+    row, state = session.row, session.state
+    checks = {kind: say(f"verdict_{verdict(state.task.findings, kind)}") for kind in ("verification", "acceptance")}
+    lines = [say("session_head", id=row.id, status=say(f"status_{row.status}")), row.title, *plan_lines(session)]
+    lines.append(say("session_checks", **checks))
+    if state.question:
+        lines.append(say("session_waits", question=state.question.text))
+    elif state.task.outcome:
+        lines += [state.task.outcome.reason, state.task.outcome.receipt]
+    troubled = [each for each in await session.agent.store.undelivered(row.id) if each.problem]
+    lines += [say("session_undelivered", what=subject(each), cause=each.problem) for each in troubled]
+    return [line for line in lines if line]
+
+
+async def jobs(session: Session) -> list[str]:
+    state = session.state
+    lines = [
+        f"{job.id}. {job.command[:100]} — {state.fates.get(job.id) or say('status_working')}"
+        for job in state.jobs.values()
+    ]
+    return lines[-20:] or [say("no_jobs")]
+
+
+async def stats(session: Session) -> list[str]:
+    total, settings = session.state.stats, session.agent.settings
+    usage, today = total.usage, await session.agent.store.mark(session.row.channel, session.daily_account())
+    lines = [
+        say("stats_calls", model=total.model_calls, tools=total.tool_calls),
+        say(
+            "stats_tokens",
+            read=f"{usage.input:,}",
+            share=f"{usage.cached / (usage.input or 1):.0%}",
+            written=f"{usage.output:,}",
+        ),
+        say("stats_time", model=f"{total.model_seconds:.1f}", tools=f"{total.tool_seconds:.1f}"),
+        say("stats_limits", task=f"{session.state.task.usage.uncached:,}", today=f"{int(today or 0):,}"),
+    ]
+    if settings.price_input or settings.price_output:
+        cached = settings.price_input if settings.price_cached is None else settings.price_cached
+        cost = (
+            (usage.input - usage.cached) * settings.price_input
+            + usage.cached * cached
+            + usage.output * settings.price_output
+        )
+        lines.append(say("stats_cost", cost=f"{cost / 1e6:.4f}"))
+    return lines
+
+
+async def config(session: Session) -> list[str]:
+    settings = session.agent.settings
+    shown = {"model": settings.model, "mode": settings.mode, "sandbox": settings.sandbox}
+    return [say("session_config", **shown, workspace=session.workspace.root, skills=", ".join(session.agent.skills))]
+
+
+def subject(row: OutboxRow) -> str:
+    message = decode_outbound(row.body)
+    return message.name if isinstance(message, File) else " ".join((message.markdown or message.receipt)[:60].split())
+
+
+def line(event: e.Event) -> str:
+    """An event in one line. Empty for those that are only bookkeeping."""
+    match event:
+        case e.Received(text=text, files=files):
+            text = f"> {text} {' '.join(files)}"
+        case e.Replied(reply):
+            text = "; ".join(map(describe, reply.calls)) or reply.text or "…"
+        case e.Finished(text=text, error=error):
+            text = f"{'!' if error else '='} {text}"
+        case e.StepStarted(step, worker, child):
+            text = f"▶ {step}: {worker} ({child})"
+        case e.StepEnded(step, standing):
+            text = f"■ {step}: {standing} {event.problem}"
+        case e.Passing(step, problem):
+            text = f"■ {step}: {problem or 'skipped'}"
+        case e.Looped(step, int()):
+            text = f"↻ {step}"
+        case e.Reviewed(found):
+            text = f"{say('reviewed', count=len(found))} {'; '.join(found)}"
+        case e.Judged(findings):
+            text = " ".join(f"{MARKS[finding.status]} {finding.label}" for finding in findings)
+        case e.Asked(text=text) | e.Answered(text=text):
+            text = f"? {text}"
+        case e.Ended(status, reason=reason):
+            text = f"[{say(f'status_{status}')}] {reason}"
+        case (
+            e.Checkpoint(name=text)
+            | e.Undone(report=text)
+            | e.Redone(report=text)
+            | e.Rewound(report=text)
+            | e.JobEnded(fate=text)
+        ):
+            text = f"[{type(event).__name__.lower()}] {text}"
+        case _:
+            text = ""
+    return " ".join(text[:400].split())[:160]

@@ -1,0 +1,1 @@
+"""Sends what is in the outbox, and shows that a task is under way."""

@@ -1,0 +1,176 @@
+"""Empties one chat's outbox, in order. A message leaves the outbox only after the channel has taken it."""
+
+import asyncio
+import itertools
+import logging
+import math
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from athlete.host.channel import Channel, ChannelError, File, Held, Outage, Outbound, Snag, Text, decode_outbound
+from athlete.host.delivery.splitting import split
+from athlete.settings.language import say
+from athlete.store.database import StoreError
+from athlete.store.store import OutboxRow, Store
+from athlete.workspace.paths import save
+
+log = logging.getLogger(__name__)
+
+LONGEST_PAUSE = 30
+MOST_SNAGS = 8  # tries, which span a minute
+ROOM_FOR_CAPTIONS = 7  # sends that must be left for a caption to take one
+ANSWER, OPENING = "answer.md", 400
+
+
+def pauses() -> Iterator[float]:
+    """Seconds to wait after each failure in a row."""
+    return itertools.chain((0.5, 1, 2, 4, 8, 16), itertools.repeat(LONGEST_PAUSE))
+
+
+def spent_mark(chat: str) -> str:
+    """The mark that counts a chat's sends since its user last wrote."""
+    return f"spent:{chat}"
+
+
+def parts(channel: Channel, message: Outbound) -> list[Outbound]:
+    if (limit := channel.limits.text) is None:
+        return [message]
+    if isinstance(message, File):
+        if channel.length(message.caption) <= channel.limits.caption:
+            return [message]
+        return [*map(Text, split(message.caption, limit, channel.length)), structs.replace(message, caption="")]
+    # Split apart first, so that a code block left open by the model cannot swallow the receipt.
+    texts = (message.markdown, channel.literal(message.receipt))
+    pieces = [piece for text in texts for piece in split(text, limit, channel.length)]
+    if message.receipt:
+        pieces[-2:] = split("\n\n".join(pieces[-2:]), limit, channel.length)
+    return [*map(Text, pieces[:-1]), *(structs.replace(message, markdown=last, receipt="") for last in pieces[-1:])]
+
+
+def next_up(mail: Sequence[Outbound], sends: float, answer_to_come: bool) -> int | None:
+    """Which message goes next. That is the first, but the last send is kept for an answer."""
+    if sends > 1:
+        return 0
+    answers = [index for index, message in enumerate(mail) if message.final]
+    return None if sends < 1 else answers[0] if answers else None if answer_to_come else 0
+
+
+def _named(message: Outbound) -> str:
+    return f"the file {message.name}" if isinstance(message, File) else "a message"
+
+
+class Courier:
+    def __init__(self, store: Store, state: Path, channel: Channel, chat: str) -> None:
+        self.store, self.answers, self.channel, self.chat = store, state / "answers", channel, chat
+        self.sending = asyncio.Lock()
+        """Held from a send until its record. A crash in between doubles that message, so a clean exit waits."""
+        self._waits = pauses()
+        self._snags = Counter[int]()
+
+    async def run(self) -> None:
+        while rows := await self.store.mail(self.channel.name, self.chat):
+            mail, sends = [decode_outbound(row.body) for row in rows], await self._sends_left()
+            working = sends == 1 and (row := await self.store.session(rows[-1].session)) and row.status == "working"
+            if (index := next_up(mail, sends, bool(working))) is None:
+                return await self._hold(rows)
+            message = mail[index]
+            if sends == 1 and mail[1:] and isinstance(message, Text) and not rows[index].parts_sent:
+                more = say("more_is_held", count=len(mail) - 1)
+                noted = structs.replace(message, receipt=f"{message.receipt}\n{more}".strip())
+                if len(parts(self.channel, noted)) == 1:  # the note must not turn an answer that fits into a file
+                    message = noted
+            try:
+                await self._send_part(rows[index], message, sends, behind=len(mail) - 1)
+            except Held:
+                if not (budget := self.channel.limits.sends):  # the next message for this chat brings one more try
+                    return await self._hold(await self.store.mail(self.channel.name, self.chat))
+                await self.store.count(self.channel.name, spent_mark(self.chat), budget)
+        return None
+
+    async def _sends_left(self) -> float:
+        if self.channel.limits.sends is None:
+            return math.inf
+        return self.channel.limits.sends - int(await self.store.mark(self.channel.name, spent_mark(self.chat)) or 0)
+
+    async def _send_part(self, row: OutboxRow, message: Outbound, sends: float, behind: int) -> None:
+        pieces, spare = parts(self.channel, message), sends - behind
+        if isinstance(message, Text) and not row.parts_sent and len(pieces) > max(spare, 1 if sends < 2 else 2):
+            return await self.store.progressed(structs.replace(row, body=self._as_file(message)))
+        if isinstance(message, File) and sends < (2 if message.final else behind + ROOM_FOR_CAPTIONS):
+            row = structs.replace(row, parts_sent=len(pieces) - 1)  # the file matters more than its caption
+        what, name = _named(message), self.channel.name
+        try:
+            async with self.sending:
+                if pieces:
+                    await self._send(pieces[row.parts_sent], f"{row.session}-{row.id}-{row.parts_sent}")
+                await self._record(row, last=row.parts_sent + 1 >= len(pieces))
+        except Held:
+            raise
+        except Outage as outage:
+            self._snags[row.id] += isinstance(outage, Snag)
+            if self._snags[row.id] >= MOST_SNAGS:
+                return await self._give_up(row, message, outage)
+            wait = next(self._waits) if outage.wait is None else outage.wait
+            log.warning("%s: %s for %s waits %g s: %s", name, what, self.chat, wait, outage)
+            await self.store.progressed(structs.replace(row, problem=str(outage)))
+            await asyncio.sleep(wait)
+        except (ChannelError, OSError) as error:
+            await self._give_up(row, message, error)
+        else:
+            if row.parts_sent + 1 >= len(pieces):
+                log.info("%s: delivered %s to %s", name, what, self.chat)
+                if isinstance(message, File):
+                    Path(message.copy).unlink(missing_ok=True)
+        return None
+
+    async def _send(self, message: Outbound, key: str) -> None:
+        try:
+            await self.channel.send(self.chat, message, key)
+        except (ChannelError, OSError, StoreError):
+            raise
+        except Exception as error:  # or this message would hold up the chat for ever
+            log.exception("%s: %s", self.channel.name, say("channel_fault"))
+            raise Snag(repr(error)) from error
+
+    async def _record(self, row: OutboxRow, last: bool) -> None:
+        self._waits = pauses()
+        if last:
+            await self.store.delivered(row.id)
+        else:
+            await self.store.progressed(
+                structs.replace(row, parts_sent=row.parts_sent + 1, state="pending", problem="")
+            )
+        if self.channel.limits.sends:
+            await self.store.count(self.channel.name, spent_mark(self.chat), 1)
+
+    def _as_file(self, message: Text) -> bytes:
+        """An answer that needs more sends than are left goes as its opening and one file."""
+        copy = self.answers / secrets.token_hex(8)
+        save(copy, f"{message.markdown}\n\n{message.receipt}".strip().encode())
+        opening = split(message.markdown or message.receipt, OPENING)[0]
+        lead = "\n\n".join(filter(None, (opening, say("answer_in_file", name=ANSWER), message.receipt[:OPENING])))
+        return msgspec.json.encode(File(ANSWER, str(copy), lead, final=message.final))
+
+    async def _hold(self, rows: Sequence[OutboxRow]) -> None:
+        for row in rows:
+            if row.state != "held":
+                log.warning("%s: a message for %s is held until they write again", self.channel.name, self.chat)
+                await self.store.progressed(structs.replace(row, state="held", problem=say("held")))
+
+    async def _give_up(self, row: OutboxRow, message: Outbound, error: Exception) -> None:
+        log.error("%s: %s could not be delivered to %s: %s", self.channel.name, _named(message), self.chat, error)
+        self._waits = pauses()
+        if isinstance(message, File) and (session := await self.store.session(row.session)):
+            instead = [Text("", say("file_undelivered", name=message.name, cause=error))]
+            if (copy := Path(message.copy)).parent == self.answers and copy.exists():
+                # The user has no other way to this answer. Each part leaves room to say that more are held.
+                room = (self.channel.limits.text or 0) - OPENING
+                instead = [*map(Text, split(copy.read_text("utf-8"), room, self.channel.length))]
+            for each in instead:
+                await self.store.queue(session, msgspec.json.encode(each))
+        await self.store.progressed(structs.replace(row, state="failed", problem=str(error)))

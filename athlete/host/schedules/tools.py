@@ -1,0 +1,132 @@
+"""Making, listing and cancelling schedules."""
+
+import hashlib
+import time
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from athlete.agent import approvals
+from athlete.agent.gate.contract import checks_in
+from athlete.agent.prompt import PLAN_FIRST
+from athlete.agent.prompt import now as local_time
+from athlete.agent.registry import Context, Effect, tool
+from athlete.agent.session import Session
+from athlete.errors import BadRequest, ToolError
+from athlete.host.channel import Text
+from athlete.host.schedules import timezones
+from athlete.host.schedules.cron import first_due
+from athlete.settings.language import language, say
+from athlete.store import schedules as stored
+from athlete.store.schedules import Owner, Schedule
+from athlete.store.store import Intake
+from athlete.text import printable
+
+SKILL = "schedules"
+MOST = 50  # for each user
+LONGEST_PROMPT, LONGEST_SHOWN = 4000, 200
+
+
+def owner(session: Session) -> Owner:
+    row = session.row
+    return Owner(row.channel, row.chat if session.audience.in_chat else "", row.workspace)
+
+
+def describe(each: Schedule) -> str:
+    when = local_time(each.due, ZoneInfo(each.zone)) if each.due else say("schedule_over")
+    kind = say("schedule_reminder" if each.reminder else "schedule_task")
+    words = " ".join(each.prompt.split())
+    shown = words[:LONGEST_SHOWN] + "…" * (len(words) > LONGEST_SHOWN)
+    return f"{each.id}  {when} ({', '.join(filter(None, (each.cron, each.zone)))})  {kind}: {shown}"
+
+
+def _window_note(session: Session, each: Schedule) -> str:
+    """The user has just written, so the window opens about now. What repeats outlasts any window."""
+    window = session.audience.reply_window
+    outside = window and each.due and (each.cron or each.due > time.time() + window)
+    return say("schedule_outside_window", id=each.id, hours=window // 3600) if outside else ""
+
+
+async def listing(session: Session) -> list[str]:
+    found = await stored.live(session.agent.store, owner(session))
+    return [line for each in found for line in (describe(each), _window_note(session, each)) if line]
+
+
+async def command(session: Session, words: list[str]) -> str:
+    """What `/schedules` answers."""
+    match words:
+        case []:
+            lines = await listing(session)
+            return "\n".join([*lines, say("schedules_how")]) if lines else say("no_schedules")
+        case ["cancel" | "取消", schedule_id]:
+            found = await stored.cancel(session.agent.store, owner(session), schedule_id)
+            return say("schedule_cancelled" if found else "no_such_schedule", id=schedule_id)
+        case _:
+            return say("schedules_how")
+
+
+# A read, since it may wait for an answer and is safe to run again: the same call always gives the same id.
+@tool(Effect.READ, SKILL, lead_only=True)
+async def schedule(ctx: Context, prompt: str, at: str = "", cron: str = "", reminder: bool = False) -> str:
+    """Run `prompt` later in a fresh session, or with `reminder` just send it to the user. Give `at` (the user's local
+    time, 2030-01-31T09:00, or a delay, PT20M) or `cron` (five fields, local time)."""
+    session, store = ctx.session, ctx.session.agent.store
+    prompt, at, cron = printable(prompt).strip(), at.strip(), " ".join(cron.split())
+    _admit(session, prompt, at, cron)
+    call = (session.row.id, session.state.stats.model_calls, ctx.call, prompt, at, cron)
+    schedule_id = hashlib.sha256(repr(call).encode()).hexdigest()[:10]
+    zone = await timezones.needed(session)
+    if not (made := await stored.find(store, schedule_id)):
+        due, user = first_due(at, cron, zone, time.time()), owner(session)
+        made = Schedule(
+            user.channel, user.chat, user.workspace, schedule_id, prompt, reminder, cron, zone.key, language.get(), due
+        )
+        await approvals.clear(ctx, schedule, {"prompt": prompt, "at": at, "cron": cron}, [])
+        notes = [_window_note(session, made) if made.chat else say("schedule_needs_service", id=made.id)]
+        told = Intake(session.row, replies=[msgspec.json.encode(Text("", note)) for note in notes if note])
+        if not await stored.add(store, made, MOST, told):
+            raise ToolError(f"The user has {MOST} schedules, which is the limit. Ask which to cancel.")
+        session.audience.post()
+    return f"Scheduled: {describe(made)}\nThe user's time is now {local_time(zone=zone)}."
+
+
+def _admit(session: Session, prompt: str, at: str, cron: str) -> None:
+    if session.row.schedule:
+        raise ToolError("A scheduled run cannot schedule more. Do the work now, or tell the user what to ask for.")
+    if session.agent.registry.read_only:
+        raise ToolError("schedule cannot run in read-only mode. Tell the user what you would schedule.")
+    if not session.agent.store.backend.lasting:
+        raise ToolError("This session is kept only in memory, so a schedule would never fire. Tell the user so.")
+    if session.state.planning:
+        raise ToolError(PLAN_FIRST)
+    if bool(at) == bool(cron) or not 0 < len(prompt) <= LONGEST_PROMPT:
+        raise ToolError(f"Give exactly one of at and cron, and a prompt of 1 to {LONGEST_PROMPT:,} characters.")
+    try:
+        checks_in(prompt)
+    except BadRequest as error:
+        raise ToolError(str(error)) from None
+
+
+@tool(Effect.READ, SKILL, lead_only=True)
+async def list_schedules(ctx: Context) -> str:
+    """List the user's schedules, each with its id and its next time."""
+    return "\n".join(await listing(ctx.session)) or "There are no schedules."
+
+
+@tool(Effect.OUTSIDE, SKILL, lead_only=True)
+async def cancel_schedule(ctx: Context, id: str) -> str:
+    """Cancel one of the user's schedules."""
+    if not await stored.cancel(ctx.session.agent.store, owner(ctx.session), id):
+        raise ToolError(f"The user has no schedule {id!r}. Call list_schedules for the ids.")
+    return f"Cancelled {id}."
+
+
+@tool(Effect.OUTSIDE, SKILL, lead_only=True)
+async def set_timezone(ctx: Context, name: str) -> str:
+    """Keep the user's time zone, by its IANA name. Existing schedules keep theirs."""
+    if fixed := ctx.session.agent.settings.timezone:
+        raise ToolError(f"ATHLETE_TIMEZONE sets the zone to {fixed}. Tell the user to change that setting.")
+    return f"The user's time is now {local_time(zone=await timezones.keep(ctx.session, name))}."
+
+
+TOOLS = (schedule, list_schedules, cancel_schedule, set_timezone)

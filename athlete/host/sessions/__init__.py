@@ -1,0 +1,1 @@
+"""Work on whole sessions: export, delete, forget and prune."""

@@ -1,0 +1,61 @@
+"""Finds the session that an undo or a redo means: the one with the latest change, in a chat or in a folder."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+
+from athlete.agent import undo
+from athlete.agent.session import Session
+from athlete.errors import Declined
+from athlete.host import locks
+from athlete.host.inbox import Undo
+from athlete.journal import timeline
+from athlete.settings.language import language, say
+from athlete.store import change_index
+from athlete.store.store import SessionRow, Store
+
+PATIENCE = 3  # seconds to wait for a session that is just coming to rest, as after /new
+
+Opener = Callable[[SessionRow], Session]
+
+
+async def latest(
+    store: Store, open_session: Opener, scope: change_index.Scope, *, redo: bool = False
+) -> Session | None:
+    """The session that holds the latest change which can be undone, or with `redo` the latest undo."""
+    wanted: dict[str, tuple[Session, int | None]] = {}
+    async for row, position in change_index.newest_first(store, scope, only_undos=redo):
+        if row.id not in wanted:
+            await (session := open_session(row)).catch_up()
+            wanted[row.id] = session, await asyncio.to_thread(timeline.next_up, await session.journal(), redo)
+        session, due = wanted[row.id]
+        if due is not None and position <= due:
+            return session
+    return None
+
+
+async def carry_out(session: Session, open_session: Opener | None, wish: Undo, row: int) -> None:
+    """Do what an item of this session's inbox asks for. Its runner calls this, and so holds the session."""
+    language.set(wish.language or language.get())
+    if session.state.due != "rest":
+        raise Declined(say("stop_first"))
+    own, store = session.row, session.agent.store
+    scope = change_index.Scope(own.workspace, own.channel, own.chat)
+    found = await latest(store, open_session, scope, redo=wish.redo) if open_session and not wish.here else None
+    target = found if found and found.row.id != own.id else session
+    async with contextlib.nullcontext() if target is session else _held(target):
+        await (undo.redo if wish.redo else undo.undo)(target, wish.choice, [row])
+
+
+@contextlib.asynccontextmanager
+async def _held(session: Session) -> AsyncIterator[None]:
+    async with contextlib.AsyncExitStack() as stack:
+        for _ in range(int(PATIENCE / locks.POLL)):
+            with contextlib.suppress(Declined):
+                await stack.enter_async_context(locks.at_rest(session))
+                break
+            await asyncio.sleep(locks.POLL)
+        else:
+            raise Declined(say("stop_first"))
+        await session.catch_up()
+        yield

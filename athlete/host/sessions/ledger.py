@@ -1,0 +1,144 @@
+"""A journal as a Markdown ledger of its tasks. All pure, so the same journal gives the same text."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from athlete.agent.approvals import fenced
+from athlete.agent.gate.receipt import MARKS
+from athlete.journal import events as e
+from athlete.journal import timeline
+from athlete.journal.state import State
+from athlete.journal.task import Task
+from athlete.settings.language import say
+
+MARKUP = re.compile(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= |$)")
+
+
+@dataclass
+class Entry:
+    """One task, with the times that it was taken up again."""
+
+    task: Task
+    events: list[e.Event] = field(default_factory=list)
+    undone: bool = False
+
+
+def entries(events: Sequence[e.Event]) -> list[Entry]:
+    state, found, owners = State(), list[Entry](), dict[int, Entry]()
+    early: list[e.Event] = []  # files that came before their request
+    for at in timeline.standing(events):
+        before, event = state.task, events[at]
+        state.apply(event)
+        if state.task is not before:
+            if not (found and isinstance(event, e.Received) and event.revives):
+                found.append(Entry(state.task, early))
+                early = []
+            found[-1].task, owners[at] = state.task, found[-1]
+        if isinstance(event, e.Undone | e.Redone) and event.position in owners:
+            owners[event.position].undone = isinstance(event, e.Undone)
+        waits = not found or (isinstance(event, e.Received) and event.quiet and state.due == "rest")
+        (early if waits else found[-1].events).append(event)
+    return found
+
+
+def deliverables(tasks: Iterable[Entry]) -> list[str]:
+    """What the tasks changed or sent, but for what a later one removed."""
+    names: set[str] = set()
+    for task in (entry.task for entry in tasks if not entry.undone):
+        names = (names | task.changed.keys() | task.queued.keys()) - task.removed
+    return sorted(names)
+
+
+@dataclass
+class Ledger:
+    session: str
+    tasks: Sequence[Entry]
+    places: Mapping[Path, str]
+    """What stands for each of this machine's folders."""
+
+    def markdown(self, level: int = 1) -> str:
+        blocks = [f"{'#' * level} {say('ledger_session', id=self.session)}"]
+        for number, entry in enumerate(self.tasks, 1):
+            blocks.append(f"{'#' * (level + 1)} {say('ledger_task', number=number, status=_status(entry))}")
+            for name, section in self._sections(entry).items():
+                if filled := [block for block in section if block]:
+                    blocks += [f"{'#' * (level + 2)} {say(f'ledger_{name}')}", *filled]
+        return "\n\n".join(blocks) + "\n"
+
+    def _sections(self, entry: Entry) -> dict[str, Iterable[str]]:
+        task, events, ended = entry.task, entry.events, entry.task.outcome
+        steps = (
+            f"- [{'x' if task.plan.standing(step) == 'completed' else ' '}] {self._line(f'{step.id}: {step.text}')}"
+            + f" ({self._line(step.worker)})" * (step.worker != e.LEAD)
+            + f" ← {self._line(', '.join(step.needs))}" * bool(step.needs)
+            + f" {MARKS['failed']}" * (task.plan.standing(step) == "failed")
+            for step in task.plan
+        )
+        return {
+            "request": self._request(events),
+            "plan": ["\n".join(steps)],
+            "decisions": self._decisions(events),
+            "checks": [self._list(f"{MARKS[each.status]} {each.label}" for each in task.findings)],
+            "reviews": self._reviews(events),
+            "lessons": [self._list(event.lesson for event in events if isinstance(event, e.Learned))],
+            "files": [self._list(sorted(task.changed | task.queued))],
+            "outcome": [self._line(ended.reason), self._block(ended.answer)] if ended else [],
+        }
+
+    def _request(self, events: Iterable[e.Event]) -> Iterator[str]:
+        for event in events:
+            if isinstance(event, e.Received):
+                yield from (self._line(event.sent), self._block(event.text)) if event.text else ()
+                yield say("ledger_attached", files=self._line(", ".join(event.files))) if event.files else ""
+
+    def _decisions(self, events: Iterable[e.Event]) -> Iterator[str]:
+        for event in events:
+            match event:
+                case e.Asked(text=text, options=options):
+                    yield self._block("\n".join([text, *(f"{n}. {each}" for n, each in enumerate(options, 1))]))
+                case e.Answered("", by):
+                    yield say("ledger_passed_over", by=self._line(by))
+                case e.Answered(text, by, steps):
+                    yield f"{say('ledger_answered', by=self._line(by))} {self._line(text)}"
+                    yield say("ledger_chosen", steps=self._line(", ".join(steps))) if steps else ""
+
+    def _reviews(self, events: Iterable[e.Event]) -> Iterator[str]:
+        number = 0
+        for event in events:
+            match event:
+                case e.Reviewed(findings):
+                    number += 1
+                    yield say("ledger_reviewed", number=number, count=len(findings))
+                    yield self._list(findings)
+                case e.Confirmed(by, snapshot, at):
+                    when = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"
+                    yield say("ledger_confirmed", by=self._line(by), when=when, snapshot=self._line(snapshot))
+
+    def _list(self, items: Iterable[str]) -> str:
+        return "\n".join(f"- {self._line(item)}" for item in items)
+
+    def _line(self, text: str) -> str:
+        return literal(self._portable(text))
+
+    def _block(self, text: str) -> str:
+        return fenced(self._portable(text), "text") if text.strip() else ""
+
+    def _portable(self, text: str) -> str:
+        for folder in sorted(self.places, key=lambda each: -len(each.parts)):
+            text = re.sub(rf"(?<![\w.]){re.escape(str(folder))}(?![\w-]|\.\w)", self.places[folder], text, flags=re.A)
+        return text
+
+
+def literal(text: str) -> str:
+    """A text on one line, as Markdown that shows it unchanged."""
+    return MARKUP.sub(r"\\\g<0>", "".join(filter(str.isprintable, " ".join(text.split()))))
+
+
+def _status(entry: Entry) -> str:
+    turns = [event for event in entry.events if isinstance(event, e.Asked | e.Answered)]
+    unended = "waiting" if turns and isinstance(turns[-1], e.Asked) else "working"
+    status = entry.task.outcome.status if entry.task.outcome else unended
+    return say(f"status_{status}") + f" ({say('undone')})" * entry.undone

@@ -1,0 +1,1 @@
+"""HTTP clients, and the rules on which addresses may be reached."""

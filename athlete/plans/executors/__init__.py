@@ -1,0 +1,1 @@
+"""Carries out the steps that no model of Athlete's does."""

@@ -1,0 +1,1 @@
+"""Starts, follows and ends the processes of a command."""
