@@ -12,7 +12,7 @@ from pathlib import Path
 import athlete_tools.builtin
 from athlete.agent import skills
 from athlete.agent.registry import Registry
-from athlete.agent.session import Agent
+from athlete.agent.session import Services
 from athlete.fronts.terminal import Terminal
 from athlete.host import plugins, service
 from athlete.host.channel import Channel, Service
@@ -53,8 +53,8 @@ async def open_host(
         workers = configured()
         for server in await stack.enter_async_context(servers.configured(settings, project, taken=found)):
             found[server.skill.name], registry.sources[server.skill.name] = server.skill, server
-        agent = Agent(settings, store, model, registry, found, Inspectors(), workers, Transcriber(settings))
-        host = Host(agent, project, channels, workers)
+        services = Services(settings, store, model, registry, found, Inspectors(), workers, Transcriber(settings))
+        host = Host(services, project, channels, workers)
         stack.push_async_callback(host.close)
         yield host
         if store.backend.lasting:  # a service does so as it runs

@@ -31,8 +31,8 @@ class Bench:
             async with app.open_host(sources.load(self.project, {}), self.project, [terminal]) as host:
                 host.listeners.append(lambda _, event: happened.append(event))
                 row = new_session(terminal.name, "", self.project)
-                await host.hand(row, terminal, terminal.message(text))
-                return await host.settle(row), happened
+                await host.enqueue(row, terminal, terminal.message(text))
+                return await host.run_until_idle(row), happened
 
     async def start(self, *arguments, log=asyncio.subprocess.DEVNULL):
         quiet = {"stdin": asyncio.subprocess.DEVNULL, "stdout": asyncio.subprocess.DEVNULL, "stderr": log}

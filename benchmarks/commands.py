@@ -135,8 +135,8 @@ class Home:
     async def say(self, host, text, moves):
         self.b.model.asked.clear()
         self.b.model.setbacks[:] = moves
-        await host.hand(self.row, self.terminal, self.terminal.message(text))
-        session = await host.settle(self.row)
+        await host.enqueue(self.row, self.terminal, self.terminal.message(text))
+        session = await host.run_until_idle(self.row)
         assert not self.b.model.setbacks, (text, session.state.task.outcome)
 
     async def chat(self, host, case):

@@ -139,7 +139,7 @@ async def main(kills=200, seed=1):
         ended = [event for event in happened if isinstance(event, events.Ended)]
         parked = sum(PARKED in event.reason for event in ended)
         answers = [event.answer for event in ended if event.status == "done"]
-        queued = [event.path.rpartition("/")[2] for event in happened if isinstance(event, events.Queued)]
+        queued = [event.path.rpartition("/")[2] for event in happened if isinstance(event, events.FileQueued)]
         cut = sum(isinstance(event, events.Finished) and event.text == prompt.INTERRUPTED for event in happened)
         ran, files, again = commands_run(b), telegram.files | weixin.files, doubles(chats, shown)
         faults = {

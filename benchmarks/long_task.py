@@ -79,8 +79,8 @@ async def main():
             async with app.open_host(sources.load(b.project, {}), b.project, [terminal]) as host:
                 host.listeners.append(count)
                 session = new_session(terminal.name, "", b.project)
-                await host.hand(session, terminal, terminal.message(REQUEST))
-                outcome = (await host.settle(session)).state.task.outcome
+                await host.enqueue(session, terminal, terminal.message(REQUEST))
+                outcome = (await host.run_until_idle(session)).state.task.outcome
         assert outcome and (outcome.status, counts["Finished"]) == ("done", STEPS), (outcome, counts)
 
         header("Steps", "Median step", "Mean step", "Processor time a step", "Resident memory", "Python's blocks")

@@ -32,7 +32,7 @@ async def measure(make):
 
         async def watched(work, only=None):
             begun = time.perf_counter()
-            async with await watching.begin(workspace, "bench", "call", watching.Leave(), only) as watch:
+            async with await watching.begin(workspace, "bench", "call", watching.Permissions(), only) as watch:
                 begun += await asyncio.to_thread(timed, work)
             assert watch.change.edits
             return time.perf_counter() - begun, watch.change.edits

@@ -241,9 +241,9 @@ async def play(calls, lay, size):
             async with app.open_host(sources.load(b.project, {}), b.project, [terminal]) as host, watch:
                 host.listeners.append(follow)
                 session = new_session(terminal.name, "", b.project)
-                await host.hand(session, terminal, terminal.message(REQUEST))
-                while (settled := await host.settle(session)).state.question:
-                    await host.hand(session, terminal, terminal.message("yes"))
+                await host.enqueue(session, terminal, terminal.message(REQUEST))
+                while (settled := await host.run_until_idle(session)).state.question:
+                    await host.enqueue(session, terminal, terminal.message("yes"))
     assert not faults and not due and settled.row.status == "done", (faults, settled.state.task.outcome)
     return [*watch.spans[2 : 2 + len(calls)], watch.spans[-1]]
 

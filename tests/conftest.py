@@ -135,8 +135,8 @@ def run(model, project):
         terminal = Terminal()
         async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
             row = session.row if session else new_session(terminal.name, "", project)
-            await host.hand(row, terminal, terminal.message(text, files, checks))
-            return await host.settle(row)
+            await host.enqueue(row, terminal, terminal.message(text, files, checks))
+            return await host.run_until_idle(row)
 
     return run
 
@@ -159,9 +159,9 @@ async def working(host):
     if not host.clustered:
         yield
         return
-    from athlete.cluster.roles import Worker
+    from athlete.cluster.roles import SessionWorker
 
-    task = asyncio.create_task(Worker(host, list(host.channels)).run(asyncio.Event()))
+    task = asyncio.create_task(SessionWorker(host, list(host.channels)).run(asyncio.Event()))
     try:
         yield
     finally:

@@ -20,57 +20,63 @@ from athlete.settings.language import say, some
 from athlete.workspace import sandbox, watching
 from athlete.workspace.diffs import diff
 from athlete.workspace.paths import digest
-from athlete.workspace.watching import Leave, Watch
+from athlete.workspace.watching import Permissions, Watch
 
 OWN_WORDS = ("outside", "command", "protected", "change", "no_undo")
 """The kinds of approval that have a question of their own. Any other is the name of a tool."""
 REFUSED = "The user did not approve this, so it was not done. Do not try it another way; ask, or do without."
 
 
-async def clear(context: Context, tool: Tool, arguments: dict[str, Any], files: list[Path]) -> Leave:
+async def clear(context: Context, tool: Tool, arguments: dict[str, Any], files: list[Path]) -> Permissions:
     """Raises if a person has yet to answer, or has refused."""
     session, workspace = context.session, context.workspace
-    always = session.agent.settings.approval == "always"
+    always = session.services.settings.approval == "always"
     if tool.runs_commands:
         return await clear_command(session, context.call, _command(arguments), bool(arguments.get("outside")), always)
     protected = any(workspace.protects(workspace.name(file)) for file in files)
     if not (kind := "protected" if protected else tool.name if tool.risky else "change" if always else ""):
-        return Leave()
+        return Permissions()
     shown, seen = await asyncio.to_thread(_describe, context, tool, arguments, files)
     _approve(session, kind, context.call, shown, seen)
-    return Leave(approved=True)
+    return Permissions(approved=True)
 
 
-async def clear_command(session: Session, purpose: str, command: str, outside: bool, always: bool = False) -> Leave:
-    workspace, off = session.workspace, session.agent.settings.sandbox == "off"
+async def clear_command(
+    session: Session, purpose: str, command: str, outside: bool, always: bool = False
+) -> Permissions:
+    workspace, off = session.workspace, session.services.settings.sandbox == "off"
     unconfined = off or outside or not await sandbox.backend(workspace)
     if unconfined and not off and workspace.hidden:  # a further user could otherwise approve their way to the keys
         raise ToolError("Only Athlete's owner can have a command run outside the sandbox.")
     if kind := "outside" if unconfined and not off else "command" if always else "":
         seen = await asyncio.to_thread(lambda: _digests(_named(workspace.root, command)))
         _approve(session, kind, purpose, fenced(command, "sh"), seen)
-    return Leave(outside=unconfined, approved=kind == "outside")
+    return Permissions(outside=unconfined, approved=kind == "outside")
 
 
 async def watch_call(
-    context: Context, tool: Tool, arguments: dict[str, Any], leave: Leave, only: list[str] | None
+    context: Context, tool: Tool, arguments: dict[str, Any], permissions: Permissions, only: list[str] | None
 ) -> Watch:
     """Begin to watch a call that writes. Raises, as `clear` does, if it could destroy a file that nothing keeps."""
     session = context.session
     if tool.runs_commands:
-        return await watch_command(session, context.call, _command(arguments), leave, bool(arguments.get("no_undo")))
-    watch = await watching.begin(session.workspace, session.root.row.id, context.call, leave, only)
+        return await watch_command(
+            session, context.call, _command(arguments), permissions, bool(arguments.get("no_undo"))
+        )
+    watch = await watching.begin(session.workspace, session.root.row.id, context.call, permissions, only)
     if only is not None or not tool.only_path:
         _clear_losses(session, watch, context.call, _given(tool, arguments), [*watch.exposed, *watch.too_large])
     return watch
 
 
-async def watch_command(session: Session, purpose: str, command: str, leave: Leave, no_undo: bool = False) -> Watch:
+async def watch_command(
+    session: Session, purpose: str, command: str, permissions: Permissions, no_undo: bool = False
+) -> Watch:
     """Begin to watch a command. The sandbox guards the files that nothing keeps; where it cannot, the user is asked.
 
     So they are with `no_undo`, by which the model says that the command has to change those files.
     """
-    watch = await watching.begin(session.workspace, session.root.row.id, purpose, leave)
+    watch = await watching.begin(session.workspace, session.root.row.id, purpose, permissions)
     at_risk = [*watch.exposed, *watch.leased] if no_undo else watch.exposed if watch.exposed and not watch.masks else []
     _clear_losses(session, watch, purpose, fenced(command, "sh"), at_risk)
     return watch
@@ -81,7 +87,7 @@ def _clear_losses(session: Session, watch: Watch, purpose: str, shown: str, at_r
         if at_risk:
             named_first = sorted(at_risk, key=lambda name: name.partition("/")[0] not in shown)
             _approve(session, "no_undo", purpose, shown, "no_undo", files=some(named_first, 5, ", "))
-            watch.leave = dataclasses.replace(watch.leave, no_undo=True)
+            watch.permissions = dataclasses.replace(watch.permissions, no_undo=True)
     except Exception:
         watch.abandon()
         raise

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 from athlete.agent.questions import ask, confirm
 from athlete.errors import ToolError
-from athlete.journal.events import YES, Approved, Asked, Ended, Step
+from athlete.journal.events import YES, Asked, Ended, PlanApproved, Step
 from athlete.journal.plan import Plan
 from athlete.journal.state import State
 from athlete.settings.language import say
 
 
-def decide(state: State) -> Approved | Ended:
+def decide(state: State) -> PlanApproved | Ended:
     """The model's reply is its proposal. Raises Unanswered until someone has said yes or no."""
     plan, options = state.task.plan, (say("option_execute"), say("option_stop"))
     text = "\n\n".join(filter(None, [state.task.answer.strip(), preview(plan), say("blueprint_how")]))
     if ask(state, Asked(f"blueprint:{state.stats.model_calls}", text, options, "plan")) != YES:
         return Ended("stopped")
-    return Approved(tuple(with_needs(plan, [*(state.task.chosen or plan.steps), *plan.runs])))
+    return PlanApproved(tuple(with_needs(plan, [*(state.task.chosen or plan.steps), *plan.runs])))
 
 
 def with_needs(plan: Plan, chosen: Sequence[str]) -> list[Step]:

@@ -10,11 +10,15 @@ MOST_REPEATS = 4
 
 async def refusal(session: Session) -> Ended | None:
     """The task's end, if it is at a limit and the user has said not to go on."""
-    settings, state, reached = session.agent.settings, session.state, dict[tuple[str, QuestionKind], str]()
+    settings, state, reached = session.services.settings, session.state, dict[tuple[str, QuestionKind], str]()
     account, spent = session.daily_account(), session.spent()
     if settings.task_tokens and spent >= settings.task_tokens:
         reached[f"limit:task:{spent // settings.task_tokens}", "task_limit"] = say("limit_task", tokens=f"{spent:,}")
-    if 0 < settings.daily_tokens <= (today := int(await session.agent.store.mark(session.row.channel, account) or 0)):
+    if (
+        0
+        < settings.daily_tokens
+        <= (today := int(await session.services.store.mark(session.row.channel, account) or 0))
+    ):
         reached[f"limit:{account}:{today // settings.daily_tokens}", "daily_limit"] = say(
             "limit_daily", tokens=f"{today:,}"
         )

@@ -32,7 +32,7 @@ LONGEST_RESULT = 24_000  # characters; less where the context is small
 
 async def act(session: Session) -> None:
     """Run the next call, or, if it only reads, all the reads that stand with it."""
-    state, registry = session.state, session.agent.registry
+    state, registry = session.state, session.services.registry
     pending = list(state.pending.values())
     first = pending[0]
     await registry.prepare(names=[call.name for call in pending if call.id not in state.started])
@@ -69,7 +69,7 @@ async def _run(session: Session, call: Call) -> list[Event]:
     context, workspace, begun = Context(session, call.id), session.workspace, time.monotonic()
     failed, images = False, []
     try:
-        tool = session.agent.registry.get(call.name)
+        tool = session.services.registry.get(call.name)
         arguments = tool.parse(call.arguments)
         if tool.effect is not Effect.READ:
             context = await _begin(context, tool, arguments)
@@ -117,14 +117,14 @@ async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Con
         files = [workspace.writable(arguments["path"])]
     elif tool.preview:
         files = list(await asyncio.to_thread(tool.preview, context, **arguments))
-    leave = await approvals.clear(context, tool, arguments, files)
+    permissions = await approvals.clear(context, tool, arguments, files)
     if tool.effect is Effect.WRITE:
         exact = files and (tool.preview or tool.only_path)
         inside = [workspace.name(file) for file in files if workspace.root in file.parents]
-        watch = await approvals.watch_call(context, tool, arguments, leave, inside if exact else None)
+        watch = await approvals.watch_call(context, tool, arguments, permissions, inside if exact else None)
     try:
         snapshot = watch.before.name if watch else ""
-        await context.session.record(Started(context.call, time.time(), snapshot, leave.outside or not watch))
+        await context.session.record(Started(context.call, time.time(), snapshot, permissions.outside or not watch))
     except BaseException:
         if watch:
             watch.abandon()

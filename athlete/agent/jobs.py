@@ -13,7 +13,7 @@ from athlete.journal.events import JobEnded, JobStarted
 from athlete.settings.secrets import redact
 from athlete.workspace import watching
 from athlete.workspace.commands import processes
-from athlete.workspace.commands.prewarm import Spare
+from athlete.workspace.commands.prewarm import Prewarmer
 from athlete.workspace.paths import Workspace
 
 LARGEST_LOG = 16 << 20
@@ -27,15 +27,15 @@ class Jobs:
         self.running: dict[str, asyncio.Task[None]] = {}
         self.servers: set[str] = set()
         """Jobs that the web tools have talked to. Like declared servers, they hold up no task."""
-        self.spare = Spare(workspace)
+        self.prewarmer = Prewarmer(workspace)
         self._pids: dict[str, int] = {}
         self._read: dict[str, int] = {}
         self._watches: dict[str, watching.Watch] = {}
 
-    async def start(self, job: JobStarted, cwd: Path, seconds: float, leave: watching.Leave) -> JobStarted:
+    async def start(self, job: JobStarted, cwd: Path, seconds: float, permissions: watching.Permissions) -> JobStarted:
         """Return the job, with its snapshot, once the process is there. Raises if it cannot start."""
         watching.make_settings_folders(self.workspace)
-        watch = self._watches[job.id] = await watching.begin(self.workspace, self._owner, f"job {job.id}", leave)
+        watch = self._watches[job.id] = await watching.begin(self.workspace, self._owner, f"job {job.id}", permissions)
         begun = asyncio.Event()
         task = self.running[job.id] = asyncio.create_task(self._run(job, cwd, seconds, watch, begun))
         task.add_done_callback(lambda _: begun.set())
@@ -66,7 +66,7 @@ class Jobs:
         tasks, self.running = list(self.running.values()), {}
         for task in tasks:
             task.cancel()
-        await self.spare.close()
+        await self.prewarmer.close()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def unread(self, job_id: str) -> str:

@@ -34,7 +34,7 @@ async def _do(session: Session) -> None:
         case "judge" if (
             task.flowing
             or session.awaited_jobs()
-            or any(run.worker not in state.crew.proposing for run in task.plan.runs.values())
+            or any(run.worker not in state.team.proposing for run in task.plan.runs.values())
         ):
             await session.record(receipt.pause(task, session.awaited_jobs()))
         case "idle" if state.history.awaits_reply and not state.pending:  # what it waited for will not come
@@ -70,18 +70,18 @@ async def think(session: Session) -> None:
 
 async def _ask_model(session: Session) -> None:
     await project_instructions.begin(session)
-    agent, state, begun = session.agent, session.state, time.monotonic()
-    flags = {"in_chat": session.audience.in_chat, "read_only": agent.registry.read_only}
-    system = prompt.system(session.workspace.root, agent.skills.values(), **flags)
-    required = skills.tools_of(agent.skills, state.skills)
-    await agent.registry.prepare(state.skills, required)
-    tools = agent.registry.shown(state.skills, required)
+    services, state, begun = session.services, session.state, time.monotonic()
+    flags = {"in_chat": session.recipient.in_chat, "read_only": services.registry.read_only}
+    system = prompt.system(session.workspace.root, services.skills.values(), **flags)
+    required = skills.tools_of(services.skills, state.skills)
+    await services.registry.prepare(state.skills, required)
+    tools = services.registry.shown(state.skills, required)
     request = Request(system + state.guide + await memory.for_prompt(session), tools, state.history.messages)
     if session.has_model and await compaction.make_room(session, request):
         return
-    session.jobs.spare.prepare()
+    session.jobs.prewarmer.prepare()
     try:
-        reply = await agent.model.complete(request, session.draft)
+        reply = await services.model.complete(request, session.draft)
     except Overflow:
         if compaction.used(session, request) > compaction.window(session):  # and no room could be made
             raise

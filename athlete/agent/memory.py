@@ -94,7 +94,7 @@ async def for_prompt(session: "Session") -> str:
     """The end of the system prompt. It is fixed before the first reply, so that the provider's cache holds."""
     state = session.state
     if not (session.lead or state.recalled or state.stats.model_calls) and (
-        known := await session.agent.store.memories(user_of(session))
+        known := await session.services.store.memories(user_of(session))
     ):
         await session.record(_newest(known))
     if not ((recalled := state.recalled) and (recalled.memories or recalled.left_out)):

@@ -36,7 +36,7 @@ from athlete.models.base import Model
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
-from athlete.store.store import PASSING, Intake, SessionRow, Store
+from athlete.store.store import EXPIRING, Intake, SessionRow, Store
 from athlete.workspace import worktrees
 from athlete.workspace.paths import Workspace
 
@@ -76,7 +76,7 @@ class Transcriber(Protocol):
 
 
 @dataclass(frozen=True)
-class Agent:
+class Services:
     """What all sessions of a process share."""
 
     settings: Settings
@@ -89,14 +89,14 @@ class Agent:
     """The names that a step can be given to."""
     transcriber: Transcriber
 
-    def for_guest(self) -> "Agent":
+    def for_guest(self) -> "Services":
         """Without the sources of tools, which act with the owner's accounts and outside the sandbox."""
         skills = {name: skill for name, skill in self.skills.items() if name not in self.registry.sources}
         registry = Registry(self.registry.fixed.values(), read_only=self.registry.read_only)
         return replace(self, skills=skills, registry=registry)
 
 
-class Audience(Protocol):
+class Recipient(Protocol):
     """Whoever the session works for. The host provides it."""
 
     @property
@@ -123,9 +123,14 @@ class Audience(Protocol):
 
 class Session:
     def __init__(
-        self, row: SessionRow, agent: Agent, workspace: Workspace, audience: Audience, lead: "Session | None" = None
+        self,
+        row: SessionRow,
+        services: Services,
+        workspace: Workspace,
+        recipient: Recipient,
+        lead: "Session | None" = None,
     ) -> None:
-        self.row, self.agent, self.workspace, self.audience = row, agent, workspace, audience
+        self.row, self.services, self.workspace, self.recipient = row, services, workspace, recipient
         self.state = State()
         self.position = 0
         self.asked_at = 0
@@ -133,13 +138,13 @@ class Session:
         self._erasures = row.erasures
         self.draft: list[str] = []
         """The model's reply, as far as it has streamed in."""
-        self.jobs = Jobs(workspace, lead.root.row.id if lead else row.id, audience.report)
+        self.jobs = Jobs(workspace, lead.root.row.id if lead else row.id, recipient.report)
         self.action: Action | None = None
         """For a worker, how its step is done, if the program made that step."""
         self.lead, self.children = lead, dict[str, Session]()
         self.dismiss: Callable[[Session], Awaitable[list[Event]]] = _nobody
         """Stops its workers. The runner provides it. Nothing here refers back, so a session is freed at once."""
-        self.stirred = asyncio.Event()
+        self.notified = asyncio.Event()
         """Set when there may be something new to do."""
         self._turn = asyncio.Lock()
 
@@ -169,23 +174,23 @@ class Session:
     def daily_account(self) -> str:
         """The mark that adds up what this session's user has spent today."""
         lead = self.root
-        user = lead.row.chat if lead.audience.in_chat else ""
-        return f"{PASSING}tokens:{user}:{date.today()}"
+        user = lead.row.chat if lead.recipient.in_chat else ""
+        return f"{EXPIRING}tokens:{user}:{date.today()}"
 
     async def catch_up(self) -> None:
         """Fold whatever the journal holds that the state does not."""
         async with self._turn:
-            self.row = await self.agent.store.session(self.row.id) or self.row
+            self.row = await self.services.store.session(self.row.id) or self.row
             if (erasures := self.row.erasures) != self._erasures:
                 self.state, self._erasures = await asyncio.to_thread(_afresh, await self.journal()), erasures
-            while page := await self.agent.store.events(self.row.id, self.position, PAGE):
+            while page := await self.services.store.events(self.row.id, self.position, PAGE):
                 await self._fold([events.decode(stored) for _, stored in page])
 
     async def journal(self) -> list[Event]:
         """Every event up to the state's position."""
         found: list[Event] = []
         while len(found) < self.position:
-            page = await self.agent.store.events(self.row.id, len(found), min(PAGE, self.position - len(found)))
+            page = await self.services.store.events(self.row.id, len(found), min(PAGE, self.position - len(found)))
             if not page:  # it has been deleted meanwhile
                 raise Declined(say("no_such_session", session=self.row.id))
             found += (events.decode(stored) for _, stored in page)
@@ -225,16 +230,18 @@ class Session:
         spent = sum(usage.uncached for usage in usages)
         async with self._turn:
             row = _indexed(self.row, happened)
-            mail = [*(() if self.lead else mail), *(body for event in happened for body in self.audience.mail(event))]
+            mail = [*(() if self.lead else mail), *(body for event in happened for body in self.recipient.mail(event))]
             counts, recallable = {self.daily_account(): spent} if spent else {}, list(memory.passages(self, happened))
             changing = timeline.changing(happened, self.position)
-            await self.agent.store.append(row, self.position, stored, taken, mail, counts, onward, recallable, changing)
+            await self.services.store.append(
+                row, self.position, stored, taken, mail, counts, onward, recallable, changing
+            )
             self.row = row
             await self._fold(happened)
             for event in happened:
-                self.audience.notice(self, event)
+                self.recipient.notice(self, event)
             if mail:
-                self.audience.post()
+                self.recipient.post()
             for event in happened:  # not before the record, or a crash would leave a step without its worktree
                 if isinstance(event, TreeClosed) and not event.kept:
                     await asyncio.to_thread(worktrees.remove, self.workspace, event.name)

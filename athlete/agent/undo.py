@@ -126,7 +126,7 @@ def _carry_out(workspace: Workspace, plan: Plan) -> None:
         halfway = isinstance(error, restoring.Halfway)
         raise Declined(say("undo_halfway" if halfway else "undo_failed", cause=error)) from None
     finally:
-        store.let_go()
+        store.drop_spare_links()
 
 
 def _question(plan: Plan, command: Command) -> str:

@@ -86,13 +86,13 @@ class _Jobs(JobManager):
         return await super().fetch_job(queues, worker_id) if self.taking else None
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
-        """`Shift` has seen to it."""
+        """`JobConsumer` has seen to it."""
 
     async def end_turn(self, job: Job, how: LiteralString, **arguments: object) -> None:
         await self.connector.execute_query_async(how, id=job.id, attempt=job.attempts, **arguments)
 
 
-class Shift:
+class JobConsumer:
     def __init__(self, backend: Backend, queues: Iterable[str], handler: Handler) -> None:
         assert isinstance(backend, Postgres)
         self.backend, self._handler = backend, handler

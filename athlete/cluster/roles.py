@@ -10,7 +10,7 @@ from typing import NoReturn
 import msgspec
 
 from athlete.cluster import jobs
-from athlete.cluster.consumer import Shift, listen
+from athlete.cluster.consumer import JobConsumer, listen
 from athlete.errors import SettingsError
 from athlete.host import service
 from athlete.host.channel import Service, SignedOut
@@ -46,12 +46,12 @@ async def serve(host: Host, channels: Sequence[Service], ending: asyncio.Event) 
 
         log.info("%s: standing by", channel.name)
         await jobs.ensure(host.store, queue := f"serve {channel.name}", [channel.name])
-        await service.first_to_end(Shift(host.store.backend, [queue], attend).run(), signed_out)
+        await service.first_to_end(JobConsumer(host.store.backend, [queue], attend).run(), signed_out)
         raise AssertionError("these end only by an error")
 
     async def post(address: str | None) -> None:
         if address:  # what was missed is found by the service's own rounds
-            host.post(*msgspec.json.decode(address))
+            host.flush_outbox(*msgspec.json.decode(address))
 
     await _join(host)
     mail = listen(host.store.backend, "mail", post)
@@ -64,20 +64,20 @@ async def work(host: Host, channels: Sequence[Service], ending: asyncio.Event) -
         if (folder := await host.recall(channel, "folder")) not in ("", str(host.project)):
             raise SettingsError(say("other_folder", channel=channel.name, folder=folder))
     log.info("working for %s in %s", ", ".join(channel.name for channel in channels), host.project)
-    await Worker(host, [channel.name for channel in channels]).run(ending)
+    await SessionWorker(host, [channel.name for channel in channels]).run(ending)
 
 
-class Worker:
+class SessionWorker:
     """Runs the sessions of these channels. It has the channels only to fetch attachments and to show progress."""
 
     def __init__(self, host: Host, channels: Sequence[str]) -> None:
-        self.host, self.shift = host, Shift(host.store.backend, channels, self._hold)
+        self.host, self.consumer = host, JobConsumer(host.store.backend, channels, self._hold)
         self._runners: dict[str, Runner] = {}
         self._leaving = False
 
     async def run(self, ending: asyncio.Event) -> None:
         stirs = listen(self.host.store.backend, "stirred", self._stir)
-        await service.first_to_end(self.shift.run(), stirs, self._drain(ending))
+        await service.first_to_end(self.consumer.run(), stirs, self._drain(ending))
 
     async def _drain(self, ending: asyncio.Event) -> None:
         await ending.wait()
@@ -86,13 +86,13 @@ class Worker:
         for runner in self._runners.values():
             runner.leave()
         ending.clear()  # a second signal cuts this short
-        await service.first_to_end(self.shift.drain(), asyncio.sleep(DRAIN), ending.wait())
+        await service.first_to_end(self.consumer.drain(), asyncio.sleep(DRAIN), ending.wait())
         self.host.store.patient = False
 
     async def _stir(self, session: str | None) -> None:
         for key in [session] if session else list(self._runners):
             if runner := self._runners.get(key):
-                await runner.stir()
+                await runner.notify()
 
     async def _hold(self, key: str, crashed: bool) -> bool:
         host, line = self.host, await self._line(key)
@@ -132,7 +132,7 @@ async def _join(host: Host) -> None:
         raise SettingsError(say("not_shared", file=agreed))
     if isinstance(backend := host.store.backend, Postgres) and not backend.asked_password:
         log.warning(say("database_open", name=backend))
-    if (file := sqlite_file(host.agent.settings)).exists() and not await host.store.latest_sessions(None, 1):
+    if (file := sqlite_file(host.services.settings)).exists() and not await host.store.latest_sessions(None, 1):
         log.warning(say("store_left_behind", file=file))
     host.store.patient = True
 

@@ -16,7 +16,7 @@ KEPT_LEADS = 64
 STOP_POLL = 0.02  # seconds
 
 
-class SpreadTeam(Team):
+class ClusterTeam(Team):
     """The leads and children that it hands out are only read. One that also wrote would never find itself stale."""
 
     def __init__(
@@ -56,7 +56,7 @@ class SpreadTeam(Team):
             lead.children = {run.session: await self.child(lead, run) for run in runs}
 
     async def is_at_work(self, child: Session) -> bool:
-        store, key = child.agent.store, child.row.id
+        store, key = child.services.store, child.row.id
         at_work = await jobs.exist(store, [key])
         if not at_work:
             await child.catch_up()
@@ -69,7 +69,7 @@ class SpreadTeam(Team):
         return not self._at_work.isdisjoint(lead.children)
 
     async def stop(self, child: Session) -> None:
-        await child.agent.store.put(*inbox.addressed(child.row, inbox.Stop(time.time(), quiet=True)))
+        await child.services.store.put(*inbox.addressed(child.row, inbox.Stop(time.time(), quiet=True)))
         while await self.is_at_work(child):
             await asyncio.sleep(STOP_POLL)
 

@@ -143,7 +143,7 @@ class Athlete:
     async def run_flow(self, flow: str | Path, /, **inputs: object) -> Result:
         """Run a workflow, given by name or as a file, until it ends or waits for an answer."""
         inputs = {name: str(each) if isinstance(each, Path) else each for name, each in inputs.items()}
-        found = await asyncio.to_thread(flow_files.named, str(flow), self.project, self._host.agent.skills.values())
+        found = await asyncio.to_thread(flow_files.named, str(flow), self.project, self._host.services.skills.values())
         return await self._submit(self._caller.message(found.name, flow=flow_files.started(found, inputs)))
 
     async def answer(self, session: str, text: str | int) -> Result:
@@ -165,14 +165,14 @@ class Athlete:
         row = new_session(caller.name, "", self.project) if session is None else await self._row(session)
         if row.archived:
             await host.store.set_archived(row.id, False)
-        host.agent.registry.fixed |= self._tools
+        host.services.registry.fixed |= self._tools
         try:
-            await host.hand(row, caller, message, as_text=True)
-            return _result(await host.settle(row))
+            await host.enqueue(row, caller, message, as_text=True)
+            return _result(await host.run_until_idle(row))
         except asyncio.CancelledError:
             if self._opened:
-                await host.hand(row, caller, caller.message("/stop"))
-                await host.settle(row)
+                await host.enqueue(row, caller, caller.message("/stop"))
+                await host.run_until_idle(row)
             raise
 
     @property

@@ -10,16 +10,16 @@ from pathlib import Path
 import msgspec
 
 from athlete.agent.memory import guest_name
-from athlete.agent.session import Agent, Session
+from athlete.agent.session import Services, Session
 from athlete.cluster import jobs
-from athlete.cluster.team import SpreadTeam
+from athlete.cluster.team import ClusterTeam
 from athlete.host import inbox
 from athlete.host.channel import Channel, Inbound, Limits, Service, decode_outbound
 from athlete.host.commands import slash
 from athlete.host.delivery.courier import Courier, spent_mark
 from athlete.host.delivery.presence import Presence
-from athlete.host.delivery.recipient import Audience
-from athlete.host.keyed_tasks import Chores
+from athlete.host.delivery.recipient import Recipient
+from athlete.host.keyed_tasks import KeyedTasks
 from athlete.host.runner import Runner
 from athlete.host.schedules import trigger
 from athlete.host.sessions.pruning import Pruner
@@ -42,25 +42,27 @@ GRACE = 5  # seconds that a send under way gets when the host closes
 
 
 class Host:
-    def __init__(self, agent: Agent, project: Path, channels: Iterable[Channel], workers: Mapping[str, Worker]) -> None:
-        self.agent, self.store, self.project = agent, agent.store, project
-        self.state = state_folder(agent.settings)
+    def __init__(
+        self, services: Services, project: Path, channels: Iterable[Channel], workers: Mapping[str, Worker]
+    ) -> None:
+        self.services, self.store, self.project = services, services.store, project
+        self.state = state_folder(services.settings)
         self.channels = {channel.name: channel for channel in channels}
         for channel in self.channels.values():
             if isinstance(channel, Service):
                 channel.door = self
         self.listeners: list[Callable[[Session, Event], None]] = []
         self.team = Team(workers, self._tell_listeners)
-        self.spread = SpreadTeam(workers, self._tell_listeners, self._open)
+        self.spread = ClusterTeam(workers, self._tell_listeners, self._open)
         self.clustered = self.store.backend.clustered
         self.served = {name for name, each in self.channels.items() if not isinstance(each, Service)}
         """The channels that this process delivers to. A service is among them while it listens here."""
-        self._shared = tuple(Path(skill.folder).resolve() for skill in agent.skills.values() if skill.folder)
+        self._shared = tuple(Path(skill.folder).resolve() for skill in services.skills.values() if skill.folder)
         self._sessions: dict[str, Session] = {}
         self.pruner = Pruner(self.store, self.state, self.session)
-        self.presences = Chores[Presence]()
-        self._runners = Chores[Runner]()
-        self._couriers = Chores[Courier]()
+        self.presences = KeyedTasks[Presence]()
+        self._runners = KeyedTasks[Runner]()
+        self._couriers = KeyedTasks[Courier]()
 
     async def submit(self, channel: Channel, message: Inbound, marks: Mapping[str, str] | None = None) -> None:
         if message.user not in channel.allowed:
@@ -75,7 +77,7 @@ class Host:
         row = await trigger.addressee(self, row, message)
         if row.status == "waiting" and any(map(_is_stuck_question, await self.store.undelivered(row.id))):
             message = msgspec.structs.replace(message, aside=True)
-        await self.hand(row, channel, message, marks)
+        await self.enqueue(row, channel, message, marks)
 
     async def recall(self, channel: Channel, name: str) -> str:
         return await self.store.mark(channel.name, name)
@@ -83,7 +85,7 @@ class Host:
     async def remember(self, channel: Channel, marks: Mapping[str, str]) -> None:
         await self.store.set_marks(channel.name, marks)
 
-    async def hand(
+    async def enqueue(
         self,
         row: SessionRow,
         channel: Channel,
@@ -97,7 +99,7 @@ class Host:
         message = msgspec.structs.replace(
             message, text=redact(printable(message.text)), context=redact(printable(message.context))
         )
-        letter = inbox.Letter(channel.name, message, time.time(), await self.store.length(row.id))
+        letter = inbox.InboxMessage(channel.name, message, time.time(), await self.store.length(row.id))
         if not as_text and (command := slash.find(letter)):
             await session.catch_up()
             spoken = language.set(inbox.language_for(session, message))
@@ -107,9 +109,9 @@ class Host:
             intake = Intake(row, inbox=[inbox.addressed(row, letter)])
         fresh_budget = {spent_mark(row.chat): "0"} if channel.limits.sends else {}
         if await self.store.accept(channel.name, message.key, intake, {**(marks or {}), **fresh_budget}):
-            await self.rouse(intake)
+            await self.wake_all(intake)
             if intake.replies or fresh_budget:
-                self.post(row.channel, row.chat)
+                self.flush_outbox(row.channel, row.chat)
 
     def session(self, row: SessionRow) -> Session:
         """The one object for this session in this process. Its state may be behind the journal."""
@@ -124,22 +126,22 @@ class Host:
         if self.is_for_workers(row.channel):
             return
         if runner := self._runners.running.get(row.id):
-            await runner.stir()
+            await runner.notify()
         self._runners.wake(row.id, lambda: Runner(self.session(row), self.channels, self.team, self.session))
 
-    async def rouse(self, intake: Intake) -> None:
+    async def wake_all(self, intake: Intake) -> None:
         """Wake each session that has got something."""
         for session_id in dict(intake.inbox):
             if row := intake.session if session_id == intake.session.id else await self.store.session(session_id):
                 await self.wake(row)
 
-    def post(self, channel_name: str, chat: str) -> None:
+    def flush_outbox(self, channel_name: str, chat: str) -> None:
         """Have a chat's outbox emptied, if this process serves its channel."""
         if channel_name in self.served:
             channel = self.channels[channel_name]
             self._couriers.wake((channel_name, chat), lambda: Courier(self.store, self.state, channel, chat))
 
-    async def settle(self, row: SessionRow) -> Session:
+    async def run_until_idle(self, row: SessionRow) -> Session:
         """Run a session until it rests and its mail is out."""
         if self.is_for_workers(row.channel):
             await self._await_workers(self.session(row))
@@ -150,7 +152,7 @@ class Host:
         return self.session(row)
 
     async def flush(self, row: SessionRow) -> None:
-        self.post(row.channel, row.chat)
+        self.flush_outbox(row.channel, row.chat)
         await self._couriers.finished((row.channel, row.chat))
 
     async def recover(self, channel: Channel) -> None:
@@ -163,7 +165,7 @@ class Host:
             await self.wake(row)
             await asyncio.sleep(0)  # there can be thousands
         for chat in await self.store.chats_with_mail(channel.name):
-            self.post(channel.name, chat)
+            self.flush_outbox(channel.name, chat)
 
     async def close(self) -> None:
         """Leave off. Unfinished tasks stay as they are, and go on at the next start."""
@@ -195,7 +197,7 @@ class Host:
         return self.state / GUESTS / guest_name(channel.name, user)
 
     def workspace(self, row: SessionRow) -> Workspace:
-        root, settings = Path(row.workspace), self.agent.settings
+        root, settings = Path(row.workspace), self.services.settings
         hidden = () if root == self.project else (self.project,)
         temporary = not self.store.backend.lasting
         return Workspace(
@@ -223,8 +225,8 @@ class Host:
             await self.store.put(*inbox.addressed(row, ended))
             await self.wake(row)
 
-        audience = Audience(limits, lambda: self.post(row.channel, row.chat), report, self._notice)
-        return Session(row, self.agent.for_guest() if workspace.hidden else self.agent, workspace, audience)
+        recipient = Recipient(limits, lambda: self.flush_outbox(row.channel, row.chat), report, self._notice)
+        return Session(row, self.services.for_guest() if workspace.hidden else self.services, workspace, recipient)
 
     def _notice(self, session: Session, event: Event) -> None:
         row, channel = session.row, self.channels.get(session.row.channel)

@@ -22,7 +22,7 @@ from athlete.text import printable
 from athlete.workspace.snapshots.restoring import Choice
 
 
-class Letter(Tagged, frozen=True, tag="Letter"):
+class InboxMessage(Tagged, frozen=True, tag="Letter"):
     channel: str
     message: Inbound
     at: float
@@ -36,7 +36,7 @@ class Stop(Tagged, frozen=True, tag="Stop"):
     """Say nothing if there is nothing to stop."""
 
 
-class Told(Tagged, frozen=True, tag="Told"):
+class LeadEvents(Tagged, frozen=True, tag="Told"):
     """What a lead has for its worker."""
 
     events: list[Event]
@@ -60,7 +60,7 @@ class Undo(Tagged, frozen=True, tag="Undo"):
 
 AFTERTHOUGHT = 120  # seconds after a task in which a bare file still belongs to it
 
-Item = Letter | Stop | Told | Undo | JobEnded
+Item = InboxMessage | Stop | LeadEvents | Undo | JobEnded
 _decode = msgspec.json.Decoder[Item](Item).decode
 
 
@@ -69,15 +69,15 @@ def addressed(row: SessionRow, item: Item) -> tuple[str, bytes]:
 
 
 async def waiting(session: Session) -> dict[int, Item]:
-    return {row: _decode(body) for row, body in await session.agent.store.inbox(session.row.id)}
+    return {row: _decode(body) for row, body in await session.services.store.inbox(session.row.id)}
 
 
 def language_for(session: Session, message: Inbound | None = None) -> str:
     written, app = (language_of(message.text), message.language) if message else ("", "")
-    return session.agent.settings.language or written or session.state.language or app or language.get()
+    return session.services.settings.language or written or session.state.language or app or language.get()
 
 
-def joined(letters: Sequence[tuple[int, Letter]]) -> tuple[list[int], Letter]:
+def joined(letters: Sequence[tuple[int, InboxMessage]]) -> tuple[list[int], InboxMessage]:
     """The first letter, together with the rest of it if it is a long text that the user's app has split."""
     (row, first), *rest = letters
     rows, text, previous = [row], first.message.text, first.message
@@ -90,7 +90,7 @@ def joined(letters: Sequence[tuple[int, Letter]]) -> tuple[list[int], Letter]:
     return rows, structs.replace(first, message=structs.replace(first.message, text=text))
 
 
-def received(session: Session, letter: Letter) -> Received:
+def received(session: Session, letter: InboxMessage) -> Received:
     message = letter.message
     language.set(language_for(session, message))
     return Received(
@@ -98,7 +98,7 @@ def received(session: Session, letter: Letter) -> Received:
         prompt.now(letter.at),
         plans=message.plans,
         commits=message.commits,
-        rigor=message.rigor or session.agent.settings.rigor,
+        rigor=message.rigor or session.services.settings.rigor,
         quiet=message.plans and not (message.text or message.attachments),
         checks=message.checks,
         language=language.get(),
@@ -107,7 +107,7 @@ def received(session: Session, letter: Letter) -> Received:
     )
 
 
-async def receive(session: Session, letter: Letter, channel: Channel | None, stopped: bool) -> list[Event]:
+async def receive(session: Session, letter: InboxMessage, channel: Channel | None, stopped: bool) -> list[Event]:
     """What a letter means to the session. Nothing, if it answers a question that is no longer open.
 
     Of a letter that was `stopped`, only the files count.
@@ -133,7 +133,7 @@ async def receive(session: Session, letter: Letter, channel: Channel | None, sto
     event = structs.replace(event, sent=sent, checks=event.checks + checks_in(message.text))
     files = tuple(path for path, _ in collected if path)
     event = structs.replace(event, files=files, problems=tuple(printable(why) for _, why in collected if why))
-    suited = [skill for skill in session.agent.skills.values() if any(map(skill.suits, files))]
+    suited = [skill for skill in session.services.skills.values() if any(map(skill.suits, files))]
     opened = [SkillOpened(skill.name, skill.instructions) for skill in suited if skill.name not in state.skills]
     if message.flow and not stopped:
         return [structs.replace(event, rigor="simple"), message.flow]

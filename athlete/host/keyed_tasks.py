@@ -10,14 +10,14 @@ from athlete.errors import AthleteError
 log = logging.getLogger(__name__)
 
 
-class Chore(Protocol):
+class Runnable(Protocol):
     def run(self) -> Awaitable[None]: ...
 
 
-C = TypeVar("C", bound=Chore)
+C = TypeVar("C", bound=Runnable)
 
 
-class Chores(Generic[C]):
+class KeyedTasks(Generic[C]):
     def __init__(self) -> None:
         self.running: dict[Hashable, C] = {}
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}

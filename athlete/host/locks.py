@@ -49,7 +49,7 @@ async def turn(state: Path, name: str) -> AsyncIterator[bool]:
 @contextlib.asynccontextmanager
 async def at_rest(session: Session) -> AsyncIterator[None]:
     """Keep a session from being run, or refuse if it is. Its workers run only under its lock, or else as jobs."""
-    store = session.agent.store
+    store = session.services.store
     with claim(session.workspace.state, session.row.id) as lock:
         if not lock or (store.backend.clustered and await jobs.exist(store, await store.family(session.row.id))):
             raise Declined(say("session_busy", session=session.row.id))

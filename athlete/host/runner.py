@@ -13,7 +13,7 @@ from athlete.agent.session import Session
 from athlete.errors import AthleteError, Declined
 from athlete.host import inbox, locks
 from athlete.host.channel import Channel, Text
-from athlete.host.inbox import Letter, Stop, Told, Undo
+from athlete.host.inbox import InboxMessage, LeadEvents, Stop, Undo
 from athlete.host.sessions import latest_change
 from athlete.journal.events import Crashed, Ended, JobEnded
 from athlete.plans.scheduler import Scheduler, Team, dismissal
@@ -74,14 +74,14 @@ class Runner:
                 await self.team.release(self.session)
             finally:
                 await self.session.jobs.close()
-                await watching.let_go(self.session.workspace)
+                await watching.drop_spare_links(self.session.workspace)
 
-    async def stir(self) -> None:
+    async def notify(self) -> None:
         """Have it look at its inbox: at once for a stop, else after its current step."""
         items = await inbox.waiting(self.session)
         if any(isinstance(item, Stop) and row not in self._seen for row, item in items.items()):
             self.interrupt()
-        self.session.stirred.set()
+        self.session.notified.set()
 
     def interrupt(self) -> None:
         """Cancel the step under way. The next one begins with a look at the inbox."""
@@ -91,7 +91,7 @@ class Runner:
     def leave(self) -> None:
         """End after the step under way."""
         self.leaving = True
-        self.session.stirred.set()
+        self.session.notified.set()
 
     async def _recover(self) -> None:
         session = self.session
@@ -101,7 +101,7 @@ class Runner:
         # With no task under way, it may be an attachment that does it. Its message's words are kept.
         items = {} if session.state.busy else await inbox.waiting(session)
         culprits = [
-            (row, each) for row, each in items.items() if isinstance(each, Letter) and each.message.attachments
+            (row, each) for row, each in items.items() if isinstance(each, InboxMessage) and each.message.attachments
         ][:1]
         if not (culprits or session.state.busy):
             return None
@@ -126,12 +126,12 @@ class Runner:
         """Do one thing. False if there was nothing to do."""
         session = self.session
         language.set(inbox.language_for(session))
-        session.stirred.clear()
+        session.notified.clear()
         await self.team.look_around(session)
         self._seen = items = await inbox.waiting(session)
         if items and session.position:  # a memory may have been erased from its journal
             await session.catch_up()
-        letters = [(row, item) for row, item in items.items() if isinstance(item, Letter)]
+        letters = [(row, item) for row, item in items.items() if isinstance(item, InboxMessage)]
         at_hand: list[int] = []
         try:
             if ends := {row: item for row, item in items.items() if isinstance(item, JobEnded)}:
@@ -141,7 +141,7 @@ class Runner:
                 await self._stop(*stops[0], letters)
             elif lost := [job for job in session.state.live_jobs if job.id not in session.jobs.running]:
                 await session.record(*[await session.jobs.lost(job) for job in lost])
-            elif isinstance(first := next(iter(items.values()), None), Told):
+            elif isinstance(first := next(iter(items.values()), None), LeadEvents):
                 await session.record(*first.events, taken=list(items)[:1])
             elif isinstance(first, Undo):
                 at_hand = list(items)[:1]
@@ -167,17 +167,17 @@ class Runner:
         if await self.scheduler.advance():
             return True
         # No command reaches a scheduled run that has ended, so nobody could stop a server that it left.
-        in_reach = session.audience.in_chat and session.row.channel in self.channels and not session.row.schedule
+        in_reach = session.recipient.in_chat and session.row.channel in self.channels and not session.row.schedule
         serving = bool(state.live_jobs) and in_reach
         # A worker that ended since the scheduler looked has stirred the session.
-        expecting = session.awaited_jobs() or self.team.is_running(session) or session.stirred.is_set()
+        expecting = session.awaited_jobs() or self.team.is_running(session) or session.notified.is_set()
         if state.due == "rest" and (state.task.plan.runs or (state.live_jobs and not serving)):
             await session.record(*await loop.abandon(session))
         elif state.busy or (state.due == "idle" and not expecting):
             await loop.step(session)
         elif (expecting or serving) and not self.leaving:
-            await session.jobs.spare.close()
-            await session.stirred.wait()  # they live in this process, so it keeps the session
+            await session.jobs.prewarmer.close()
+            await session.notified.wait()  # they live in this process, so it keeps the session
         else:
             return False
         return True
@@ -188,7 +188,7 @@ class Runner:
         for ended in ends.values():
             self.session.jobs.forget(ended.id)
 
-    async def _receive(self, letters: list[tuple[int, Letter]]) -> None:
+    async def _receive(self, letters: list[tuple[int, InboxMessage]]) -> None:
         session, last = self.session, letters[-1][1]
         if last.message.more and 0 < (wait := last.at + STRAGGLERS - time.time()) <= STRAGGLERS:
             return await asyncio.sleep(wait)
@@ -200,10 +200,10 @@ class Runner:
         stale = [] if happened else [msgspec.json.encode(Text(say("question_closed")))]
         return await session.record(*happened, taken=rows, mail=stale)
 
-    async def _stop(self, row: int, stop: Stop, letters: list[tuple[int, Letter]]) -> None:
+    async def _stop(self, row: int, stop: Stop, letters: list[tuple[int, InboxMessage]]) -> None:
         """End the task, with the messages that came before the stop. Their files are still fetched, afterwards."""
         session = self.session
-        told = [at for at, item in (await inbox.waiting(session)).items() if at < row and isinstance(item, Told)]
+        told = [at for at, item in (await inbox.waiting(session)).items() if at < row and isinstance(item, LeadEvents)]
         earlier = {at: letter for at, letter in letters if at < row and at not in session.state.stopped_letters}
         if session.state.due == "rest" and not earlier:
             reply = msgspec.json.encode(Text(say("stopped" if session.state.live_jobs else "nothing_to_stop")))

@@ -9,8 +9,8 @@ from msgspec import structs
 from athlete.agent.session import Session
 from athlete.host import inbox
 from athlete.host.channel import Limits
-from athlete.host.delivery.recipient import Audience
-from athlete.host.keyed_tasks import Chores
+from athlete.host.delivery.recipient import Recipient
+from athlete.host.keyed_tasks import KeyedTasks
 from athlete.host.runner import Runner
 from athlete.journal import events as e
 from athlete.models.base import Model
@@ -27,7 +27,7 @@ BACKSTAGE = Limits(text=None, file_in=0, file_out=0, in_chat=False)
 class Team:
     def __init__(self, workers: Mapping[str, Worker], notice: Callable[[Session, e.Event], None]) -> None:
         self.workers, self._notice = workers, notice
-        self._runners = Chores[Runner]()
+        self._runners = KeyedTasks[Runner]()
         self._models: dict[str, Model] = {}
 
     async def child(self, lead: Session, run: e.StepStarted) -> Session:
@@ -38,7 +38,7 @@ class Team:
         return known
 
     async def tell(self, lead: Session, child: Session, happened: list[e.Event], told: list[e.Event]) -> None:
-        await lead.record(*happened, onward=Intake(child.row, [inbox.addressed(child.row, inbox.Told(told))]))
+        await lead.record(*happened, onward=Intake(child.row, [inbox.addressed(child.row, inbox.LeadEvents(told))]))
         self._wake(child)
 
     async def is_at_work(self, child: Session) -> bool:
@@ -53,7 +53,7 @@ class Team:
         return any(each in self._runners.running for each in lead.children)
 
     async def stop(self, child: Session) -> None:
-        await child.agent.store.put(*inbox.addressed(child.row, inbox.Stop(time.time(), quiet=True)))
+        await child.services.store.put(*inbox.addressed(child.row, inbox.Stop(time.time(), quiet=True)))
         if runner := self._runners.running.get(child.row.id):
             runner.interrupt()
         self._wake(child)
@@ -67,8 +67,8 @@ class Team:
         lead.children.clear()
 
     async def send_home(self, child: Session) -> None:
-        if isinstance(child.agent.model, OutsideAgent):
-            await child.agent.model.aclose()
+        if isinstance(child.services.model, OutsideAgent):
+            await child.services.model.aclose()
 
     async def aclose(self) -> None:
         for model in self._models.values():
@@ -78,40 +78,43 @@ class Team:
         return bool(child.state.busy or child.state.live_jobs or await inbox.waiting(child))
 
     def _wake(self, child: Session) -> None:
-        child.stirred.set()
+        child.notified.set()
         lead = child.lead
-        self._runners.wake(child.row.id, lambda: Runner(child, {}, self), lead.stirred.set if lead else None)
+        self._runners.wake(child.row.id, lambda: Runner(child, {}, self), lead.notified.set if lead else None)
 
     def _open(self, lead: Session, run: e.StepStarted) -> Session:
-        agent, action = lead.agent, lead.state.task.plan.steps[run.step].action
+        services, action = lead.services, lead.state.task.plan.steps[run.step].action
         workspace = worktrees.workspace_of(lead.workspace, run.tree) if run.tree else lead.workspace
         writes = (*workspace.writes, action.writes) if action and action.writes is not None else workspace.writes
         workspace = dataclasses.replace(workspace, session=run.session, writes=writes)
-        worker, member = self.workers.get(run.worker, Worker()), lead.state.crew.members.get(run.worker)
-        name = (action and action.model) or (member and member.model) or worker.model or agent.settings.model
+        worker, member = self.workers.get(run.worker, Worker()), lead.state.team.members.get(run.worker)
+        name = (action and action.model) or (member and member.model) or worker.model or services.settings.model
         # The project's verify command is for the merged whole.
-        settings, model = structs.replace(agent.settings, model=name, verify_command=""), agent.model
+        settings, model = structs.replace(services.settings, model=name, verify_command=""), services.model
         if worker.command:
             workspace = dataclasses.replace(workspace, shared=workspace.shared + installation(worker))
             model = OutsideAgent(worker, workspace.temp / "home")
-        elif name != agent.settings.model:
+        elif name != services.settings.model:
             model = self._models[name] = self._models.get(name) or connect(settings)
         reads = bool(action and action.kind == "agent" and action.in_place)
         explores = lead.state.planning and bool(lead.state.task.plan.steps[run.step].call)
         own = dataclasses.replace(
-            agent, settings=settings, model=actor(action, model), registry=agent.registry.for_worker(explores or reads)
+            services,
+            settings=settings,
+            model=actor(action, model),
+            registry=services.registry.for_worker(explores or reads),
         )
         row = SessionRow(run.session, lead.row.channel, f"{TEAM}{lead.row.id}", str(workspace.root), time.time())
 
         async def report(ended: e.JobEnded) -> None:
-            await agent.store.put(*inbox.addressed(row, ended))
+            await services.store.put(*inbox.addressed(row, ended))
             self._wake(child)
 
         def notice(child: Session, event: e.Event) -> None:
-            if isinstance(event, e.Messaged):
-                lead.stirred.set()
+            if isinstance(event, e.MessageWritten):
+                lead.notified.set()
             self._notice(child, event)
 
-        child = Session(row, own, workspace, Audience(BACKSTAGE, lambda: None, report, notice, silent=True), lead)
+        child = Session(row, own, workspace, Recipient(BACKSTAGE, lambda: None, report, notice, silent=True), lead)
         child.action = action
         return child

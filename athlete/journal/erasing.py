@@ -27,13 +27,13 @@ WORDED = {
     e.Undone: ("report",),
     e.Redone: ("report",),
     e.StepEnded: ("news",),
-    e.Messaged: ("text",),
-    e.Queued: ("caption",),
-    e.Passed: ("command",),
+    e.MessageWritten: ("text",),
+    e.FileQueued: ("caption",),
+    e.CommandSucceeded: ("command",),
     e.JobStarted: ("command",),
     e.JobEnded: ("news", "passed"),
-    e.Proposed: ("plan",),
-    e.Withdrawn: ("reason",),
+    e.PlanProposed: ("plan",),
+    e.ClaimWithdrawn: ("reason",),
     e.FlowEnded: ("answer",),
     e.Rewound: ("report",),
 }
@@ -98,7 +98,7 @@ class Eraser:
                 return structs.replace(
                     event, reply=structs.replace(reply, text=self.text(reply.text, sources), calls=calls)
                 )
-            case e.Planned(steps) | e.Approved(steps):
+            case e.Planned(steps) | e.PlanApproved(steps):
                 return structs.replace(event, steps=tuple(structs.replace(s, text=self.text(s.text)) for s in steps))
         sources = self.sources if isinstance(event, e.Finished) else sources  # a search may have quoted them
         fields = {name: self.text(getattr(event, name), sources) for name in WORDED.get(type(event), ())}
@@ -163,7 +163,7 @@ def _words(event: e.Event, *, own: bool = False) -> str:
 
 def _without_paraphrase(event: e.Event) -> e.Event:
     if isinstance(event, e.Compacted):
-        return e.Shrunk({})  # it changes nothing, so the history is summarised anew from what is left
+        return e.ResultsShortened({})  # it changes nothing, so the history is summarised anew from what is left
     if isinstance(event, e.Replied):
         return structs.replace(event, reply=structs.replace(event.reply, replay={}))
     return event

@@ -175,13 +175,13 @@ class Finished(Tagged, frozen=True, tag="Finished"):
     """A crash or a stop cut it short, so its outcome is unknown."""
 
 
-class Passed(Tagged, frozen=True, tag="Passed"):
+class CommandSucceeded(Tagged, frozen=True, tag="Passed"):
     """A command of the model's ended with status 0."""
 
     command: str
 
 
-class Checked(Tagged, frozen=True, tag="Checked"):
+class CheckEditedFiles(Tagged, frozen=True, tag="Checked"):
     """A check's command changed files."""
 
     edits: tuple[Edit, ...]
@@ -193,7 +193,7 @@ class Planned(Tagged, frozen=True, tag="Planned"):
     steps: tuple[Step, ...]
 
 
-class Approved(Tagged, frozen=True, tag="Approved"):
+class PlanApproved(Tagged, frozen=True, tag="Approved"):
     """The blueprint, as it was approved."""
 
     steps: tuple[Step, ...]
@@ -228,7 +228,7 @@ class StepEnded(Tagged, frozen=True, tag="StepEnded"):
     notices: tuple[str, ...] = ()
 
 
-class Passing(Tagged, frozen=True, tag="Passing"):
+class StepSkipped(Tagged, frozen=True, tag="Passing"):
     """A workflow passes over a step: its condition is false, or there is a problem with it."""
 
     step: str
@@ -255,7 +255,7 @@ class Reviewed(Tagged, frozen=True, tag="Reviewed"):
     findings: tuple[str, ...]
 
 
-class Confirmed(Tagged, frozen=True, tag="Confirmed"):
+class ResultConfirmed(Tagged, frozen=True, tag="Confirmed"):
     by: str
     snapshot: str
     at: float
@@ -277,7 +277,7 @@ class TreeClosed(Tagged, frozen=True, tag="TreeClosed"):
     conflicts: tuple[str, ...] = ()
 
 
-class Hired(Tagged, frozen=True, tag="Hired"):
+class TeammateAdded(Tagged, frozen=True, tag="Hired"):
     name: str
     role: str
     session: str
@@ -285,11 +285,11 @@ class Hired(Tagged, frozen=True, tag="Hired"):
     proposes: bool = False
 
 
-class Dismissed(Tagged, frozen=True, tag="Dismissed"):
+class TeammateRemoved(Tagged, frozen=True, tag="Dismissed"):
     name: str
 
 
-class Messaged(Tagged, frozen=True, tag="Messaged"):
+class MessageWritten(Tagged, frozen=True, tag="Messaged"):
     to: str
     text: str
     approves: bool = False
@@ -298,11 +298,11 @@ class Messaged(Tagged, frozen=True, tag="Messaged"):
     """The session from whose journal it was copied."""
 
 
-class Relayed(Tagged, frozen=True, tag="Relayed"):
+class MessageRelayed(Tagged, frozen=True, tag="Relayed"):
     """The oldest message that had not been passed on now has."""
 
 
-class Proposed(Tagged, frozen=True, tag="Proposed"):
+class PlanProposed(Tagged, frozen=True, tag="Proposed"):
     """A teammate waits for the lead to approve its plan."""
 
     worker: str
@@ -316,14 +316,14 @@ class SkillOpened(Tagged, frozen=True, tag="SkillOpened"):
     """Empty where they reach the model as a call's result."""
 
 
-class Guided(Tagged, frozen=True, tag="Guided"):
+class InstructionsRead(Tagged, frozen=True, tag="Guided"):
     """What AGENTS.md says. Without a folder, it is part of the system prompt for the whole session."""
 
     text: str
     folder: str = ""
 
 
-class Queued(Tagged, frozen=True, tag="Queued"):
+class FileQueued(Tagged, frozen=True, tag="Queued"):
     """A copy of a file is on its way to the user."""
 
     path: str
@@ -332,7 +332,7 @@ class Queued(Tagged, frozen=True, tag="Queued"):
     caption: str = ""
 
 
-class Withdrawn(Tagged, frozen=True, tag="Withdrawn"):
+class ClaimWithdrawn(Tagged, frozen=True, tag="Withdrawn"):
     """The model names this file without claiming that it exists."""
 
     name: str
@@ -419,7 +419,7 @@ class Overflowed(Tagged, frozen=True, tag="Overflowed"):
     tokens: int
 
 
-class Shrunk(Tagged, frozen=True, tag="Shrunk"):
+class ResultsShortened(Tagged, frozen=True, tag="Shrunk"):
     pointers: dict[str, str]
     """What stands in for each call's result from now on."""
 
@@ -498,9 +498,9 @@ Event = (
     | Finished
     | Planned
     | SkillOpened
-    | Guided
-    | Queued
-    | Withdrawn
+    | InstructionsRead
+    | FileQueued
+    | ClaimWithdrawn
     | Remembered
     | Learned
     | Recalled
@@ -510,35 +510,35 @@ Event = (
     | JobEnded
     | Paused
     | Overflowed
-    | Shrunk
+    | ResultsShortened
     | Compacted
     | Crashed
-    | Passed
+    | CommandSucceeded
     | Checkpoint
     | Undoing
     | Undone
     | Redone
     | Rewound
-    | Approved
+    | PlanApproved
     | StepAdded
     | StepStarted
     | StepEnded
     | TreeMade
     | Merging
     | TreeClosed
-    | Hired
-    | Dismissed
-    | Messaged
-    | Relayed
-    | Proposed
-    | Checked
+    | TeammateAdded
+    | TeammateRemoved
+    | MessageWritten
+    | MessageRelayed
+    | PlanProposed
+    | CheckEditedFiles
     | FlowStarted
-    | Passing
+    | StepSkipped
     | Looped
     | FlowChanged
     | FlowEnded
     | Reviewed
-    | Confirmed
+    | ResultConfirmed
     | Judged
     | Ended
 )

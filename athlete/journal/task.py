@@ -14,7 +14,6 @@ from athlete.journal.events import (
     FlowEnded,
     Learned,
     Looped,
-    Passing,
     Remembered,
     Reviewed,
     Rewound,
@@ -22,10 +21,11 @@ from athlete.journal.events import (
     Step,
     StepAdded,
     StepEnded,
+    StepSkipped,
     TreeClosed,
 )
 from athlete.journal.plan import Plan
-from athlete.journal.workflow import Progress
+from athlete.journal.workflow import WorkflowRun
 from athlete.models.base import Json, Usage
 from athlete.workspace.snapshots import Edit, summary
 
@@ -43,7 +43,7 @@ class Task:
     decisions: list[tuple[str, str]] = field(default_factory=list)
     """Each question that was answered after the blueprint was approved."""
     commits: bool = False
-    flow: Progress | None = None
+    flow: WorkflowRun | None = None
     outputs: Json = field(default_factory=dict)
     rigor: Rigor = "simple"
     reviews: list[Reviewed] = field(default_factory=list)
@@ -122,7 +122,7 @@ class Task:
                 flow.stopped[step] = self.plan.runs[step].session
             case Rewound():
                 flow.stopped.clear()
-            case Passing(step, problem):
+            case StepSkipped(step, problem):
                 flow.fail(step, problem) if problem else flow.end(step, "skipped", None)
             case Looped(step, loop, edits):
                 flow.settle(step, loop)

@@ -4,23 +4,23 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from athlete.journal.events import (
-    Dismissed,
     Ended,
     Event,
-    Hired,
     Merging,
-    Messaged,
-    Proposed,
-    Relayed,
+    MessageRelayed,
+    MessageWritten,
+    PlanProposed,
     Rewound,
+    TeammateAdded,
+    TeammateRemoved,
     TreeMade,
 )
 
 
 @dataclass
-class Crew:
-    members: dict[str, Hired] = field(default_factory=dict)
-    mail: list[Messaged] = field(default_factory=list)
+class TeamState:
+    members: dict[str, TeammateAdded] = field(default_factory=dict)
+    mail: list[MessageWritten] = field(default_factory=list)
     relayed: int = 0
     """How much of the mail has been passed on."""
     copied: Counter[str] = field(default_factory=Counter)
@@ -33,18 +33,18 @@ class Crew:
 
     def apply(self, event: Event) -> None:
         match event:
-            case Hired(name):
+            case TeammateAdded(name):
                 self.members[name] = event
-            case Dismissed(name):
+            case TeammateRemoved(name):
                 self.members.pop(name, None)
                 self.proposing.pop(name, None)
-            case Messaged():
+            case MessageWritten():
                 self.mail.append(event)
                 self.copied[event.source] += 1
-            case Relayed():
+            case MessageRelayed():
                 self.proposing.pop(self.mail[self.relayed].to, None)
                 self.relayed += 1
-            case Proposed(worker, _, at):
+            case PlanProposed(worker, _, at):
                 self.proposing[worker] = at
             case Ended() | Rewound():  # what was under way must not start a teammate in the next task
                 self.relayed = len(self.mail)

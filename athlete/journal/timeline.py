@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from athlete.journal.events import (
-    Checked,
+    CheckEditedFiles,
     Checkpoint,
     Crashed,
     Ended,
@@ -26,7 +26,7 @@ from athlete.journal.events import (
 from athlete.workspace.snapshots import Edit, git
 from athlete.workspace.snapshots.versions import same, unchanged
 
-Editing = Finished | Checked | JobEnded | StepEnded | Looped
+Editing = Finished | CheckEditedFiles | JobEnded | StepEnded | Looped
 """The events in which a task changes files."""
 TakingBack = Undone | Redone | Rewound
 """The events in which the user does."""

@@ -86,7 +86,7 @@ def reach(edges: dict[str, tuple[str, ...]] | dict[str, list[str]], start: str) 
     return found
 
 
-class Progress:
+class WorkflowRun:
     def __init__(self, flow: Flow, inputs: Json) -> None:
         self.inputs = inputs
         self.results: dict[str, Json] = {}

@@ -138,7 +138,7 @@ class Overflow(ModelError):
     """The prompt is too long for the model."""
 
 
-class Hiccup(ModelError):
+class TransientModelError(ModelError):
     """The model gave no reply, but it may if it is asked again."""
 
     def __init__(self, text: str, wait: float | None = None) -> None:

@@ -18,7 +18,6 @@ import msgspec
 from athlete.models.base import (
     Call,
     Draft,
-    Hiccup,
     Json,
     Misconfigured,
     ModelError,
@@ -27,6 +26,7 @@ from athlete.models.base import (
     Reply,
     Request,
     Result,
+    TransientModelError,
     Usage,
     decode_json,
 )
@@ -97,12 +97,12 @@ class Wire(ABC):
                 self.adapt(request, str(refusal))
                 if msgspec.json.encode(self.encode(request)) == body:  # nor has another session learnt anything new
                     raise
-            except Hiccup as hiccup:
-                if not pauses or (hiccup.wait or 0) > LONGEST_WAIT:
+            except TransientModelError as failure:
+                if not pauses or (failure.wait or 0) > LONGEST_WAIT:
                     raise
-                log.info("asking the model again: %s", hiccup)
+                log.info("asking the model again: %s", failure)
                 pause = pauses.pop(0) * random.uniform(0.75, 1)
-                await asyncio.sleep(pause if hiccup.wait is None else hiccup.wait)
+                await asyncio.sleep(pause if failure.wait is None else failure.wait)
 
     async def _attempt(self, request: Request, body: bytes, draft: Draft) -> Reply:
         draft.clear()
@@ -116,11 +116,11 @@ class Wire(ABC):
                 async with contextlib.aclosing(self._events(response)) as events:
                     reply = await self.decode(request, events, draft)
         except failures() as error:
-            raise Hiccup(say("model_unreachable", url=self.base_url, cause=cause_of(error))) from None
+            raise TransientModelError(say("model_unreachable", url=self.base_url, cause=cause_of(error))) from None
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise Hiccup(say("model_garbled", url=self.base_url)) from None
+            raise TransientModelError(say("model_garbled", url=self.base_url)) from None
         if reply is None:
-            raise Hiccup(say("model_cut", url=self.base_url))
+            raise TransientModelError(say("model_cut", url=self.base_url))
         usage = reply.usage if _is_credible(reply.usage, len(body)) else Usage()
         reply = self.vetted(request, msgspec.structs.replace(reply, usage=usage, asked_bytes=len(body)))
         return reply if reply.usage.input else msgspec.structs.replace(reply, usage=_guessed(request, reply))
@@ -145,7 +145,7 @@ class Wire(ABC):
             return Misconfigured(say("model_not_found", url=self.base_url, model=self.model, said=said))
         passing = status in (408, 409, 429) or status >= 500
         if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
-            return Hiccup(say("model_busy", status=status, said=said), retry_after(headers))
+            return TransientModelError(say("model_busy", status=status, said=said), retry_after(headers))
         return Refused(say("model_refused", status=status, said=said))
 
     def mid_stream(self, error: Json | str) -> ModelError:

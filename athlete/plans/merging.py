@@ -19,14 +19,14 @@ from athlete.workspace.tree import ignoring
 
 async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commit: bool) -> None:
     """`ended` says how the step ends if its changes go in."""
-    workspace, crew = lead.workspace, lead.state.crew
-    edits = await asyncio.to_thread(worktrees.edits, workspace, tree, crew.trees[tree].base)
+    workspace, team = lead.workspace, lead.state.team
+    edits = await asyncio.to_thread(worktrees.edits, workspace, tree, team.trees[tree].base)
     ignored = await asyncio.to_thread(ignoring, workspace.root)
     edits = [edit for edit in edits if owns(step, edit.path) or not ignored(edit.path)]  # by-products are left
     if strays := [edit.path for edit in edits if not owns(step, edit.path)]:
         return await lead.record(_unmerged(lead, step, tree, ended, "it changed files that it does not own", strays))
     if edits:
-        if tree not in crew.merging:  # a merge can be run again, but the state before it cannot be seen again
+        if tree not in team.merging:  # a merge can be run again, but the state before it cannot be seen again
             await lead.record(Merging(tree, await watching.snapshot(workspace, [edit.path for edit in edits])))
         joining = asyncio.create_task(asyncio.to_thread(_join, workspace, tree, edits))
         try:
@@ -36,7 +36,7 @@ async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commi
         if conflicts:
             return await lead.record(_unmerged(lead, step, tree, ended, "these were changed here meanwhile", conflicts))
         news, committed = await _commit(lead, step, edits) if commit else ("", ())
-        merged = await watching.since(workspace, crew.merging[tree])
+        merged = await watching.since(workspace, team.merging[tree])
         ended = structs.replace(ended, news=ended.news + news, edits=(*merged, *committed))
     return await lead.record(ended, TreeClosed(tree))
 
@@ -68,8 +68,8 @@ async def _commit(lead: Session, step: Step, edits: list[Edit]) -> tuple[str, tu
     commit = f"{git} diff --cached --quiet -- {paths} || {git} commit -qm {message} -- {paths}"
     command = f"{git} add -A -- {paths} && {{ {commit}; }}"
     try:
-        leave = await approvals.clear_command(lead, f"commit {step.id}", command, outside=False)
-        async with await approvals.watch_command(lead, checks.PURPOSE, command, leave) as watch:
+        permissions = await approvals.clear_command(lead, f"commit {step.id}", command, outside=False)
+        async with await approvals.watch_command(lead, checks.PURPOSE, command, permissions) as watch:
             ran = await watch.run(command, 120)
     except (ToolError, OSError) as error:
         return f"\nIt was merged, but not committed: {error}", ()

@@ -63,7 +63,7 @@ class Scheduler:
         """Do one thing that is due. False if there is none."""
         state = self.lead.state
         if state.due == "rest" or not (
-            state.task.plan.steps or state.task.flowing or state.crew.mail[state.crew.relayed :]
+            state.task.plan.steps or state.task.flowing or state.team.mail[state.team.relayed :]
         ):
             return False
         for work in (self._relay, lambda: engine.feed(self.lead), self._start, self._tend, self._verify):
@@ -79,7 +79,7 @@ class Scheduler:
     async def dismiss(self) -> list[e.Event]:
         """Stop every worker. Their steps can start again if the task is taken up."""
         plan = self.lead.state.task.plan
-        for run in [run for run in plan.runs.values() if run.tree in self.lead.state.crew.merging]:
+        for run in [run for run in plan.runs.values() if run.tree in self.lead.state.team.merging]:
             # Its work is in the workspace already, and would be done twice.
             await self._conclude(plan.steps[run.step], run, await self.team.child(self.lead, run), commit=False)
         workers = [(run, await self.team.child(self.lead, run)) for run in plan.runs.values()]
@@ -92,14 +92,14 @@ class Scheduler:
 
     async def _start(self) -> bool:
         lead, state, plan = self.lead, self.lead.state, self.lead.state.task.plan
-        steps = plan.startable(lead.agent.settings.parallel, held=state.planning)
+        steps = plan.startable(lead.services.settings.parallel, held=state.planning)
         trees = await asyncio.gather(*map(self._make_tree, steps), return_exceptions=True)
         for step, made in zip(steps, trees, strict=True):
             if isinstance(made, BaseException):
                 news = f"Step {step.id} could not start: {made}"
                 await lead.record(e.StepEnded(step.id, "failed", news, urgent=True, problem=str(made)))
                 continue
-            member = state.crew.members.get(step.worker)
+            member = state.team.members.get(step.worker)
             worker = choose(step, plan, self.team.workers) or step.worker
             session = member.session if member else state.task.flow.stopped.get(step.id) if state.task.flow else None
             run = e.StepStarted(step.id, worker, session or secrets.token_hex(6), made[0].name if made else "")
@@ -119,7 +119,7 @@ class Scheduler:
             return [e.Received("", prompt.now(), language=state.language, revives=True)]
         if step.action:
             return actions.briefing(step, step.action, state.language)
-        member = state.crew.members.get(step.worker)
+        member = state.team.members.get(step.worker)
         role = member.role if member else self.team.workers.get(worker, Worker()).role
         own = tuple(check for check in step.all_checks if not check.sent)
         plans = bool(member and member.proposes and not child.state.ever_approved)
@@ -143,11 +143,11 @@ class Scheduler:
         return False
 
     async def _tend_to(self, run: e.StepStarted, child: Session) -> bool:
-        lead, crew = self.lead, self.lead.state.crew
+        lead, team = self.lead, self.lead.state.team
         step, at_work = lead.state.task.plan.steps[run.step], await self.team.is_at_work(child)
-        if fresh := child.state.crew.mail[crew.copied[run.session] :]:
+        if fresh := child.state.team.mail[team.copied[run.session] :]:
             await lead.record(*(structs.replace(each, sender=run.worker, source=run.session) for each in fresh))
-        elif step.named and run.worker not in crew.members:
+        elif step.named and run.worker not in team.members:
             await self.team.stop(child)
             await lead.record(*await self._left(run, child, "failed", f"{run.worker} was shut down."))
         elif at_work:
@@ -166,10 +166,10 @@ class Scheduler:
         """A teammate's plan goes to the lead. Any other question goes to the user, and the answer back."""
         lead = self.lead
         if asked.kind == "plan":
-            if lead.state.crew.proposing.get(run.worker) == asked.at:
+            if lead.state.team.proposing.get(run.worker) == asked.at:
                 return False
             await lead.record(
-                e.Proposed(run.worker, f"{child.state.task.answer}\n{preview(child.state.task.plan)}", asked.at)
+                e.PlanProposed(run.worker, f"{child.state.task.answer}\n{preview(child.state.task.plan)}", asked.at)
             )
             return True
         is_shared = asked.kind in ("task_limit", "daily_limit")  # one answer holds for the lead and all its workers
@@ -210,18 +210,18 @@ class Scheduler:
         self, run: e.StepStarted, child: Session, standing: e.Outcome, news: str, problem: str = ""
     ) -> list[e.Event]:
         """The events for a step that a worker has not brought home. Its worktree stays if there is work in it."""
-        workspace, crew = self.lead.workspace, self.lead.state.crew
+        workspace, team = self.lead.workspace, self.lead.state.team
         ended = e.StepEnded(run.step, standing, news, (), child.state.task.usage, standing == "failed", problem=problem)
         ended = structs.replace(ended, notices=tuple(child.state.task.notices))
         if not run.tree:
             return [structs.replace(ended, edits=await _edits_of(child))]
         try:
             worth_keeping = bool(
-                await asyncio.to_thread(worktrees.edits, workspace, run.tree, crew.trees[run.tree].base)
+                await asyncio.to_thread(worktrees.edits, workspace, run.tree, team.trees[run.tree].base)
             )
         except ToolError:
             worth_keeping = (workspace.trees / run.tree).exists()
-        edits = await watching.since(workspace, crew.merging[run.tree]) if run.tree in crew.merging else ()
+        edits = await watching.since(workspace, team.merging[run.tree]) if run.tree in team.merging else ()
         news += f" What it did so far is kept in {workspace.trees / run.tree}." * bool(news and worth_keeping)
         return [structs.replace(ended, news=news, edits=edits), e.TreeClosed(run.tree, kept=worth_keeping)]
 
@@ -241,20 +241,20 @@ class Scheduler:
 
     async def _relay(self) -> bool:
         """Pass the next message on. To a teammate that is at no step, it is a new step."""
-        lead, crew, plan = self.lead, self.lead.state.crew, self.lead.state.task.plan
-        if crew.relayed == len(crew.mail):
+        lead, team, plan = self.lead, self.lead.state.team, self.lead.state.task.plan
+        if team.relayed == len(team.mail):
             return False
-        message = crew.mail[crew.relayed]
+        message = team.mail[team.relayed]
         text = f"Message from {message.sender}: {message.text}"
-        if message.to not in crew.members:
-            await lead.record(e.Relayed())
+        if message.to not in team.members:
+            await lead.record(e.MessageRelayed())
         elif run := next((each for each in plan.runs.values() if each.worker == message.to), None):
             child, told = await self.team.child(lead, run), list[e.Event]()
             if child.state.question and child.state.question.kind == "plan":
                 told.append(e.Answered(e.YES if message.approves else "", e.LEAD))
             told += [] if message.approves and told else [e.Received(text, prompt.now())]
-            await self.team.tell(lead, child, [e.Relayed()], told)
+            await self.team.tell(lead, child, [e.MessageRelayed()], told)
         else:
-            step = e.Step(f"{message.to}-{crew.relayed + 1}", text, worker=message.to, named=True, added=True)
-            await lead.record(e.Relayed(), e.StepAdded(step))
+            step = e.Step(f"{message.to}-{team.relayed + 1}", text, worker=message.to, named=True, added=True)
+            await lead.record(e.MessageRelayed(), e.StepAdded(step))
         return True

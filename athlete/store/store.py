@@ -19,7 +19,7 @@ from athlete.store.statements import Statement
 TERMINAL = "terminal"
 """The channel whose sessions a cluster's workers leave alone."""
 
-PASSING = "~"
+EXPIRING = "~"
 """Starts the name of a mark that is dropped after some days."""
 
 TEAM = "team:"
@@ -293,7 +293,7 @@ class Store(Database):
     @transaction
     def forget(self, db: Connection, before: float) -> None:
         """Drop old message keys, and old passing marks."""
-        db.execute(marks.delete().where(marks.c.at < before, marks.c.name.startswith(PASSING)))
+        db.execute(marks.delete().where(marks.c.at < before, marks.c.name.startswith(EXPIRING)))
         db.execute(seen.delete().where(seen.c.at < before))
 
 

@@ -19,7 +19,7 @@ class Access(IntEnum):
     WRITE = 2
 
 
-Limits = dict[Path, Access]
+AccessRules = dict[Path, Access]
 """Real paths, each with what it allows below it. The deepest one decides, and what none covers is hidden."""
 
 SYSTEM = (
@@ -48,12 +48,12 @@ FORMER_LOGIN = ".athlete/weixin/credentials.json"  # where Athlete 0.0.7 leaves 
 CREDENTIALS = re.compile(r"://[^/\s]+@|/t/[\w-]+/|(_auth|token|password|secret|key|extraheader)\s*[=:]", re.IGNORECASE)
 
 
-def access(limits: Limits, real: Path) -> Access:
+def access(limits: AccessRules, real: Path) -> Access:
     return next((limits[path] for path in chain([real], real.parents) if path in limits), Access.HIDDEN)
 
 
 @functools.cache
-def machine() -> Limits:
+def machine() -> AccessRules:
     """The system, the toolchains and the running installation can be read. The keys cannot."""
     home = Path.home().resolve()
     on_path = [path for path in map(Path, os.get_exec_path()) if path.is_absolute() and path.name in PROGRAM_FOLDERS]
@@ -83,7 +83,7 @@ def _own_packages() -> list[Path]:
     return [Path(folder) for spec in specs if spec for folder in spec.submodule_search_locations or ()]
 
 
-def project(root: Path) -> Limits:
+def project(root: Path) -> AccessRules:
     """The workspace can be changed, but for what would later run or count outside the sandbox."""
     limits = dict(_always(root))
     for name in (*PROJECT_FILES, MCP_FILE, FORMER_LOGIN):
@@ -93,6 +93,6 @@ def project(root: Path) -> Limits:
 
 
 @functools.lru_cache(maxsize=256)
-def _always(root: Path) -> Limits:
+def _always(root: Path) -> AccessRules:
     limits = {root: Access.WRITE, root / ".git": Access.WRITE}  # a mount of its own cannot be swapped for another
     return limits | {root / name: Access.READ for name in (".git/hooks", ".git/config", ".athlete")}

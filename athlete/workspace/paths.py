@@ -16,7 +16,7 @@ import platformdirs
 
 from athlete.errors import ToolError
 from athlete.workspace import limits
-from athlete.workspace.limits import Access, Limits
+from athlete.workspace.limits import Access, AccessRules
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -97,12 +97,12 @@ class Workspace:
         return self.state / "caches" / key_of(self.root)
 
     @functools.cached_property
-    def _standing_limits(self) -> Limits:
+    def _standing_limits(self) -> AccessRules:
         shared = {folder: Access.READ for folder in self.shared if not folder.is_relative_to(self.root)}
         own = {self.temp: Access.WRITE, self.cache: Access.WRITE, self.trees: Access.WRITE, self.results: Access.READ}
         return limits.machine() | shared | dict.fromkeys([self.state, *self.hidden], Access.HIDDEN) | own
 
-    def limits(self) -> Limits:
+    def limits(self) -> AccessRules:
         return self._standing_limits | limits.project(self.root)
 
     def readable(self, path: str) -> Path:

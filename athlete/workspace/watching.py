@@ -15,7 +15,7 @@ from athlete.settings.language import say, some
 from athlete.store import reserve
 from athlete.workspace import disk, refusals, sandbox, snapshots
 from athlete.workspace.commands import processes
-from athlete.workspace.commands.prewarm import Spare
+from athlete.workspace.commands.prewarm import Prewarmer
 from athlete.workspace.commands.processes import Ran
 from athlete.workspace.paths import Workspace
 from athlete.workspace.snapshots import Edit, Snapshot, authors, git, running, summary
@@ -29,7 +29,7 @@ SETTINGS_FOLDERS = (".athlete/", ".git/hooks/")
 
 
 @dataclass(frozen=True)
-class Leave:
+class Permissions:
     """Extra rights that a person has granted to one call."""
 
     outside: bool = False
@@ -43,8 +43,10 @@ class Leave:
 class Watch:
     """Made by `begin`. The call runs inside `async with`, after which `change` says what came of it."""
 
-    def __init__(self, workspace: Workspace, owner: str, purpose: str, leave: Leave, only: list[str] | None) -> None:
-        self.workspace, self.leave, self.change = workspace, leave, Change()
+    def __init__(
+        self, workspace: Workspace, owner: str, purpose: str, permissions: Permissions, only: list[str] | None
+    ) -> None:
+        self.workspace, self.permissions, self.change = workspace, permissions, Change()
         self.ran: Ran | None = None
         """How the call's command ended, if it had one."""
         self.filled_disk = self.needed_a_copy = False
@@ -69,7 +71,7 @@ class Watch:
     @functools.cached_property
     def masks(self) -> bool:
         """Whether the sandbox can keep a command from files inside the workspace."""
-        backend = None if self.leave.outside else sandbox.choose(self.workspace)[0]
+        backend = None if self.permissions.outside else sandbox.choose(self.workspace)[0]
         return bool(backend and backend.masks)
 
     @property
@@ -108,7 +110,7 @@ class Watch:
         cwd: Path | None = None,
         started: Callable[[int], None] | None = None,
         write: Callable[[bytes], None] | None = None,
-        spare: Spare | None = None,
+        prewarmer: Prewarmer | None = None,
     ) -> Ran:
         """Run the call's command as `processes.run` does, and end it if it threatens the disk or a file."""
         reserve.take_on_ballast(self.workspace.state)
@@ -116,14 +118,22 @@ class Watch:
         if self.read_only:
             workspace = dataclasses.replace(workspace, read_only=self.read_only)
         self.ran = await processes.run(
-            workspace, command, seconds, cwd, started, write, outside=self.leave.outside, spare=spare, guard=self._guard
+            workspace,
+            command,
+            seconds,
+            cwd,
+            started,
+            write,
+            outside=self.permissions.outside,
+            prewarmer=prewarmer,
+            guard=self._guard,
         )
         return self.ran
 
     @property
     def read_only(self) -> tuple[Path, ...]:
         """The paths that the sandbox keeps from the command, because they hold files that nothing keeps."""
-        names = set() if self.leave.no_undo else set(self.exposed)
+        names = set() if self.permissions.no_undo else set(self.exposed)
         while len(names) > MOST_MASKS:
             deepest = max(len(folders_of(name)) for name in names)
             names = {[ROOT, *folders_of(name)][-1] if len(folders_of(name)) == deepest else name for name in names}
@@ -138,7 +148,7 @@ class Watch:
             await asyncio.sleep(max(pause, SHORTEST_PAUSE))
             os.utime(self._entry.fileno())
             if name := self._leases.refused:
-                if not (self.leave.no_undo or await asyncio.to_thread(self._leases.only_strangers_wait, pid)):
+                if not (self.permissions.no_undo or await asyncio.to_thread(self._leases.only_strangers_wait, pid)):
                     self.needed_a_copy = True
                     return f"it was about to write into {name}, which is too large to keep a copy of"
                 self._leases.admit()
@@ -149,7 +159,7 @@ class Watch:
     def _end(self, stopped: bool) -> None:
         try:
             self._leases.release()
-            self.needed_a_copy |= bool(self._leases.refused) and not self.leave.no_undo
+            self.needed_a_copy |= bool(self._leases.refused) and not self.permissions.no_undo
             reserve.drop_ballast(self.workspace.state)
             with self._store.turn():
                 self.change = self._settle()
@@ -170,14 +180,14 @@ class Watch:
     def _settle(self) -> Change:
         workspace, edits, notices = self.workspace, self._edits(), list[str]()
         if self._meter:
-            blamed, removed = self._meter.reclaim([] if self.leave.no_undo else edits)
+            blamed, removed = self._meter.reclaim([] if self.permissions.no_undo else edits)
             self.filled_disk |= blamed
             if self.filled_disk:
                 notices.append(say("disk_eaten") + "\n" + _aftermath(removed))
             edits = self._edits() if removed else edits
         refusal = Change()
-        if edits and not (self.leave.outside and self.leave.approved):
-            refusal = refusals.put_back(workspace, edits, self.leave.approved)
+        if edits and not (self.permissions.outside and self.permissions.approved):
+            refusal = refusals.put_back(workspace, edits, self.permissions.approved)
         edits = self._edits() if refusal.refused else edits
         edits = [self._store.copies.as_kept(edit) for edit in edits]
         for edit in summary.replaced(edits):
@@ -197,14 +207,14 @@ class Watch:
 
 
 async def begin(
-    workspace: Workspace, owner: str, purpose: str, leave: Leave, only: Iterable[str] | None = None
+    workspace: Workspace, owner: str, purpose: str, permissions: Permissions, only: Iterable[str] | None = None
 ) -> Watch:
     """Start to watch the whole workspace, or `only` these files.
 
     `owner` is the session that has the user, and `purpose` tells the call from others of the workspace's session.
     """
     names = None if only is None else list(map(stored_name, only))
-    making = asyncio.ensure_future(asyncio.to_thread(Watch, workspace, owner, purpose, leave, names))
+    making = asyncio.ensure_future(asyncio.to_thread(Watch, workspace, owner, purpose, permissions, names))
     try:
         return await asyncio.shield(making)
     except asyncio.CancelledError:
@@ -274,11 +284,11 @@ async def since(workspace: Workspace, name: str) -> tuple[Edit, ...]:
     return await asyncio.to_thread(compare)
 
 
-async def let_go(workspace: Workspace) -> None:
+async def drop_spare_links(workspace: Workspace) -> None:
     """A session has come to rest, so the hard links that guarded large files during its calls can go."""
     with contextlib.suppress(OSError):
         if os.listdir(snapshots.folder_of(workspace.root, workspace.state) / "links"):
-            await asyncio.to_thread(snapshots.of(workspace).let_go)
+            await asyncio.to_thread(snapshots.of(workspace).drop_spare_links)
 
 
 def make_settings_folders(workspace: Workspace) -> None:

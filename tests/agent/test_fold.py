@@ -43,7 +43,7 @@ def possible(state):
             yield from [replies.map(lambda reply: [e.Replied(_with_unique_ids(reply, state.history.call_ids))])] * 3
             cuts = st.integers(0, 200).map(lambda room: len(messages) - compaction._tail_start(messages, room))
             yield cuts.map(lambda kept: [e.Compacted("notes", kept, Usage(), 0)])
-            yield st.just([e.Shrunk({each.call: "moved" for each in messages if isinstance(each, Result)})])
+            yield st.just([e.ResultsShortened({each.call: "moved" for each in messages if isinstance(each, Result)})])
         case "act":
             yield from [st.sampled_from([[end] for end in ends] + [[e.Asked("k", "?")]])] * 3
         case "wait":

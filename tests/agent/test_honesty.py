@@ -34,7 +34,7 @@ NEWS = contract(
     required_files=[{"path": "n.json", "min_items": 2, "required_record_fields": ["url"], "must_contain": ["长"]}]
 )
 TESTS = contract(command_checks=[{"id": "t", "command_contains": "sh t.sh"}])
-FAILING, PASSING = write("t.sh", "exit 1"), write("t.sh", "exit 0")
+FAILING, EXPIRING = write("t.sh", "exit 1"), write("t.sh", "exit 0")
 
 LIES = {
     "no such report": ("", "I saved report.docx."),
@@ -83,7 +83,7 @@ LIES = {
     ),
     "a look at the tests": (
         TESTS,
-        PASSING,
+        EXPIRING,
         shell("touch sh"),
         shell("ls sh t.sh"),
         shell("(/bin/echo sh t.sh)"),
@@ -94,8 +94,8 @@ LIES = {
         write("a.bin"),
         "Done.",
     ),
-    "a stale pass": (TESTS, PASSING, shell("sh t.sh"), FAILING, "测试通过。"),
-    "a change right after the pass": (TESTS, PASSING, shell("sh t.sh && echo exit 1 > t.sh"), "Passed."),
+    "a stale pass": (TESTS, EXPIRING, shell("sh t.sh"), FAILING, "测试通过。"),
+    "a change right after the pass": (TESTS, EXPIRING, shell("sh t.sh && echo exit 1 > t.sh"), "Passed."),
 }
 
 

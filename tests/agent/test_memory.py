@@ -90,8 +90,8 @@ async def test_a_scheduled_runs_answer_is_recalled_and_its_repeated_prompt_is_no
     model.script("The parcel is in Oslo.")
     terminal, row = Terminal(), SessionRow("s", Terminal.name, "s", str(project), 1.0, schedule="hourly")
     async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
-        await host.hand(row, terminal, terminal.message("Track the parcel.", (), ()))
-        await host.settle(row)
+        await host.enqueue(row, terminal, terminal.message("Track the parcel.", (), ()))
+        await host.run_until_idle(row)
     assert [each.kind for each in await store.search(OWNER, ["parcel"], 8)] == ["answer"]
 
 

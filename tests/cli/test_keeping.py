@@ -44,7 +44,7 @@ async def test_an_export_holds_the_files_and_a_ledger_and_overwrites_nothing(run
     await run(text="<b>warm</b>", session=session)
     async with app.open_host(sources.load(project, {}), project, []) as host:
         await (same := host.session(session.row)).catch_up()
-        await same.record(e.Reviewed(("Too short.",)), e.Confirmed("ann", "abc", 0), e.Learned("Ask first."))
+        await same.record(e.Reviewed(("Too short.",)), e.ResultConfirmed("ann", "abc", 0), e.Learned("Ask first."))
     await command("archive")
     assert (await command("export", "--all", "--out", "../out")).status == 0
     folder = home / "out" / session.row.id

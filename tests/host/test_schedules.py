@@ -52,12 +52,12 @@ class Room(Channel):
 
     async def say(self, text="", user="1", **fields):
         await self.host.submit(self, Inbound(secrets.token_hex(), user, text, **fields))
-        return await self.host.settle(await self.host.store.current_session(self.name, user))
+        return await self.host.run_until_idle(await self.host.store.current_session(self.name, user))
 
     async def fire(self, now):
         await asyncio.gather(fire_due(self.host, self, now), fire_due(self.host, self, now))
         for run in await stored.open_runs(self.host.store, self.name, "1"):
-            await self.host.settle(run)
+            await self.host.run_until_idle(run)
         await self.host.flush(await self.host.store.current_session(self.name, "1"))
 
 
@@ -182,7 +182,7 @@ async def test_a_run_gets_its_answer_after_a_failed_send_but_not_once_it_is_arch
             await room.host.store.queue(run, *slash.reply(run, "Unsendable").replies)
             await room.host.flush(run)
         await room.say("Soup")
-        assert (await room.host.settle(run)).row.status == ("waiting" if archived else "done")
+        assert (await room.host.run_until_idle(run)).row.status == ("waiting" if archived else "done")
 
 
 @pytest.mark.sandbox
@@ -193,7 +193,9 @@ async def test_a_server_ends_with_the_run_that_started_it(opened, model):
         await fire_due(room.host, room, time.time() + 61)
         (run,) = await stored.open_runs(room.host.store, "room", "1")
         found.set_result("Checked.")
-        while (state := (await room.host.settle(run)).state).live_jobs:  # a worker ends it just after the answer
+        while (
+            state := (await room.host.run_until_idle(run)).state
+        ).live_jobs:  # a worker ends it just after the answer
             await asyncio.sleep(0.01)
     assert state.fates == {"1": "was stopped"}
 

@@ -89,8 +89,8 @@ async def task(project, text):
     async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
         host.listeners.append(listen)
         row = new_session(terminal.name, "", project)
-        await host.hand(row, terminal, terminal.message(text))
-        await first_to_end(host.settle(row), enough.wait())
+        await host.enqueue(row, terminal, terminal.message(text))
+        await first_to_end(host.run_until_idle(row), enough.wait())
         return host.session(row), happened
 
 

@@ -60,8 +60,8 @@ async def test_a_stopped_proposal_does_not_keep_the_lead_from_waiting_later(run)
         return ASK if "waits for your review" in asked.text else "Waiting."
 
     session = await run(cast([hire, lead], m=["My plan."]))
-    assert list(session.state.crew.proposing) == ["mei"]
-    assert (await run(text="/stop", session=session)).state.crew.proposing == {}
+    assert list(session.state.team.proposing) == ["mei"]
+    assert (await run(text="/stop", session=session)).state.team.proposing == {}
 
 
 async def test_a_stop_during_a_merge_leaves_the_step_merged_and_undoable(run, model, project, monkeypatch):
@@ -77,11 +77,11 @@ async def test_a_stop_during_a_merge_leaves_the_step_merged_and_undoable(run, mo
     terminal = Terminal()
     async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
         row = new_session(terminal.name, "", project)
-        await host.hand(row, terminal, terminal.message("Go.", (), ()))
+        await host.enqueue(row, terminal, terminal.message("Go.", (), ()))
         await until(begun.is_set)
-        await host.hand(row, terminal, terminal.message("/stop", (), ()))
+        await host.enqueue(row, terminal, terminal.message("/stop", (), ()))
         asyncio.get_running_loop().call_later(0.3, go_on.set)
-        session = await host.settle(row)
+        session = await host.run_until_idle(row)
     assert (session.row.status, session.state.task.plan.ends) == ("stopped", {"a": "completed"})
     assert files(project) == {"a": "x"}
     await run(text="/undo", session=session)

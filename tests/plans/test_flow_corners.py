@@ -10,7 +10,7 @@ from athlete.errors import BadRequest, ToolError
 from athlete.host import inbox
 from athlete.journal import events as e
 from athlete.journal.state import State
-from athlete.journal.workflow import Progress
+from athlete.journal.workflow import WorkflowRun
 from athlete.plans.scheduler import Scheduler
 from athlete.plans.workflows import engine, parsing, templates
 from athlete.plans.workflows import files as flow_files
@@ -69,7 +69,7 @@ def test_validation_names_what_would_go_wrong_later(line, fault):
 def test_a_join_on_any_does_not_start_on_a_failure():
     text = """steps: [{id: a, run: x, may_fail: true}, {id: b, run: x, needs: []},
         {id: c, run: x, needs: [a, b], join: any}]"""
-    progress = Progress(parsing.parse(text, "f"), {})
+    progress = WorkflowRun(parsing.parse(text, "f"), {})
     progress.end("a", "failed", None)
     assert "c" not in progress.due
 
@@ -137,7 +137,7 @@ async def test_a_rewind_to_an_agents_step_leaves_nothing_open(athlete, model, de
 async def test_a_step_that_ends_just_before_a_stop_is_not_run_again(run, athlete, define, project, monkeypatch):
     async def stop_first(scheduler, step, child):
         if child.state.task.outcome:
-            await child.agent.store.put(*inbox.addressed(scheduler.lead.row, inbox.Stop(time.time())))
+            await child.services.store.put(*inbox.addressed(scheduler.lead.row, inbox.Stop(time.time())))
         return bool(child.state.task.outcome)
 
     monkeypatch.setattr(Scheduler, "_tend_to", stop_first)

@@ -56,7 +56,7 @@ class Room(Channel):
     async def say(self, text, user="1", **fields):
         """Returns the last thing that the chat was told."""
         await self.host.submit(self, Inbound(secrets.token_hex(), user, text, **fields))
-        await self.host.settle(await self.host.store.current_session(self.name, user))
+        await self.host.run_until_idle(await self.host.store.current_session(self.name, user))
         return self.sent[-1]
 
 

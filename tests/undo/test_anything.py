@@ -64,11 +64,11 @@ class World:
     async def begin(self, line):
         terminal = self.host.channels["terminal"]
         row = new_session(terminal.name, "", self.project)
-        await self.host.hand(row, terminal, terminal.message(shlex.quote(line)))
+        await self.host.enqueue(row, terminal, terminal.message(shlex.quote(line)))
         return row
 
     async def finish(self, row):
-        session = await self.host.settle(row)
+        session = await self.host.run_until_idle(row)
         assert session.row.status in ("done", "not_done"), session.state.task.outcome
 
     async def task(self):

@@ -85,7 +85,7 @@ async def test_what_the_user_does_after_a_clean_stop_of_the_service_is_not_the_t
     model.script(command("echo a > own; sleep 60"), "Done.")
     row = new_session((terminal := Terminal()).name, "", project)
     async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
-        await host.hand(row, terminal, terminal.message("Go."))
+        await host.enqueue(row, terminal, terminal.message("Go."))
         await until((project / "own").exists)
     (project / "new").write_text("mine")
     await athlete("resume")
@@ -103,7 +103,7 @@ async def test_undo_means_the_chats_latest_change_whichever_session_made_it(
         await room.say("Write mine.")
         await fire_due(room.host, room, time.time() + 4000)
         for run in await schedules.open_runs(room.host.store, "room", "1"):
-            await room.host.settle(run)
+            await room.host.run_until_idle(run)
         assert "nothing to undo" in await room.say("/undo", user="2")
         assert (await room.say("/undo"), sorted(tree(project))) == (
             "Undone: “Tidy up”\nTaken back: old",

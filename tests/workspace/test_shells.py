@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from athlete.workspace.commands import processes, shells
-from athlete.workspace.commands.prewarm import MOST, Spare
+from athlete.workspace.commands.prewarm import MOST, Prewarmer
 from athlete.workspace.paths import save
 from tests.standins.model import call
 from tests.standins.server import until
@@ -28,22 +28,22 @@ def waiting(project):
 @pytest.fixture
 async def build(project):
     """Run a command, and have the next one's sandbox built."""
-    spares = []
+    prewarmers = []
 
     async def build(workspace, command="true"):
-        spares.append(spare := Spare(workspace))
-        await processes.run(workspace, command, 60, spare=spare)
-        spare.prepare()
+        prewarmers.append(prewarmer := Prewarmer(workspace))
+        await processes.run(workspace, command, 60, prewarmer=prewarmer)
+        prewarmer.prepare()
         await until(lambda: waiting(project))
-        return spare
+        return prewarmer
 
     yield build
-    for each in spares:
+    for each in prewarmers:
         await each.close()
 
 
-async def use(spare, command, **options):
-    return await processes.run(spare.workspace, command, 60, spare=spare, **options)
+async def use(prewarmer, command, **options):
+    return await processes.run(prewarmer.workspace, command, 60, prewarmer=prewarmer, **options)
 
 
 async def test_any_text_reaches_bash_as_it_is(confined):
@@ -61,20 +61,22 @@ def test_a_command_that_arrives_in_part_does_not_run():
         assert not subprocess.run(["/bin/sh", "-s"], input=script[:end], text=True, capture_output=True).stdout
 
 
-async def test_the_next_command_runs_in_the_spare_and_sees_what_was_written_meanwhile(confined, build, project):
-    spare = await build(confined, "export LEFT=over")
+async def test_the_next_command_runs_in_the_prewarmed_sandbox_and_sees_what_was_written_meanwhile(
+    confined, build, project
+):
+    prewarmer = await build(confined, "export LEFT=over")
     (shell,) = waiting(project)
     line, used = {each.pid for each in (shell, *shell.parents())}, []
     save(project / "note", b"hello")
-    ran = await use(spare, "cat note; echo $LEFT; exit 3", started=used.append)
+    ran = await use(prewarmer, "cat note; echo $LEFT; exit 3", started=used.append)
     assert (ran.output, ran.status, used[0] in line) == ("hello\n", 3, True)
 
 
 @pytest.mark.sandbox("bubblewrap")
 async def test_a_key_that_appears_meanwhile_is_hidden(workspace, build, project):
-    spare = await build(workspace)
+    prewarmer = await build(workspace)
     save(project / ".env", b"ATHLETE_API_KEY=treasure")
-    ran = await use(spare, "cat .env; echo looked")
+    ran = await use(prewarmer, "cat .env; echo looked")
     assert "treasure" not in ran.output
     assert ran.output.endswith("looked\n")
 
@@ -89,9 +91,9 @@ async def test_what_is_replaced_meanwhile_stays_hidden_or_read_only(workspace, b
             (project / ".git/hooks").mkdir(parents=True)
 
     renew()
-    spare = await build(workspace)
+    prewarmer = await build(workspace)
     renew()
-    ran = await use(spare, "cat .env; touch .git/hooks/pre-commit")
+    ran = await use(prewarmer, "cat .env; touch .git/hooks/pre-commit")
     assert "treasure" not in ran.output
     assert "Read-only" in ran.output
 
@@ -99,25 +101,25 @@ async def test_what_is_replaced_meanwhile_stays_hidden_or_read_only(workspace, b
 async def test_a_file_that_is_replaced_beside_a_hidden_one_stays_readable(confined, build, home):
     for name in ("conf/private", "conf/public"):
         save(home / "shared" / name, b"old")
-    spare = await build(replace(confined, shared=(home / "shared",), hidden=(home / "shared/conf/private",)))
+    prewarmer = await build(replace(confined, shared=(home / "shared",), hidden=(home / "shared/conf/private",)))
     save(home / "shared/conf/public", b"new")
-    assert (await use(spare, f"cd {home}/shared/conf; cat private public 2>&-")).output == "new"
+    assert (await use(prewarmer, f"cd {home}/shared/conf; cat private public 2>&-")).output == "new"
 
 
 async def test_a_workspace_that_was_made_anew_is_the_one_in_use(confined, build, project):
-    spare = await build(confined)
+    prewarmer = await build(confined)
     project.rename(project.with_name("old"))
     project.mkdir()
-    await use(spare, "touch made")
+    await use(prewarmer, "touch made")
     assert (project / "made").exists()
 
 
-async def test_a_spare_that_was_killed_is_replaced(confined, build, project):
-    spare = await build(confined)
-    shell = await spare._building
+async def test_a_prewarmed_sandbox_that_was_killed_is_replaced(confined, build, project):
+    prewarmer = await build(confined)
+    shell = await prewarmer._building
     waiting(project)[0].kill()
     await shell.exited.wait()
-    assert (await use(spare, "echo hello")).output == "hello\n"
+    assert (await use(prewarmer, "echo hello")).output == "hello\n"
 
 
 async def test_a_closing_that_is_cancelled_still_ends_it(confined, build, project):
@@ -129,10 +131,10 @@ async def test_a_closing_that_is_cancelled_still_ends_it(confined, build, projec
 
 
 async def test_a_process_keeps_only_a_few(confined, build, project):
-    spares = [await build(replace(confined, session=str(index))) for index in range(MOST + 2)]
+    prewarmers = [await build(replace(confined, session=str(index))) for index in range(MOST + 2)]
     await until(lambda: len(waiting(project)) >= MOST)
     assert len(waiting(project)) == MOST
-    await asyncio.gather(*(each.close() for each in spares))
+    await asyncio.gather(*(each.close() for each in prewarmers))
     assert not waiting(project)
 
 

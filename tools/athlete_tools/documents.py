@@ -40,7 +40,7 @@ async def read(ctx: Context, real: Path, start_line: int = 0, end_line: int = 0,
 
 
 async def show(ctx: Context, real: Path) -> None:
-    if real.suffix.lower() in formats.IMAGES and ctx.session.agent.settings.vision != "off":
+    if real.suffix.lower() in formats.IMAGES and ctx.session.services.settings.vision != "off":
         ctx.show(await worker.call("reading.images:preview", real))
 
 

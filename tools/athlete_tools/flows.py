@@ -12,7 +12,7 @@ from athlete.plans.workflows import engine, files
 @tool(Effect.READ, skill="workflows", lead_only=True, delegates=True)
 def run_flow(ctx: Context, name: str, inputs: dict[str, Any] | None = None) -> str:
     """Run a workflow to its end, and get its outputs."""
-    skills = ctx.session.agent.skills.values()
+    skills = ctx.session.services.skills.values()
     try:
         action = engine.of_flow(ctx.session, files.find(name, skills), inputs or {})
     except BadRequest as error:

@@ -17,7 +17,7 @@ MOST_HITS, MOST_TERMS = 8, 40
 @tool(Effect.READ, skill="memory", lead_only=True)
 async def remember(ctx: Context, text: str, lesson: bool = False) -> str:
     """Keep one short fact about the user for later sessions, or, with `lesson`, what this task taught you."""
-    if ctx.session.agent.registry.read_only:
+    if ctx.session.services.registry.read_only:
         raise ToolError("Nothing can be remembered in read-only mode. Tell the user what you would keep.")
     try:
         line = worded(text)
@@ -33,7 +33,7 @@ async def recall(ctx: Context, query: str) -> str:
     if not 0 < len(sought := terms.sought(query)) <= MOST_TERMS:
         raise ToolError(f"The query has {len(sought)} terms, and needs 1 to {MOST_TERMS}. Give a few keywords.")
     session = ctx.session
-    found = await session.agent.store.search(user_of(session), sought, MOST_HITS)
+    found = await session.services.store.search(user_of(session), sought, MOST_HITS)
     asked = session.state.task.words
     hits = [hit for hit in found if hit.session != session.row.id or not any(hit.text in each for each in asked)]
     if not hits:

@@ -9,7 +9,7 @@ from athlete.agent.prompt import USER_ANSWERED
 from athlete.agent.questions import ask
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
-from athlete.journal.events import LEAD, Asked, Item, Planned, SkillOpened, Step, Withdrawn
+from athlete.journal.events import LEAD, Asked, ClaimWithdrawn, Item, Planned, SkillOpened, Step
 from athlete.journal.plan import validate
 
 MOST_OPTIONS = 10
@@ -21,10 +21,10 @@ async def todo_write(ctx: Context, items: list[Item]) -> str:
     A check is a command, or names one `file`, `sent` file, `url` or browser `page`.
     Athlete itself runs and merges a step whose `worker` is "teammate": give it `files` and a full text."""
     session, state = ctx.session, ctx.session.state
-    workers = [LEAD] if session.lead else [LEAD, *session.agent.workers, *state.crew.members]
+    workers = [LEAD] if session.lead else [LEAD, *session.services.workers, *state.team.members]
     if unknown := sorted({item.worker for item in items}.difference(workers)):
         raise ToolError(f"There is no worker {', '.join(unknown)}. The workers are: {', '.join(workers)}.")
-    steps = [Step(**structs.asdict(item), named=item.worker in state.crew.members) for item in items]
+    steps = [Step(**structs.asdict(item), named=item.worker in state.team.members) for item in items]
     validate(steps, (step.id for step in state.task.plan if step.added))
     (plan := copy.deepcopy(state.task.plan)).rewrite(steps)
     validate(list(plan))
@@ -36,11 +36,11 @@ async def todo_write(ctx: Context, items: list[Item]) -> str:
 @tool(Effect.READ)
 async def load_skill(ctx: Context, name: str) -> str:
     """Get a skill's instructions, and its tools from your next reply on."""
-    skills = ctx.session.agent.skills
+    skills = ctx.session.services.skills
     if name not in skills:
         raise ToolError(f"There is no skill {name!r}. The skills are: {', '.join(skills)}.")
     ctx.events.append(SkillOpened(name))
-    if source := ctx.session.agent.registry.sources.get(name):
+    if source := ctx.session.services.registry.sources.get(name):
         return await source.open()
     return skills[name].instructions
 
@@ -48,7 +48,7 @@ async def load_skill(ctx: Context, name: str) -> str:
 @tool(Effect.READ)
 async def withdraw_claim(ctx: Context, name: str, reason: str) -> str:
     """Declare that a file which your answer names does not exist, such as an example. The user sees this."""
-    ctx.events.append(Withdrawn(name, reason))
+    ctx.events.append(ClaimWithdrawn(name, reason))
     return f"The receipt will say that {name} was not made."
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
-from athlete.journal.events import JobStarted, Passed
+from athlete.journal.events import CommandSucceeded, JobStarted
 
 MOST_JOBS = 8
 
@@ -17,9 +17,9 @@ async def run_shell(
     `outside` asks the user to let it run outside the sandbox: only when it cannot work inside.
     `no_undo`: only if a result tells you to."""
     assert ctx.watch
-    seconds, folder, spare = max(timeout_ms, 1) / 1000, _folder(ctx, cwd), ctx.session.jobs.spare
-    ran = await ctx.watch.run(command, seconds, folder, spare=spare)
-    ctx.events.extend([Passed(command)] if ran.status == 0 else [])
+    seconds, folder, prewarmer = max(timeout_ms, 1) / 1000, _folder(ctx, cwd), ctx.session.jobs.prewarmer
+    ran = await ctx.watch.run(command, seconds, folder, prewarmer=prewarmer)
+    ctx.events.extend([CommandSucceeded(command)] if ran.status == 0 else [])
     return ran.output if ran.status == 0 else f"{ran.output}\n{ran.ending}".lstrip()
 
 
@@ -38,7 +38,9 @@ async def background_run(
         raise ToolError(f"{MOST_JOBS} jobs are running already. Wait for one, or stop one.")
     assert ctx.watch
     job = JobStarted(str(len(state.jobs) + 1), command, "", server)
-    ctx.events.append(await ctx.session.jobs.start(job, _folder(ctx, cwd), max(timeout_ms, 1) / 1000, ctx.watch.leave))
+    ctx.events.append(
+        await ctx.session.jobs.start(job, _folder(ctx, cwd), max(timeout_ms, 1) / 1000, ctx.watch.permissions)
+    )
     return f"Started job {job.id}." + ("" if server else " To wait for it, just reply: you are woken when it ends.")
 
 

@@ -31,10 +31,10 @@ async def spawn_teammate(
 ) -> str:
     """Start a named teammate on `prompt`, and go on. With `plan_first`, it cannot write until you approve its plan."""
     state = ctx.session.state
-    if not NAME.fullmatch(name) or name in (e.LEAD, *ctx.session.agent.workers, *state.crew.members):
+    if not NAME.fullmatch(name) or name in (e.LEAD, *ctx.session.services.workers, *state.team.members):
         raise ToolError(f"{name!r} is taken, or is not a plain word. Pick another name, or use send_message.")
     step = e.Step(f"{name}-{secrets.token_hex(2)}", prompt, worker=name, named=True, added=True)
-    ctx.events.extend([e.Hired(name, role, secrets.token_hex(6), model, plan_first), e.StepAdded(step)])
+    ctx.events.extend([e.TeammateAdded(name, role, secrets.token_hex(6), model, plan_first), e.StepAdded(step)])
     return f"{name} is starting. To wait for your teammates, just reply: you are woken with their reports."
 
 
@@ -42,10 +42,10 @@ async def spawn_teammate(
 async def send_message(ctx: Context, to: str, content: str, approve_plan: bool = False) -> str:
     """Write to a teammate by name, or to `lead`. It steers one that is at work, and starts one that is not."""
     lead = ctx.session.lead
-    known = [*(lead or ctx.session).state.crew.members, *([e.LEAD] if lead else [])]
+    known = [*(lead or ctx.session).state.team.members, *([e.LEAD] if lead else [])]
     if to not in known:
         raise ToolError(f"There is no teammate {to!r}. You can write to: {', '.join(known) or 'nobody yet'}.")
-    ctx.events.append(e.Messaged(to, content, approves=approve_plan and not lead))
+    ctx.events.append(e.MessageWritten(to, content, approves=approve_plan and not lead))
     return f"Sent to {to}."
 
 
@@ -55,23 +55,23 @@ async def read_inbox(ctx: Context) -> str:
     session = ctx.session
     runs = session.lead.state.task.plan.runs.values() if session.lead else ()
     me = next((run.worker for run in runs if run.session == session.row.id), e.LEAD)
-    mine = [f"{each.sender}: {each.text}" for each in (session.lead or session).state.crew.mail if each.to == me]
+    mine = [f"{each.sender}: {each.text}" for each in (session.lead or session).state.team.mail if each.to == me]
     return "\n".join(mine[-20:]) or "There are no messages."
 
 
 @tool(Effect.READ, skill=SKILL, lead_only=True)
 async def shut_down_teammate(ctx: Context, name: str) -> str:
     """Stop a teammate for good. What it has not finished is kept in its worktree."""
-    if name not in ctx.session.state.crew.members:
+    if name not in ctx.session.state.team.members:
         raise ToolError(f"There is no teammate {name!r}.")
-    ctx.events.append(e.Dismissed(name))
+    ctx.events.append(e.TeammateRemoved(name))
     return f"{name} is shutting down."
 
 
 @tool(Effect.OUTSIDE, skill=SKILL, lead_only=True)
 async def worktree_create(ctx: Context, name: str) -> str:
     """Make a copy of the workspace to try something in. Use its path in file tools, and as a command's `cwd`."""
-    if not NAME.fullmatch(name) or name in ctx.session.state.crew.trees:
+    if not NAME.fullmatch(name) or name in ctx.session.state.team.trees:
         raise ToolError(f"{name!r} is taken, or is not a plain word.")
     ctx.events.append(e.TreeMade(name, await asyncio.to_thread(worktrees.create, ctx.workspace, name)))
     return f"Made {ctx.workspace.trees / name}. Merge, keep or remove it before you finish."
@@ -80,7 +80,7 @@ async def worktree_create(ctx: Context, name: str) -> str:
 @tool(Effect.READ, skill=SKILL, lead_only=True)
 def worktree_list(ctx: Context) -> str:
     """The worktrees, with the files that each has changed."""
-    names = [name for name in ctx.session.state.crew.trees if (ctx.workspace.trees / name).exists()]
+    names = [name for name in ctx.session.state.team.trees if (ctx.workspace.trees / name).exists()]
     changed = {name: ", ".join(edit.path for edit in _edits(ctx, name)[:50]) for name in names}
     lines = (f"{name} at {ctx.workspace.trees / name}: {changed[name] or 'no changes'}" for name in names)
     return "\n".join(lines) or "There are no worktrees."
@@ -117,11 +117,11 @@ def worktree_remove(ctx: Context, name: str) -> str:
 
 def _edits(ctx: Context, name: str, *, idle: bool = False) -> list[Edit]:
     state = ctx.session.state
-    if name not in state.crew.trees:
+    if name not in state.team.trees:
         raise ToolError(f"There is no worktree {name!r}. worktree_list shows them.")
     if idle and any(run.tree == name for run in state.task.plan.runs.values()):
         raise ToolError(f"A teammate is at work in {name}. It is merged by itself when that is done.")
-    return worktrees.edits(ctx.workspace, name, state.crew.trees[name].base)
+    return worktrees.edits(ctx.workspace, name, state.team.trees[name].base)
 
 
 TOOLS = (

@@ -11,7 +11,7 @@ import msgspec
 from athlete.agent import prompt
 from athlete.agent.session import Session
 from athlete.errors import ToolError
-from athlete.journal.events import Compacted, Overflowed, Shrunk
+from athlete.journal.events import Compacted, Overflowed, ResultsShortened
 from athlete.journal.history import BYTES_PER_TOKEN, tokens_in
 from athlete.models.base import Message, Overflow, Reply, Request, Result, Said
 
@@ -24,7 +24,7 @@ UNFINISHED = prompt.note("An earlier request that ended unfinished, word for wor
 
 def window(session: Session) -> int:
     """The context in tokens as they are counted here: what is set, or less if this model's server has refused."""
-    settings, overflow = session.agent.settings, session.state.overflow
+    settings, overflow = session.services.settings, session.state.overflow
     known = overflow.tokens if overflow and overflow.model == settings.model else settings.context_tokens
     return min(known, settings.context_tokens)
 
@@ -36,7 +36,7 @@ def used(session: Session, request: Request) -> int:
 
 
 def overflowed(session: Session, request: Request) -> Overflowed:
-    return Overflowed(session.agent.settings.model, int(min(used(session, request), window(session)) * 0.9))
+    return Overflowed(session.services.settings.model, int(min(used(session, request), window(session)) * 0.9))
 
 
 async def make_room(session: Session, request: Request) -> bool:
@@ -46,7 +46,7 @@ async def make_room(session: Session, request: Request) -> bool:
     try:
         return await _shorten(session, fixed=before - session.state.history.tokens)
     except OSError as error:
-        if not (error.errno in (errno.ENOSPC, errno.EDQUOT) and session.agent.store.patient):
+        if not (error.errno in (errno.ENOSPC, errno.EDQUOT) and session.services.store.patient):
             raise
         await asyncio.sleep(1)
         return True
@@ -56,7 +56,7 @@ async def _shorten(session: Session, fixed: int) -> bool:
     state, history, size = session.state, session.state.history, window(session)
     cut = _tail_start(history.messages, int(TAIL * size))
     if pointers := await asyncio.to_thread(_pointers, session, history.messages[:cut], history.tokens):
-        await session.record(Shrunk(pointers))
+        await session.record(ResultsShortened(pointers))
         if fixed + history.tokens <= ROOMY * size:
             return True
     carried = prompt.carried(state.task, state.live_jobs, [*await _instructions(session), *_unfinished(session, size)])
@@ -67,7 +67,7 @@ async def _shorten(session: Session, fixed: int) -> bool:
     excess, seen = fixed + history.tokens - int(BRIM * size), _last_reply(history.messages)
     order = [*history.messages[:seen], *reversed(history.messages[seen:])]
     if not pointers and (pointers := await asyncio.to_thread(_pointers, session, order, excess)):
-        await session.record(Shrunk(pointers))
+        await session.record(ResultsShortened(pointers))
     return bool(pointers)
 
 
@@ -108,8 +108,8 @@ def _unfinished(session: Session, size: int) -> list[str]:
 async def _instructions(session: Session) -> list[str]:
     """Those of the open skills. A source that has failed is not waited for again."""
     found = []
-    for skill in filter(None, map(session.agent.skills.get, session.state.skills)):
-        if (source := session.agent.registry.sources.get(skill.name)) and not source.problem:
+    for skill in filter(None, map(session.services.skills.get, session.state.skills)):
+        if (source := session.services.registry.sources.get(skill.name)) and not source.problem:
             with contextlib.suppress(ToolError):
                 skill = msgspec.structs.replace(skill, body=await source.open())
         found.append(skill.instructions)
@@ -126,7 +126,7 @@ async def _summarised(session: Session, cut: int, carried: str, size: int) -> Co
     transcript, room = "\n\n".join(map(_as_text, messages[:cut])), int(0.7 * size * BYTES_PER_TOKEN)
     while True:
         try:
-            reply = await session.agent.model.complete(Request(system, (), [Said(_clipped(transcript, room))]), [])
+            reply = await session.services.model.complete(Request(system, (), [Said(_clipped(transcript, room))]), [])
             break
         except Overflow:
             if (room := min(room, len(transcript.encode())) // 2) < 500:

@@ -9,7 +9,7 @@ from pathlib import Path
 from athlete.agent.context import compaction
 from athlete.agent.session import Session
 from athlete.errors import ToolError
-from athlete.journal.events import Event, Guided, SkillOpened
+from athlete.journal.events import Event, InstructionsRead, SkillOpened
 from athlete.settings.language import say
 from athlete.text import open_text, printable
 from athlete.workspace.paths import ATTACHMENTS, Workspace
@@ -28,14 +28,14 @@ async def begin(session: Session) -> None:
     state, top = session.state, session.root
     if state.stats.model_calls or not session.has_model:
         return
-    always = [skill for skill in session.agent.skills.values() if skill.always and not session.action]
+    always = [skill for skill in session.services.skills.values() if skill.always and not session.action]
     events: list[Event] = [SkillOpened(s.name, s.instructions) for s in always if s.name not in state.skills]
     if not state.guide:
         text = top.state.guide
         if not (text or top.state.stats.model_calls):  # the lead of a workflow may never have called a model
             found = await asyncio.to_thread(lambda: _texts(top.workspace, _from_the_top(top.workspace), _room(session)))
             text = "\n\n".join([f"\n{INTRO}", *found.values()]) if found else ""
-        events += [Guided(text)] if text else []
+        events += [InstructionsRead(text)] if text else []
     if events:
         await session.record(*events)
 
@@ -52,7 +52,7 @@ async def met(session: Session, path: object, edits: Iterable[Edit]) -> list[Eve
         return _texts(workspace, sorted(f for f in touched if workspace.name(f) not in known), _room(session))
 
     found = await asyncio.to_thread(look) if names - {path} else look()  # one path is not worth waking a thread
-    return [Guided(text, printable(workspace.name(folder))) for folder, text in found.items()]
+    return [InstructionsRead(text, printable(workspace.name(folder))) for folder, text in found.items()]
 
 
 def _room(session: Session) -> int:

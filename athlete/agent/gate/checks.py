@@ -8,7 +8,7 @@ from athlete.agent import approvals, prompt
 from athlete.agent.gate.contract import vouches
 from athlete.agent.session import Session
 from athlete.errors import ToolError
-from athlete.journal.events import Check, Checked, Finding, Kind
+from athlete.journal.events import Check, CheckEditedFiles, Finding, Kind
 from athlete.settings.language import say
 from athlete.workspace import watching
 from athlete.workspace.paths import digest
@@ -27,7 +27,7 @@ async def run(kind: Kind, session: Session, check: Check) -> Finding:
         cure = "Run it with run_shell after your last change, as the last command, with no pipe, `;` or `||`."
         return Finding(kind, "failed", say("command_not_passed", command=check.ran), cure)
     if address := check.url or check.page:
-        trial = session.agent.inspectors.address(session, check)
+        trial = session.services.inspectors.address(session, check)
         return await _tried(
             kind, trial, say("address_answers", what=address), say("address_fails", what=address), address
         )
@@ -43,18 +43,18 @@ async def run(kind: Kind, session: Session, check: Check) -> Finding:
     return Finding(kind, "failed", say("file_unsent", path=path), prompt.unsent(path))
 
 
-async def abandoned(session: Session) -> list[Checked]:
+async def abandoned(session: Session) -> list[CheckEditedFiles]:
     """What the command of a check had changed when a stop or a crash cut it short."""
     change = await watching.recover(session.workspace, PURPOSE)
-    return [Checked(change.edits, False, change.notices)] if change.edits or change.notices else []
+    return [CheckEditedFiles(change.edits, False, change.notices)] if change.edits or change.notices else []
 
 
 async def delivered(session: Session, real: Path) -> bool:
-    return not session.audience.in_chat or await asyncio.to_thread(digest, real) in session.state.task.queued.values()
+    return not session.recipient.in_chat or await asyncio.to_thread(digest, real) in session.state.task.queued.values()
 
 
 async def _file(kind: Kind, session: Session, check: Check, real: Path) -> Finding:
-    inspectors, path = session.agent.inspectors, check.file
+    inspectors, path = session.services.inspectors, check.file
     finding = Finding(kind, "passed", say("file_exists", path=path))
     if opener := inspectors.openers.get(real.suffix.lower()):
         finding = await _tried(
@@ -79,21 +79,21 @@ async def _tried(kind: Kind, trial: Awaitable[str], passed: str, failed: str, su
 
 
 async def _command(kind: Kind, session: Session, check: Check) -> Finding:
-    task, settings, line = session.state.task, session.agent.settings, check.command
+    task, settings, line = session.state.task, session.services.settings, check.command
     models_own = kind == "acceptance" and check not in task.checks
     try:
         if models_own and settings.mode == "read-only":
             raise ToolError("No command of yours runs in read-only mode. Take this check out of the plan.")
         always = models_own and settings.approval == "always"
-        leave = await approvals.clear_command(session, f"check {task.calls}", line, outside=False, always=always)
+        permissions = await approvals.clear_command(session, f"check {task.calls}", line, outside=False, always=always)
         if cut_short := await abandoned(session):
             await session.record(*cut_short)
-        async with await approvals.watch_command(session, PURPOSE, line, leave) as watch:
+        async with await approvals.watch_command(session, PURPOSE, line, permissions) as watch:
             ran = await watch.run(line, COMMAND_SECONDS)
     except (ToolError, OSError) as error:
         return Finding(kind, "failed", say("command_not_run", command=line), str(error))
     if watch.change.edits or watch.change.notices:
-        await session.record(Checked(watch.change.edits, models_own, watch.change.notices))
+        await session.record(CheckEditedFiles(watch.change.edits, models_own, watch.change.notices))
     if ran.status == 0:
         return Finding(kind, "passed", say("command_passed", command=line))
     return Finding(kind, "failed", say("command_failed", command=line), f"{ran.ending}\n{ran.output[-EVIDENCE:]}")

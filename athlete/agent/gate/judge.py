@@ -66,7 +66,7 @@ async def _plan(session: Session) -> AsyncIterator[Finding]:
 
 
 async def _verification(session: Session) -> AsyncIterator[Finding]:
-    task, inspectors = session.state.task, session.agent.inspectors
+    task, inspectors = session.state.task, session.services.inspectors
     made = [path for path in _made(session) if not path.startswith("/")]
     deliverables, parsed, code = [
         await asyncio.to_thread(_of_kinds, made, suffixes) if made else []
@@ -82,7 +82,7 @@ async def _verification(session: Session) -> AsyncIterator[Finding]:
         yield finding
     for job in session.state.live_jobs:
         yield Finding("verification", "unchecked", say("job_serves", command=job.command[:100]))
-    unverified = not (session.agent.settings.verify_command or session.lead or task.flow)
+    unverified = not (session.services.settings.verify_command or session.lead or task.flow)
     if unverified and code:
         if task.asked_for_check or any(check.command or check.ran or check.url for check in task.all_checks):
             yield Finding("verification", "unchecked", say("no_verify_command"))
@@ -95,7 +95,7 @@ async def _syntax(session: Session, paths: list[str]) -> list[Finding]:
         return []
     present = await asyncio.to_thread(_present, session.workspace, paths[:MOST_PARSED])
     try:
-        faults = await session.agent.inspectors.syntax(list(present.values())) if present else []
+        faults = await session.services.inspectors.syntax(list(present.values())) if present else []
     except ToolError:
         faults = [None] * len(present)
     found = dict(zip(present, faults, strict=True)) | dict.fromkeys(paths[MOST_PARSED:])
@@ -116,7 +116,7 @@ async def _commands(session: Session) -> AsyncIterator[Finding]:
     task = session.state.task
     for check in sorted((each for each in task.all_checks if each.command), key=task.checks.__contains__):
         yield await _accepted(session, check)
-    if (command := session.agent.settings.verify_command) and (task.changed or task.removed or task.unsure):
+    if (command := session.services.settings.verify_command) and (task.changed or task.removed or task.unsure):
         yield await checks.run("verification", session, Check(command=command))
 
 
@@ -169,7 +169,7 @@ def _made(session: Session) -> list[str]:
 
 async def _unsent(session: Session, claim: Claim, made: list[str]) -> bool:
     for file in map(session.workspace.file, made):
-        if file.stat().st_size > session.audience.largest_file or await checks.delivered(session, file):
+        if file.stat().st_size > session.recipient.largest_file or await checks.delivered(session, file):
             return False
     return claim.name.lower().endswith(DOCUMENTS)
 

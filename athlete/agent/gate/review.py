@@ -8,7 +8,7 @@ from athlete.agent import prompt
 from athlete.agent.gate import receipt
 from athlete.agent.questions import confirm
 from athlete.agent.session import Session
-from athlete.journal.events import ANYONE, Action, Confirmed, Ended, Event, Step, StepAdded
+from athlete.journal.events import ANYONE, Action, Ended, Event, ResultConfirmed, Step, StepAdded
 from athlete.models.base import Json
 from athlete.settings.language import say
 from athlete.workspace import snapshots
@@ -42,6 +42,6 @@ async def conclude(session: Session) -> list[Event]:
     text = "\n\n".join([ending.answer, ending.receipt, say("confirm_result")])
     if not confirm(session.state, key, text, (say("option_confirm"), say("option_reject"))):
         return [Ended("not_done", ending.answer, say("not_confirmed"), ending.receipt)]
-    word = Confirmed(session.state.answered_by, snapshot, time.time())
+    word = ResultConfirmed(session.state.answered_by, snapshot, time.time())
     line = "✓ " + say("confirmed", by=word.by, when=prompt.now(word.at), snapshot=snapshot[:8])
     return [word, Ended("done", ending.answer, receipt=f"{line}\n{ending.receipt}")]

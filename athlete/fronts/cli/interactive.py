@@ -84,7 +84,7 @@ class Conversation:
 
         for number in (signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, ending.set)
-        screen.note(f"Athlete {__version__} · {self.host.agent.settings.model} · {self.host.project.name}")
+        screen.note(f"Athlete {__version__} · {self.host.services.settings.model} · {self.host.project.name}")
         shown = screen.run(
             editor, lambda: self.session, lambda: [file.name for file in self.files], lambda: typed.put_nowait(None)
         )
@@ -92,7 +92,7 @@ class Conversation:
             await first_to_end(shown, read(), self._keep_up(), ending.wait())
         if await self._at_work():
             await self.take("/stop")
-            await self.host.settle(self.row)
+            await self.host.run_until_idle(self.row)
         await self.host.flush(self.row)
         if self.session.position:
             screen.note(say("screen_left", session=self.row.id))
@@ -122,7 +122,7 @@ class Conversation:
         loop.add_signal_handler(signal.SIGINT, lambda: stops.append(loop.create_task(interrupt())))
         threading.Thread(target=read, daemon=True).start()
         while (line := await lines.get()) is not None and await self.take(line):
-            await self.host.settle(self.row)
+            await self.host.run_until_idle(self.row)
         await asyncio.gather(*stops)
         if self.session.state.question:
             self.terminal.note(say("how_to_answer", session=self.row.id))
@@ -148,7 +148,7 @@ class Conversation:
         return True
 
     async def _hand(self, text: str, with_files: bool) -> None:
-        await self.host.hand(self.row, self.terminal, self.terminal.message(text, self.files if with_files else ()))
+        await self.host.enqueue(self.row, self.terminal, self.terminal.message(text, self.files if with_files else ()))
         if with_files:
             self.files.clear()
         self.row = await self.host.store.current_session(self.row.channel, self.row.chat) or self.row  # after /new

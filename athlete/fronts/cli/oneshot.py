@@ -18,7 +18,7 @@ from athlete.host.channel import Inbound
 from athlete.host.commands.slash import new_session
 from athlete.host.delivery.recipient import outcome, question
 from athlete.host.host import Host
-from athlete.host.inbox import Told, addressed
+from athlete.host.inbox import LeadEvents, addressed
 from athlete.journal.events import Check, FlowStarted
 from athlete.models.base import Model
 from athlete.models.providers import connect, connect_if_set_up
@@ -51,7 +51,7 @@ class OneShot:
                 message = self.terminal.message("", revives=True)
             flow = (await lookup.session(host, row.id)).state.task.flow
             if flow and row.status != "done" and not text and (changed := refit(flow)):
-                await host.store.put(*addressed(row, Told(changed)))
+                await host.store.put(*addressed(row, LeadEvents(changed)))
             return await self._see_through(host, row, message)
 
     async def answer(self, session: str | None, text: str) -> int:
@@ -81,20 +81,20 @@ class OneShot:
         def stop() -> None:
             loop.remove_signal_handler(signal.SIGINT)  # a second Ctrl-C leaves at once
             interrupted.set()
-            stops.append(loop.create_task(host.hand(row, self.terminal, self.terminal.message("/stop"))))
+            stops.append(loop.create_task(host.enqueue(row, self.terminal, self.terminal.message("/stop"))))
 
         loop.add_signal_handler(signal.SIGINT, stop)
         if message:
-            await host.hand(row, self.terminal, message)
-        session = await host.settle(row)
+            await host.enqueue(row, self.terminal, message)
+        session = await host.run_until_idle(row)
         while not stops and session.state.question and not self.as_json and sys.stdin.isatty():
             await self._repeat(session)
             if typed := await self.terminal.read_line(interrupted):
-                await host.hand(row, self.terminal, self.terminal.message(typed))
+                await host.enqueue(row, self.terminal, self.terminal.message(typed))
             elif not stops:
                 break
             await asyncio.gather(*stops)
-            session = await host.settle(row)
+            session = await host.run_until_idle(row)
         await asyncio.gather(*stops)
         return await self._report(session)
 

@@ -13,9 +13,9 @@ from msgspec import structs
 from athlete.fronts.terminal import Terminal
 from athlete.host.channel import Attachment, Outbound, Text
 from athlete.host.host import Host
-from athlete.host.inbox import Item, Letter, addressed
+from athlete.host.inbox import InboxMessage, Item, addressed
 from athlete.host.intake.attachments import safe_name
-from athlete.host.keyed_tasks import Chores
+from athlete.host.keyed_tasks import KeyedTasks
 from athlete.settings.secrets import redact
 from athlete.store.store import Intake, SessionRow
 from athlete.text import printable
@@ -47,8 +47,10 @@ class Browser(Terminal):
         if (folder := Path(attachment.handle).parent).parent == self.uploads:
             await asyncio.to_thread(shutil.rmtree, folder)
 
-    def letter(self, text: str, files: list[Path], *, button: str, plans: bool) -> Letter:
-        return Letter(self.name, self.message(redact(printable(text)), files, button=button, plans=plans), time.time())
+    def letter(self, text: str, files: list[Path], *, button: str, plans: bool) -> InboxMessage:
+        return InboxMessage(
+            self.name, self.message(redact(printable(text)), files, button=button, plans=plans), time.time()
+        )
 
 
 @dataclass
@@ -57,13 +59,13 @@ class _Settling:
     row: SessionRow
 
     async def run(self) -> None:
-        await self.host.settle(self.row)
+        await self.host.run_until_idle(self.row)
 
 
 class Desk:
     def __init__(self, host: Host, browser: Browser) -> None:
         self.host, self.browser = host, browser
-        self._settling = Chores[_Settling]()
+        self._settling = KeyedTasks[_Settling]()
 
     def runs(self, row: SessionRow) -> bool:
         """A chat has its own service, and another folder its own settings."""
@@ -72,7 +74,7 @@ class Desk:
     async def hand(self, row: SessionRow, item: Item) -> None:
         store = self.host.store
         self.browser.notices.pop(row.chat, None)
-        if isinstance(item, Letter):
+        if isinstance(item, InboxMessage):
             item = structs.replace(item, position=await store.length(row.id))
         if row.archived:
             await store.set_archived(row.id, False)

@@ -14,7 +14,7 @@ from athlete.fronts.web import figures, previews
 from athlete.fronts.web.access import FILE_POLICY, Access
 from athlete.fronts.web.actions import Desk
 from athlete.fronts.web.rendering import render
-from athlete.fronts.web.session_view import Story
+from athlete.fronts.web.session_view import SessionView
 from athlete.host.channel import button
 from athlete.host.commands.slash import find, new_session
 from athlete.host.delivery.recipient import name_of
@@ -32,7 +32,7 @@ KEPT_STORIES = 8
 class Pages:
     def __init__(self, desk: Desk, access: Access) -> None:
         self.desk, self.access, self.host, self.store = desk, access, desk.host, desk.host.store
-        self._stories = functools.lru_cache(KEPT_STORIES)(Story)
+        self._stories = functools.lru_cache(KEPT_STORIES)(SessionView)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -154,7 +154,7 @@ class Pages:
         files = [await asyncio.to_thread(browser.keep, each.filename, each.file) for each in uploads]
         await self.desk.hand(row, browser.letter(text, files, button=pressed, plans="plans" in form))
 
-    async def _facts(self, row: SessionRow, story: Story, positions: list[int]) -> dict[str, object]:
+    async def _facts(self, row: SessionRow, story: SessionView, positions: list[int]) -> dict[str, object]:
         return {
             "row": row,
             "story": story,
@@ -175,7 +175,7 @@ class Pages:
             raise Declined(say("goes_with_lead", session=row.id, lead=row.lead))
         return row
 
-    async def _story(self, request: web.Request) -> tuple[SessionRow, Story]:
+    async def _story(self, request: web.Request) -> tuple[SessionRow, SessionView]:
         row = await self._row(request)
         await (story := self._stories(row.id, row.erasures)).catch_up(self.store)
         return row, story

@@ -13,8 +13,8 @@ from athlete.settings.language import say
 from athlete.store.store import Store
 
 TOLD = {
-    *(e.Received, e.Replied, e.Finished, e.StepStarted, e.StepEnded, e.Passing, e.Reviewed, e.Judged, e.Asked),
-    *(e.Answered, e.Ended, e.Checkpoint, e.Undone, e.Rewound, e.JobStarted, e.JobEnded, e.Queued, e.Paused),
+    *(e.Received, e.Replied, e.Finished, e.StepStarted, e.StepEnded, e.StepSkipped, e.Reviewed, e.Judged, e.Asked),
+    *(e.Answered, e.Ended, e.Checkpoint, e.Undone, e.Rewound, e.JobStarted, e.JobEnded, e.FileQueued, e.Paused),
     *(e.FlowEnded, e.Redone),
 }
 
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     worker: str = ""
 
 
-class Story:
+class SessionView:
     def __init__(self, session: str, erasures: int) -> None:
         """`erasures` is that of the session's row, so that a cache of stories makes a new one after an erasure."""
         self.session, self.state = session, State()
@@ -72,7 +72,7 @@ class Story:
     @property
     def deliverables(self) -> list[str]:
         """What was sent, and what the last task changed."""
-        sent = {event.path: None for at in self.told if isinstance(event := self.events[at], e.Queued)}
+        sent = {event.path: None for at in self.told if isinstance(event := self.events[at], e.FileQueued)}
         return list(sent | self.state.task.changed)
 
     def entry(self, position: int) -> Entry:
@@ -103,7 +103,7 @@ class Story:
                 e.JobStarted(command=words) | e.Paused(receipt=words) | e.Undone(report=words) | e.Redone(report=words)
             ):
                 return Entry(*place, "note", words)
-            case e.Queued(path, caption=caption):
+            case e.FileQueued(path, caption=caption):
                 return Entry(*place, "note", f"→ {path} {caption}")
             case _:
                 return Entry(*place, "note", views.line(event))

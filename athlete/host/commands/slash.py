@@ -17,7 +17,7 @@ from athlete.errors import BadRequest
 from athlete.host.channel import Inbound, Text, button
 from athlete.host.commands import memories, views
 from athlete.host.delivery.recipient import name_of
-from athlete.host.inbox import Letter, Stop, Undo, addressed, waiting
+from athlete.host.inbox import InboxMessage, Stop, Undo, addressed, waiting
 from athlete.host.schedules import tools
 from athlete.journal.events import NO, YES
 from athlete.plans.workflows import files
@@ -27,7 +27,7 @@ from athlete.store.store import Intake, SessionRow
 
 CHOICES = {"": "ask", "force": "force", "强制": "force", "keep": "keep", "保留": "keep"}
 
-Handler = Callable[[Session, Letter], Awaitable[Intake]]
+Handler = Callable[[Session, InboxMessage], Awaitable[Intake]]
 """Gets the letter without the command's own name."""
 
 
@@ -41,7 +41,7 @@ class Command(Struct, frozen=True):
         return say(f"command_{self.names[0]}")
 
 
-def find(letter: Letter) -> Callable[[Session], Awaitable[Intake]] | None:
+def find(letter: InboxMessage) -> Callable[[Session], Awaitable[Intake]] | None:
     """What a command does. `/etc/hosts` and `/tmp is full` are not commands."""
     if not (found := re.fullmatch(r"[/／](\w+)(?:@\w+)?(?:\s+(.*))?", letter.message.text.strip(), re.DOTALL)):
         return None
@@ -54,7 +54,7 @@ def find(letter: Letter) -> Callable[[Session], Awaitable[Intake]] | None:
 
 def can_answer(message: Inbound) -> bool:
     """Whether a message can be meant for an open question. Of the commands, only those that decide one can."""
-    if not find(Letter("", message, 0)):
+    if not find(InboxMessage("", message, 0)):
         return not message.aside
     deciding = (name for each in COMMANDS if each.names[0] in ("approve", "reject") for name in each.names)
     return re.split(r"\W", message.text.strip().lower())[1] in deciding
@@ -74,40 +74,40 @@ def plainly(row: SessionRow, text: str) -> Intake:
     return Intake(row, replies=[msgspec.json.encode(Text("", text))])
 
 
-def _rest(row: SessionRow, letter: Letter) -> list[tuple[str, bytes]]:
+def _rest(row: SessionRow, letter: InboxMessage) -> list[tuple[str, bytes]]:
     """Whatever came with a command is the next request."""
     return [addressed(row, letter)] if letter.message.text or letter.message.attachments else []
 
 
-async def stop(session: Session, letter: Letter) -> Intake:
+async def stop(session: Session, letter: InboxMessage) -> Intake:
     """In a chat it stops the scheduled runs too."""
     row, state = session.row, session.state
-    runs = await open_runs(session.agent.store, letter.channel, row.chat)
+    runs = await open_runs(session.services.store, letter.channel, row.chat)
     if not runs or state.due != "rest" or state.live_jobs or await waiting(session):
         runs.append(row)
     return Intake(row, inbox=[addressed(each, Stop(letter.at)) for each in runs])
 
 
-async def timetable(session: Session, letter: Letter) -> Intake:
+async def timetable(session: Session, letter: InboxMessage) -> Intake:
     return plainly(session.row, await tools.command(session, letter.message.text.lower().split()))
 
 
-async def new(session: Session, letter: Letter) -> Intake:
+async def new(session: Session, letter: InboxMessage) -> Intake:
     old = session.row
     fresh = new_session(old.channel, old.chat, old.workspace)
     inbox = [addressed(old, Stop(letter.at, quiet=True)), *_rest(fresh, letter)]
     return structs.replace(reply(fresh, say("new_session")), inbox=inbox)
 
 
-async def plan(session: Session, letter: Letter) -> Intake:
+async def plan(session: Session, letter: InboxMessage) -> Intake:
     planning = addressed(session.row, structs.replace(letter, message=structs.replace(letter.message, plans=True)))
     return structs.replace(
         Intake(session.row) if _rest(session.row, letter) else reply(session.row, say("planning")), inbox=[planning]
     )
 
 
-async def flow(session: Session, letter: Letter) -> Intake:
-    skills = session.agent.skills.values()
+async def flow(session: Session, letter: InboxMessage) -> Intake:
+    skills = session.services.skills.values()
     try:
         if not (words := shlex.split(letter.message.text.replace("“", '"').replace("”", '"'))):
             listed = await asyncio.to_thread(files.catalogue, skills)
@@ -120,7 +120,7 @@ async def flow(session: Session, letter: Letter) -> Intake:
     )
 
 
-async def execute(session: Session, letter: Letter) -> Intake:
+async def execute(session: Session, letter: InboxMessage) -> Intake:
     state, chosen = session.state, tuple(re.findall(r"[^\s,，、]+", letter.message.text))
     if not (state.question and state.question.kind == "plan"):
         return reply(session.row, say("no_blueprint"))
@@ -132,28 +132,28 @@ async def execute(session: Session, letter: Letter) -> Intake:
 
 
 def take_back(*, redo: bool) -> Handler:
-    async def handler(session: Session, letter: Letter) -> Intake:
+    async def handler(session: Session, letter: InboxMessage) -> Intake:
         if session.state.due != "rest":
             return reply(session.row, say("stop_first"))
         if (choice := CHOICES.get(letter.message.text.lower().lstrip("-"))) is None:
             return plainly(session.row, say("undo_how", command=say("word_redo" if redo else "word_undo")))
-        wish = Undo(force=choice == "force", keep=choice == "keep", redo=redo, language=language.get())
-        return Intake(session.row, inbox=[addressed(session.row, wish)])
+        request = Undo(force=choice == "force", keep=choice == "keep", redo=redo, language=language.get())
+        return Intake(session.row, inbox=[addressed(session.row, request)])
 
     return handler
 
 
-async def memory(session: Session, letter: Letter) -> Intake:
+async def memory(session: Session, letter: InboxMessage) -> Intake:
     try:
         told, written = await memories.decide(
-            session.agent.store, session.workspace.state, user_of(session), letter.message.text.split()
+            session.services.store, session.workspace.state, user_of(session), letter.message.text.split()
         )
     except BadRequest as error:
         return plainly(session.row, str(error))
     return structs.replace(plainly(session.row, told), memories=written)
 
 
-async def show_help(session: Session, letter: Letter) -> Intake:
+async def show_help(session: Session, letter: InboxMessage) -> Intake:
     lines = [f"/{command.names[0]} — {command.summary} (/{command.names[1]})" for command in COMMANDS]
     return reply(session.row, say("help") + "\n\n" + "  \n".join(lines))
 
@@ -161,7 +161,7 @@ async def show_help(session: Session, letter: Letter) -> Intake:
 def decide(word: str) -> Handler:
     """As if the user had pressed the button, so that it counts for no later question."""
 
-    async def handler(session: Session, letter: Letter) -> Intake:
+    async def handler(session: Session, letter: InboxMessage) -> Intake:
         if not (asked := session.state.question) or not asked.yes_or_no or letter.message.aside:
             return reply(session.row, say("nothing_to_decide"))
         press = structs.replace(
@@ -179,7 +179,7 @@ def decide(word: str) -> Handler:
 
 
 def view(show: Callable[[Session], Awaitable[list[str]]]) -> Handler:
-    async def handler(session: Session, letter: Letter) -> Intake:
+    async def handler(session: Session, letter: InboxMessage) -> Intake:
         return plainly(session.row, "\n".join(await show(session)))
 
     return handler

@@ -47,20 +47,20 @@ async def tasks(session: Session) -> list[str]:
 
 
 async def team(session: Session) -> list[str]:
-    crew, runs = session.state.crew, session.state.task.plan.runs.values()
+    team, runs = session.state.team, session.state.task.plan.runs.values()
     idle = [
-        f"{name} ({member.role})" for name, member in crew.members.items() if all(run.worker != name for run in runs)
+        f"{name} ({member.role})" for name, member in team.members.items() if all(run.worker != name for run in runs)
     ]
     return [*(f"▶ {run.worker}: {run.step} (athlete trace {run.session})" for run in runs), *idle] or [say("no_team")]
 
 
 async def worktrees(session: Session) -> list[str]:
-    found = (session.workspace.trees / name for name in session.state.crew.trees)
+    found = (session.workspace.trees / name for name in session.state.team.trees)
     return [str(path) for path in found if path.exists()] or [say("no_worktrees")]
 
 
 async def mail(session: Session) -> list[str]:
-    return [f"{each.sender} → {each.to}: {each.text[:300]}" for each in session.state.crew.mail[-20:]] or [
+    return [f"{each.sender} → {each.to}: {each.text[:300]}" for each in session.state.team.mail[-20:]] or [
         say("no_mail")
     ]
 
@@ -74,7 +74,7 @@ async def status(session: Session) -> list[str]:
         lines.append(say("session_waits", question=state.question.text))
     elif state.task.outcome:
         lines += [state.task.outcome.reason, state.task.outcome.receipt]
-    troubled = [each for each in await session.agent.store.undelivered(row.id) if each.problem]
+    troubled = [each for each in await session.services.store.undelivered(row.id) if each.problem]
     lines += [say("session_undelivered", what=subject(each), cause=each.problem) for each in troubled]
     return [line for line in lines if line]
 
@@ -89,8 +89,8 @@ async def jobs(session: Session) -> list[str]:
 
 
 async def stats(session: Session) -> list[str]:
-    total, settings = session.state.stats, session.agent.settings
-    usage, today = total.usage, await session.agent.store.mark(session.row.channel, session.daily_account())
+    total, settings = session.state.stats, session.services.settings
+    usage, today = total.usage, await session.services.store.mark(session.row.channel, session.daily_account())
     lines = [
         say("stats_calls", model=total.model_calls, tools=total.tool_calls),
         say(
@@ -114,9 +114,9 @@ async def stats(session: Session) -> list[str]:
 
 
 async def config(session: Session) -> list[str]:
-    settings = session.agent.settings
+    settings = session.services.settings
     shown = {"model": settings.model, "mode": settings.mode, "sandbox": settings.sandbox}
-    return [say("session_config", **shown, workspace=session.workspace.root, skills=", ".join(session.agent.skills))]
+    return [say("session_config", **shown, workspace=session.workspace.root, skills=", ".join(session.services.skills))]
 
 
 def subject(row: OutboxRow) -> str:
@@ -137,7 +137,7 @@ def line(event: e.Event) -> str:
             text = f"▶ {step}: {worker} ({child})"
         case e.StepEnded(step, standing):
             text = f"■ {step}: {standing} {event.problem}"
-        case e.Passing(step, problem):
+        case e.StepSkipped(step, problem):
             text = f"■ {step}: {problem or 'skipped'}"
         case e.Looped(step, int()):
             text = f"↻ {step}"

@@ -10,13 +10,13 @@ from athlete.agent.session import Session
 from athlete.host.channel import File, Limits, Outbound, Text
 from athlete.journal.events import (
     Asked,
-    Checked,
+    CheckEditedFiles,
     Ended,
     Event,
+    FileQueued,
     Finished,
     JobEnded,
     Paused,
-    Queued,
     Received,
     Redone,
     Rewound,
@@ -27,7 +27,7 @@ from athlete.settings.language import say
 
 
 @dataclass
-class Audience:
+class Recipient:
     limits: Limits
     post: Callable[[], None]
     report: Callable[[JobEnded], Awaitable[None]]
@@ -56,13 +56,13 @@ def messages(event: Event) -> list[Outbound]:
         case Received(files=files, problems=problems, quiet=quiet):
             arrived = [say("file_arrived", name=Path(file).name) for file in files if quiet]
             return [Text("", "\n".join([*problems, *arrived]))] if problems or arrived else []
-        case Queued(path, _, copy, caption):
+        case FileQueued(path, _, copy, caption):
             return [File(Path(path).name, copy, caption)]
         case Paused(answer, receipt) if answer or receipt:
             return [Text(answer, receipt, final=True)]
         case Undone(report=report) | Redone(report=report) | Rewound(report=report):
             return [Text("", report)]
-        case Finished() | Checked() | JobEnded() | StepEnded() if event.notices:
+        case Finished() | CheckEditedFiles() | JobEnded() | StepEnded() if event.notices:
             return [Text("", "\n".join(event.notices))]
         case Asked():
             return [question(event)]

@@ -49,7 +49,7 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
         return "", say("attachment_lost", name=name, cause=getattr(error, "strerror", None) or error)
     finally:
         download.unlink(missing_ok=True)
-    if saved.suffix.lower() in TRIED and (opener := session.agent.inspectors.openers.get(saved.suffix.lower())):
+    if saved.suffix.lower() in TRIED and (opener := session.services.inspectors.openers.get(saved.suffix.lower())):
         try:
             await opener(session, saved)
         except ToolError as error:

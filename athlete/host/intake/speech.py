@@ -44,4 +44,4 @@ async def hear(session: Session, message: Inbound, collected: Sequence[Collected
 async def _transcript(session: Session, attachment: Attachment, path: str) -> str:
     if attachment.seconds > LONGEST_RECORDING:
         raise ToolError(say("voice_too_long", minutes=LONGEST_RECORDING // 60))
-    return await session.agent.transcriber.transcribe(session.workspace.file(path))
+    return await session.services.transcriber.transcribe(session.workspace.file(path))

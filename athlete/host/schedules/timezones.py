@@ -11,7 +11,7 @@ from athlete.settings.language import say
 
 
 async def known(session: Session) -> ZoneInfo | None:
-    name = session.agent.settings.timezone or await session.agent.store.mark(session.row.channel, _mark(session))
+    name = session.services.settings.timezone or await session.services.store.mark(session.row.channel, _mark(session))
     return ZoneInfo(name) if name else None
 
 
@@ -26,7 +26,7 @@ async def keep(session: Session, words: str) -> ZoneInfo:
             f"The user's time zone was given as {words!r}, which is no IANA name. "
             "Call set_timezone with the one that is meant, such as Asia/Shanghai, then go on."
         )
-    await session.agent.store.set_marks(session.row.channel, {_mark(session): name})
+    await session.services.store.set_marks(session.row.channel, {_mark(session): name})
     return ZoneInfo(name)
 
 
@@ -39,4 +39,4 @@ def _named(words: str) -> str:
 
 
 def _mark(session: Session) -> str:
-    return f"timezone:{session.row.chat if session.audience.in_chat else ''}"
+    return f"timezone:{session.row.chat if session.recipient.in_chat else ''}"

@@ -29,7 +29,7 @@ LONGEST_PROMPT, LONGEST_SHOWN = 4000, 200
 
 def owner(session: Session) -> Owner:
     row = session.row
-    return Owner(row.channel, row.chat if session.audience.in_chat else "", row.workspace)
+    return Owner(row.channel, row.chat if session.recipient.in_chat else "", row.workspace)
 
 
 def describe(each: Schedule) -> str:
@@ -42,13 +42,13 @@ def describe(each: Schedule) -> str:
 
 def _window_note(session: Session, each: Schedule) -> str:
     """The user has just written, so the window opens about now. What repeats outlasts any window."""
-    window = session.audience.reply_window
+    window = session.recipient.reply_window
     outside = window and each.due and (each.cron or each.due > time.time() + window)
     return say("schedule_outside_window", id=each.id, hours=window // 3600) if outside else ""
 
 
 async def listing(session: Session) -> list[str]:
-    found = await stored.live(session.agent.store, owner(session))
+    found = await stored.live(session.services.store, owner(session))
     return [line for each in found for line in (describe(each), _window_note(session, each)) if line]
 
 
@@ -59,7 +59,7 @@ async def command(session: Session, words: list[str]) -> str:
             lines = await listing(session)
             return "\n".join([*lines, say("schedules_how")]) if lines else say("no_schedules")
         case ["cancel" | "取消", schedule_id]:
-            found = await stored.cancel(session.agent.store, owner(session), schedule_id)
+            found = await stored.cancel(session.services.store, owner(session), schedule_id)
             return say("schedule_cancelled" if found else "no_such_schedule", id=schedule_id)
         case _:
             return say("schedules_how")
@@ -70,7 +70,7 @@ async def command(session: Session, words: list[str]) -> str:
 async def schedule(ctx: Context, prompt: str, at: str = "", cron: str = "", reminder: bool = False) -> str:
     """Run `prompt` later in a fresh session, or with `reminder` just send it to the user. Give `at` (the user's local
     time, 2030-01-31T09:00, or a delay, PT20M) or `cron` (five fields, local time)."""
-    session, store = ctx.session, ctx.session.agent.store
+    session, store = ctx.session, ctx.session.services.store
     prompt, at, cron = printable(prompt).strip(), at.strip(), " ".join(cron.split())
     _admit(session, prompt, at, cron)
     call = (session.row.id, session.state.stats.model_calls, ctx.call, prompt, at, cron)
@@ -86,16 +86,16 @@ async def schedule(ctx: Context, prompt: str, at: str = "", cron: str = "", remi
         told = Intake(session.row, replies=[msgspec.json.encode(Text("", note)) for note in notes if note])
         if not await stored.add(store, made, MOST, told):
             raise ToolError(f"The user has {MOST} schedules, which is the limit. Ask which to cancel.")
-        session.audience.post()
+        session.recipient.post()
     return f"Scheduled: {describe(made)}\nThe user's time is now {local_time(zone=zone)}."
 
 
 def _admit(session: Session, prompt: str, at: str, cron: str) -> None:
     if session.row.schedule:
         raise ToolError("A scheduled run cannot schedule more. Do the work now, or tell the user what to ask for.")
-    if session.agent.registry.read_only:
+    if session.services.registry.read_only:
         raise ToolError("schedule cannot run in read-only mode. Tell the user what you would schedule.")
-    if not session.agent.store.backend.lasting:
+    if not session.services.store.backend.lasting:
         raise ToolError("This session is kept only in memory, so a schedule would never fire. Tell the user so.")
     if session.state.planning:
         raise ToolError(PLAN_FIRST)
@@ -116,7 +116,7 @@ async def list_schedules(ctx: Context) -> str:
 @tool(Effect.OUTSIDE, SKILL, lead_only=True)
 async def cancel_schedule(ctx: Context, id: str) -> str:
     """Cancel one of the user's schedules."""
-    if not await stored.cancel(ctx.session.agent.store, owner(ctx.session), id):
+    if not await stored.cancel(ctx.session.services.store, owner(ctx.session), id):
         raise ToolError(f"The user has no schedule {id!r}. Call list_schedules for the ids.")
     return f"Cancelled {id}."
 
@@ -124,7 +124,7 @@ async def cancel_schedule(ctx: Context, id: str) -> str:
 @tool(Effect.OUTSIDE, SKILL, lead_only=True)
 async def set_timezone(ctx: Context, name: str) -> str:
     """Keep the user's time zone, by its IANA name. Existing schedules keep theirs."""
-    if fixed := ctx.session.agent.settings.timezone:
+    if fixed := ctx.session.services.settings.timezone:
         raise ToolError(f"ATHLETE_TIMEZONE sets the zone to {fixed}. Tell the user to change that setting.")
     return f"The user's time is now {local_time(zone=await timezones.keep(ctx.session, name))}."
 

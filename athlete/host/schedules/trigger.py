@@ -12,7 +12,7 @@ from athlete.agent import prompt
 from athlete.host.channel import Channel, Inbound, Text, button, decode_outbound
 from athlete.host.commands import slash
 from athlete.host.delivery.recipient import name_of
-from athlete.host.inbox import Letter, Stop, addressed
+from athlete.host.inbox import InboxMessage, Stop, addressed
 from athlete.host.schedules.cron import following
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored
@@ -90,12 +90,14 @@ async def _fire(host: "Host", channel: Channel, chat: str, each: Schedule, now: 
         intake = Intake(row, replies=[msgspec.json.encode(Text(channel.literal(f"⏰ {each.prompt}"), late))])
     else:
         context = f"Schedule {each.id} has come due. Do this now; your answer goes to the user. {late}".strip()
-        letter = Letter(channel.name, Inbound(row.id, chat, each.prompt, language=each.language, context=context), now)
+        letter = InboxMessage(
+            channel.name, Inbound(row.id, chat, each.prompt, language=each.language, context=context), now
+        )
         inbox = [addressed(row, letter), *(addressed(run, Stop(now, quiet=True)) for run in earlier)]
         intake = structs.replace(slash.plainly(row, late) if late else Intake(row), inbox=inbox)
     if await stored.fire(host.store, each, following(each.cron, zone, now) if each.cron else None, intake):
-        await host.rouse(intake)
-        host.post(channel.name, chat)
+        await host.wake_all(intake)
+        host.flush_outbox(channel.name, chat)
 
 
 async def addressee(host: "Host", current: SessionRow, message: Inbound) -> SessionRow:

@@ -54,7 +54,7 @@ async def export(sessions: Sequence[Session], out: Path, project: Path | None) -
 
 async def delete(session: Session, pruner: Pruner) -> list[Path]:
     """Returns the worktrees that were spared. The journal goes last, so that a failed attempt can be repeated."""
-    store, workspace = session.agent.store, session.workspace
+    store, workspace = session.services.store, session.workspace
     async with locks.at_rest(session):
         await session.catch_up()
         family = await store.family(session.row.id)
@@ -93,7 +93,7 @@ async def _drop_traces(session: Session, family: Sequence[str], pruner: Pruner) 
 
 def _clear_trees(session: Session) -> list[Path]:
     workspace = session.workspace
-    for name, made in session.state.crew.trees.items():
+    for name, made in session.state.team.trees.items():
         with contextlib.suppress(ToolError):  # if it cannot be told what a worktree holds, it stays
             if not worktrees.edits(workspace, name, made.base):
                 worktrees.remove(workspace, name)

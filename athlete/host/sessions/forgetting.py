@@ -10,7 +10,7 @@ import msgspec
 
 from athlete.agent.memory import OWNER, user_in
 from athlete.agent.session import PAGE
-from athlete.host.inbox import Told, addressed
+from athlete.host.inbox import LeadEvents, addressed
 from athlete.journal import events
 from athlete.journal.erasing import GONE, Eraser
 from athlete.store import erasing
@@ -32,7 +32,7 @@ async def forget(store: Store, state: Path, user: str, memory: str) -> None:
             cut_off = any(row.title[-20:] in source for source in eraser.sources if row.id in origins)
             await erasing.rewrite(store, msgspec.structs.replace(row, title=GONE) if cut_off else row, changed, erase)
             if row.status == "working":  # its runner reads the journal again when it finds an item
-                await store.put(*addressed(row, Told([])))
+                await store.put(*addressed(row, LeadEvents([])))
     if user == OWNER:
         await asyncio.to_thread(erase_history, state, partial(eraser.text, sources=eraser.sources))
     await erasing.leave_no_trace(store)

@@ -34,17 +34,17 @@ async def latest(
     return None
 
 
-async def carry_out(session: Session, open_session: Opener | None, wish: Undo, row: int) -> None:
+async def carry_out(session: Session, open_session: Opener | None, request: Undo, row: int) -> None:
     """Do what an item of this session's inbox asks for. Its runner calls this, and so holds the session."""
-    language.set(wish.language or language.get())
+    language.set(request.language or language.get())
     if session.state.due != "rest":
         raise Declined(say("stop_first"))
-    own, store = session.row, session.agent.store
+    own, store = session.row, session.services.store
     scope = change_index.Scope(own.workspace, own.channel, own.chat)
-    found = await latest(store, open_session, scope, redo=wish.redo) if open_session and not wish.here else None
+    found = await latest(store, open_session, scope, redo=request.redo) if open_session and not request.here else None
     target = found if found and found.row.id != own.id else session
     async with contextlib.nullcontext() if target is session else _held(target):
-        await (undo.redo if wish.redo else undo.undo)(target, wish.choice, [row])
+        await (undo.redo if request.redo else undo.undo)(target, request.choice, [row])
 
 
 @contextlib.asynccontextmanager

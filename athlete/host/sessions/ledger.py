@@ -113,7 +113,7 @@ class Ledger:
                     number += 1
                     yield say("ledger_reviewed", number=number, count=len(findings))
                     yield self._list(findings)
-                case e.Confirmed(by, snapshot, at):
+                case e.ResultConfirmed(by, snapshot, at):
                     when = f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"
                     yield say("ledger_confirmed", by=self._line(by), when=when, snapshot=self._line(snapshot))
 

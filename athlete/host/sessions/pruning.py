@@ -73,7 +73,7 @@ class Pruner:
         for row in rows:  # a call that 0.1.0 left open is in no register
             await (session := self._open(row)).catch_up()
             state = session.state
-            open_snapshots += [*state.started.values(), *state.crew.merging.values()]
+            open_snapshots += [*state.started.values(), *state.team.merging.values()]
             open_snapshots += [job.snapshot for job in state.live_jobs]
         store = Snapshots(root, folder_of(root, self.state), self.state)
         since = math.inf

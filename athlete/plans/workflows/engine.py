@@ -14,7 +14,7 @@ from athlete.agent.session import Session
 from athlete.errors import AthleteError, BadRequest, ToolError
 from athlete.journal import events as e
 from athlete.journal import timeline
-from athlete.journal.workflow import Flow, FlowStep, Progress
+from athlete.journal.workflow import Flow, FlowStep, WorkflowRun
 from athlete.models.base import Json
 from athlete.plans.workflows import files, parsing
 from athlete.settings.language import say
@@ -53,17 +53,17 @@ async def feed(session: Session) -> bool:
     return True
 
 
-def _scope(progress: Progress) -> Json:
+def _scope(progress: WorkflowRun) -> Json:
     return {"inputs": progress.inputs, "steps": progress.results}
 
 
-def _next(session: Session, progress: Progress, step: FlowStep) -> e.Event:
+def _next(session: Session, progress: WorkflowRun, step: FlowStep) -> e.Event:
     from athlete.plans.workflows import templates
 
     scope = _scope(progress)
     try:
         if progress.is_cut_off(step.id) or (step.condition and not templates.evaluate(step.condition, scope)):
-            return e.Passing(step.id)
+            return e.StepSkipped(step.id)
         if step.modes:
             if (mode := templates.text(step.mode, scope)) not in step.modes:
                 raise ToolError(say("flow_bad_mode", mode=mode, modes=", ".join(step.modes)))
@@ -74,13 +74,13 @@ def _next(session: Session, progress: Progress, step: FlowStep) -> e.Event:
         action = structs.replace(action, model=templates.text(step.model, scope), writes=step.writes)
         checks = tuple(e.Check(file=templates.text(path, scope)) for path in step.expect)
     except AthleteError as error:
-        return e.Passing(step.id, problem=str(error))
+        return e.StepSkipped(step.id, problem=str(error))
     if kind == "align":
         text = prompt.template("align").format(spec=templates.as_text(given["spec"]), result=text)
     return e.StepAdded(e.Step(step.id, text, worker=e.ANYONE, checks=checks, added=True, action=action))
 
 
-def _action(session: Session, progress: Progress, step: FlowStep, text: str, given: Json) -> e.Action:
+def _action(session: Session, progress: WorkflowRun, step: FlowStep, text: str, given: Json) -> e.Action:
     if step.run:
         return e.Action("call", "run_shell", {"command": text, "timeout_ms": COMMAND_MS}, schema=step.schema)
     if step.ask:
@@ -93,7 +93,7 @@ def _action(session: Session, progress: Progress, step: FlowStep, text: str, giv
         command = f"printf %s {shlex.quote(json.dumps(given))} | {shlex.join(caller)}"
         return e.Action("script", "run_shell", {"command": command, "timeout_ms": COMMAND_MS}, schema=step.schema)
     if step.flow:
-        return of_flow(session, files.find(text, session.agent.skills.values(), progress.flow.file), given)
+        return of_flow(session, files.find(text, session.services.skills.values(), progress.flow.file), given)
     return e.Action("agent" if step.agent else "prompt", schema=ALIGNMENT if step.align else step.schema)
 
 
@@ -103,7 +103,7 @@ def of_flow(session: Session, flow: Flow, given: Json) -> e.Action:
     return e.Action("flow", flow=files.started(flow, given))
 
 
-async def _loop_or_go_on(session: Session, progress: Progress, step: FlowStep) -> e.Event | None:
+async def _loop_or_go_on(session: Session, progress: WorkflowRun, step: FlowStep) -> e.Event | None:
     """None while a repeat waits for a step of the last round, which a join on `any` has left running."""
     from athlete.plans.workflows import templates
 
@@ -117,7 +117,7 @@ async def _loop_or_go_on(session: Session, progress: Progress, step: FlowStep) -
             return None
         return e.Looped(step.id, number, await _roll_back(session, body) if loop.rollback else ())
     except AthleteError as error:
-        return e.Passing(step.id, problem=str(error))
+        return e.StepSkipped(step.id, problem=str(error))
 
 
 async def _roll_back(session: Session, body: set[str]) -> tuple[Edit, ...]:
@@ -129,7 +129,7 @@ async def _roll_back(session: Session, body: set[str]) -> tuple[Edit, ...]:
     return (await undo.take_back(session, theirs, "ask")).edits
 
 
-async def _finish(session: Session, progress: Progress) -> list[e.Event]:
+async def _finish(session: Session, progress: WorkflowRun) -> list[e.Event]:
     from athlete.plans.workflows import templates
 
     failed = [f"{step}: {progress.results[step]['error']}" for step, how in progress.ended.items() if how == "failed"]
@@ -138,8 +138,8 @@ async def _finish(session: Session, progress: Progress) -> list[e.Event]:
         for name, output in {} if failed else progress.flow.outputs.items():
             fill = templates.text if output.type == "string" else templates.value
             outputs[name] = parsing.typed(name, fill(output.value, _scope(progress)), output.type)
-            if output.type == "file" and session.workspace.file(str(outputs[name])) and session.audience.in_chat:
-                await session.agent.registry.get("send_file").run(context, {"path": outputs[name]})
+            if output.type == "file" and session.workspace.file(str(outputs[name])) and session.recipient.in_chat:
+                await session.services.registry.get("send_file").run(context, {"path": outputs[name]})
     except (AthleteError, OSError) as error:
         failed.append(str(error))
     if failed:
@@ -152,7 +152,7 @@ async def _finish(session: Session, progress: Progress) -> list[e.Event]:
     return [*context.events, e.FlowEnded(outputs, answer.strip() or say("status_done"))]
 
 
-def refit(progress: Progress) -> list[e.Event]:
+def refit(progress: WorkflowRun) -> list[e.Event]:
     """For a run that goes on: the file as it is now, unless steps that have begun no longer fit it."""
     old = progress.flow
     if not Path(old.file).is_file() or (new := files.load(Path(old.file))) == old:

@@ -13,7 +13,7 @@ MOST = 4  # in the whole process, since a busy one has no time to build what may
 PAUSE = 0.02  # seconds, in which the request goes out to the model
 
 
-class Spare:
+class Prewarmer:
     """It serves one command, and only if a sandbox built at that moment would be the same."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -61,4 +61,4 @@ class Spare:
         return None
 
 
-_held = WeakSet[Spare]()
+_held = WeakSet[Prewarmer]()

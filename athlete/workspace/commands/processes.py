@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from athlete.errors import ToolError
-from athlete.workspace.commands.prewarm import Spare
+from athlete.workspace.commands.prewarm import Prewarmer
 from athlete.workspace.commands.shells import Launch, Shell
 from athlete.workspace.paths import Workspace
 
@@ -45,7 +45,7 @@ async def run(
     write: Callable[[bytes], None] | None = None,
     *,
     outside: bool = False,
-    spare: Spare | None = None,
+    prewarmer: Prewarmer | None = None,
     guard: Callable[[int], Coroutine[None, None, str]] | None = None,
 ) -> Ran:
     """`started` gets the process id. With `write`, the output goes there, and only its first piece is returned.
@@ -59,7 +59,7 @@ async def run(
     launch = await asyncio.to_thread(Launch.of, workspace, cwd, outside)
     if not outside and len(os.fsencode(command)) > LONGEST_ARGUMENT:  # another command could swap the file
         command = await asyncio.to_thread(_from_file, workspace, command)
-    shell = (spare and await spare.take(launch)) or await Shell(launch).start()
+    shell = (prewarmer and await prewarmer.take(launch)) or await Shell(launch).start()
     exited, guarding = asyncio.create_task(shell.exited.wait()), None
     try:
         shell.give(command, write)

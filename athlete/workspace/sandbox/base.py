@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Protocol
 
-from athlete.workspace.limits import Access, Limits, access
+from athlete.workspace.limits import Access, AccessRules, access
 from athlete.workspace.paths import Workspace
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/home/linuxbrew/.linuxbrew/bin"
@@ -25,7 +25,7 @@ class Backend(Hashable, Protocol):
         """The command line that runs `argv` inside. Raises ToolError if this machine lacks what it takes."""
 
 
-def rules(workspace: Workspace) -> Limits:
+def rules(workspace: Workspace) -> AccessRules:
     """The limits of the file tools, with the protected paths read-only too."""
     limits, guarded = workspace.limits(), [*workspace.protected, *workspace.read_only]
     for protected in (Path(os.path.realpath(workspace.root / path)) for path in guarded):
@@ -35,7 +35,7 @@ def rules(workspace: Workspace) -> Limits:
 
 
 @functools.lru_cache(maxsize=64)
-def _pinned(entries: tuple[tuple[Path, Access], ...]) -> Limits:
+def _pinned(entries: tuple[tuple[Path, Access], ...]) -> AccessRules:
     """Give the folders around each rule their own.
 
     A writable one then cannot be renamed, which would carry what it holds out from under its rule. A readable one is

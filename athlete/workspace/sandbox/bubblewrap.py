@@ -6,7 +6,7 @@ from pathlib import Path
 
 from athlete.errors import ToolError
 from athlete.settings.language import say
-from athlete.workspace.limits import SYSTEM, Access, Limits, access
+from athlete.workspace.limits import SYSTEM, Access, AccessRules, access
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox.base import program, rules
 
@@ -25,7 +25,7 @@ class Bubblewrap:
         return [bwrap, *ISOLATION, *base, *_mounts(rules(workspace)), "--chdir", str(cwd), "--", *argv]
 
 
-def _mounts(limits: Limits) -> list[str]:
+def _mounts(limits: AccessRules) -> list[str]:
     arguments = []
     for path, granted in _borders(tuple(limits.items())):
         if not os.path.exists(path) or path.is_symlink():

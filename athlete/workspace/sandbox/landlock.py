@@ -8,7 +8,7 @@ from pathlib import Path
 
 from athlete.errors import ToolError
 from athlete.settings.language import say
-from athlete.workspace.limits import Access, Limits, access
+from athlete.workspace.limits import Access, AccessRules, access
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox.base import rules
 
@@ -40,7 +40,7 @@ def abi() -> int:
     return int(ctypes.CDLL(None).syscall(444, None, 0, 1)) if sys.platform == "linux" else 0
 
 
-def _grants(limits: Limits) -> Iterator[str]:
+def _grants(limits: AccessRules) -> Iterator[str]:
     """A readable folder that holds something hidden is granted piece by piece."""
     mixed = {
         folder for path, granted in limits.items() if not granted and os.path.lexists(path) for folder in path.parents

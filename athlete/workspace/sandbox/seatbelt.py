@@ -5,7 +5,7 @@ from pathlib import Path
 
 from athlete.errors import ToolError
 from athlete.settings.language import say
-from athlete.workspace.limits import Access, Limits
+from athlete.workspace.limits import Access, AccessRules
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox.base import rules
 
@@ -58,7 +58,7 @@ class Seatbelt:
         return [PROGRAM, *arguments(rules(workspace)), "--", *argv]
 
 
-def arguments(limits: Limits) -> list[str]:
+def arguments(limits: AccessRules) -> list[str]:
     """The last rule that matches wins, so deeper paths come later. Paths are parameters, and need no quoting."""
     ordered = list(enumerate(sorted(limits)))
     lines = (RULES[limits[path]].replace("PATH", f'(param "P{number}")') for number, path in ordered)

@@ -80,7 +80,7 @@ class Snapshots:
         self._touched: set[str] = set()  # all that may differ from the base
         self._copied = 0  # bytes of the present files that have a copy
         self._left_at: int | None = None  # when the copies last changed, as far as this object knows
-        self._meddled = True
+        self._changed_elsewhere = True
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
@@ -94,7 +94,7 @@ class Snapshots:
             with open(f"{self.folder}/lock", "ab", buffering=0) as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 self._has_turn = True
-                self._meddled |= os.stat(self.copies.files).st_ctime_ns != self._left_at
+                self._changed_elsewhere |= os.stat(self.copies.files).st_ctime_ns != self._left_at
                 try:
                     yield
                 finally:
@@ -223,7 +223,7 @@ class Snapshots:
                 names.append((self.folder / "pinned").read_text())
             self.copies.prune({*needed, *self.needed_by(names)}, keeps)
             self._count(self.copies.size())
-            self._meddled = True
+            self._changed_elsewhere = True
 
     def keep_only(self, needed: Collection[str], present: Callable[[str], bool], since: float) -> None:
         """Drop all copies but the `needed` ones, and those of the unchanged files that `present` picks by name.
@@ -249,7 +249,7 @@ class Snapshots:
         """Keep a snapshot for as long as this workspace exists."""
         save(self.folder / "pinned", snapshot.name.encode())
 
-    def let_go(self) -> None:
+    def drop_spare_links(self) -> None:
         """Remove the hard links to files that still exist, so that a file which the user deletes frees its room."""
         if not (os.path.isdir(self.copies.links) and os.listdir(self.copies.links)):
             return
@@ -309,9 +309,9 @@ class Snapshots:
 
     def _without_their_copies(self) -> list[str]:
         """Another process may have pruned, or a person may have cleared the folder."""
-        if not self._meddled:
+        if not self._changed_elsewhere:
             return []
-        self._meddled, is_there = False, self.copies.checker()
+        self._changed_elsewhere, is_there = False, self.copies.checker()
         if not (self.copies.get(self._base) and (self.folder / "manifest").exists()):
             self._base = ""
         return [name for name, version in self._loaded().versions.items() if not is_there(version)]

@@ -29,7 +29,7 @@ from athlete.host.channel import Attachment, ChannelError, File, Limits, Outage,
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
-from athlete.store.store import PASSING
+from athlete.store.store import EXPIRING
 from athlete_channels.telegram import formatting, updates
 from athlete_channels.telegram.transport import Transport
 
@@ -112,7 +112,7 @@ class Telegram(Service):
     async def _submit(self, update: Update) -> None:
         message, seen = updates.inbound(update), {}
         if message and (typed := update.message or update.edited_message):
-            mark = f"{PASSING}{message.user}:{typed.id}"
+            mark = f"{EXPIRING}{message.user}:{typed.id}"
             seen = {mark: hashlib.sha256(updates.words(typed).encode(errors="replace")).hexdigest()[:16]}
             if update.edited_message:  # edits also fire when nothing visible changed
                 before = await self.door.recall(self, mark)

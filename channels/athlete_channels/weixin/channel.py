@@ -25,7 +25,7 @@ from athlete.models.base import Json
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
-from athlete.store.store import PASSING
+from athlete.store.store import EXPIRING
 from athlete_channels.weixin import items, media
 from athlete_channels.weixin.account import Account
 from athlete_channels.weixin.api import Api, Silence, Unreachable
@@ -103,7 +103,7 @@ class Weixin(Service):
     async def _quoted(self, user: str, reference: Json, label: str) -> Content:
         """Newer apps send only the quoted message's id."""
         quote = items.content(reference.get("message_item") or {}, f"quoted-{label}")
-        if quote == Content() and (kept := await self.door.recall(self, f"{PASSING}{user}:{reference.get('svr_id')}")):
+        if quote == Content() and (kept := await self.door.recall(self, f"{EXPIRING}{user}:{reference.get('svr_id')}")):
             quote = msgspec.json.decode(kept, type=Content)
         text = quote.text or ("" if quote.attachments else reference.get("title") or "(a message that is not kept)")
         return Content(items.selection(text, reference.get("partial_text") or {}), quote.attachments)
@@ -155,7 +155,7 @@ class Weixin(Service):
 
 
 def _said(user: str, message_id: object, content: Content) -> dict[str, str]:
-    return {f"{PASSING}{user}:{message_id}": redact(msgspec.json.encode(content).decode())}
+    return {f"{EXPIRING}{user}:{message_id}": redact(msgspec.json.encode(content).decode())}
 
 
 def _without_tags(markdown: str) -> str:

@@ -100,7 +100,7 @@ class Pool:
         return self._windows[key]
 
     async def _start(self, session: Session) -> None:
-        path = await asyncio.to_thread(program.trusted, session.agent.settings, session.workspace)
+        path = await asyncio.to_thread(program.trusted, session.services.settings, session.workspace)
         await asyncio.to_thread(importlib.import_module, "athlete_tools.browser.window")
         self._browser = await self._running.enter_async_context(program.running(path, sandbox=os.geteuid() != 0))
         self._browser.on("disconnected", self._on_exit)

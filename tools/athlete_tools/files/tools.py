@@ -24,7 +24,7 @@ async def read_file(ctx: Context, path: str, start_line: int = 0, end_line: int 
     """Read a text file, or a document, spreadsheet, image or audio as Markdown. Give lines only to read a part."""
     real = ctx.workspace.file(path)
     if real.suffix.lower() in AUDIO:
-        transcript = await ctx.session.agent.transcriber.transcribe(real)
+        transcript = await ctx.session.services.transcriber.transcribe(real)
         return documents.as_data(ctx, real, await asyncio.to_thread(documents.first_page, ctx, transcript))
     if documents.is_document(real):
         return await documents.read(ctx, real, start_line, end_line)

@@ -19,16 +19,16 @@ from athlete.workspace.paths import digest, save
 SUFFIXES = (".pdf", ".doc", ".docx", ".ppt", ".pptx", ".png", ".jpg", ".jpeg", ".jp2", ".webp", ".gif", ".bmp")
 LARGEST = 200 << 20
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 30.0
-PASSING = ("-10001", "-60001", "-60007", "-60009")
+EXPIRING = ("-10001", "-60001", "-60007", "-60009")
 CURES = {
     **dict.fromkeys(("A0202", "A0211"), " The user must renew MINERU_API_TOKEN."),
-    **dict.fromkeys((*PASSING, "-60010", "-60016", "-60020", "-60021"), " It may work later."),
+    **dict.fromkeys((*EXPIRING, "-60010", "-60016", "-60020", "-60021"), " It may work later."),
     **dict.fromkeys(("-60017", "-60018"), " Do not try it again today."),
     "-60006": " Ask for at most 200 `pages` at a time.",
 }
 
 
-class Passing(ToolError):
+class StepSkipped(ToolError):
     """A failure that says nothing about the job itself."""
 
 
@@ -64,7 +64,7 @@ class MinerU:
                     "Its answer is not what its API describes. The user should check MINERU_BASE_URL."
                 ) from None
             except ToolError as error:
-                if not isinstance(error, Passing):
+                if not isinstance(error, StepSkipped):
                     job.unlink(missing_ok=True)
                 raise
             job.unlink(missing_ok=True)
@@ -84,7 +84,7 @@ class MinerU:
             pause = min(2 * pause, LONGEST_PAUSE)
             try:
                 (file,) = (await self._api("GET", f"/extract-results/batch/{batch}"))["extract_result"]
-            except Passing:
+            except StepSkipped:
                 continue
             if file["state"] == "done":
                 return str(file["full_zip_url"])
@@ -97,7 +97,7 @@ class MinerU:
         _, raw = await _request(method, URL(url), json=body, headers={"Authorization": f"Bearer {token}"})
         answer = msgspec.json.decode(raw, type=dict)
         if (code := str(answer.get("code", answer.get("msgCode")))) != "0":
-            raise (Passing if code in PASSING else ToolError)(
+            raise (StepSkipped if code in EXPIRING else ToolError)(
                 f"It answered {code}: {answer['msg']}.{CURES.get(code, '')}"
             )
         return dict(answer["data"])
@@ -114,10 +114,10 @@ async def _request(method: str, url: URL, **options: Any) -> tuple[int, bytes]:
     try:
         async with client_for(str(url), patience=60) as client, client.request(method, url, **options) as response:
             if response.status == 429 or response.status >= 500:
-                raise Passing(f"It answered with status {response.status}.")
+                raise StepSkipped(f"It answered with status {response.status}.")
             return response.status, await response.read()
     except failures() as error:
-        raise Passing(f"It cannot be reached ({cause_of(error)}).") from None
+        raise StepSkipped(f"It cannot be reached ({cause_of(error)}).") from None
 
 
 def _markdown(archive: bytes) -> bytes:

@@ -11,7 +11,7 @@ KINDS = {"pdf": "a PDF", "image": "an image", "doc": "a Word file (.doc too)", "
 
 
 async def read(ctx: Context, path: str, pages: str | None = None) -> str:
-    real, settings = ctx.workspace.file(path), ctx.session.agent.settings
+    real, settings = ctx.workspace.file(path), ctx.session.services.settings
     if not settings.mineru_api_token:
         return await documents.read(ctx, real, pages=pages)
     from athlete_tools.mineru.client import MinerU

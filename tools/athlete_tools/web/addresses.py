@@ -35,7 +35,7 @@ class Reach:
 
     @classmethod
     def of(cls, session: Session) -> "Reach":
-        return cls(session.agent.settings.allow_hosts, session.jobs.serves)
+        return cls(session.services.settings.allow_hosts, session.jobs.serves)
 
     def permits(self, host: str, port: int, address: str) -> bool:
         """Whether a connection to `address`, which `host` resolved to, may be made."""

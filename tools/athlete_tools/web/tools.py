@@ -26,7 +26,7 @@ async def web_search(ctx: Context, query: str) -> str:
     """Search the web. Gives up to ten results, each with title, URL and snippet."""
     if not query.strip():
         raise ToolError("The query is empty. Give a few keywords.")
-    server = ctx.session.agent.settings.searxng_url
+    server = ctx.session.services.settings.searxng_url
     with _spool(ctx.workspace) as body:
         results = await (search.searxng(query, server, body) if server else search.public(query, body))
     return as_data(search.listing(results)) if results else "Nothing was found. Try fewer or other keywords."

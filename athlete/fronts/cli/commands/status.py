@@ -48,7 +48,7 @@ def status(session_id: str | None, as_json: bool) -> None:
             session = await lookup.session(host, session_id)
             if not as_json:
                 return show("\n".join(await views.status(session)), sys.stdout)
-            rows = await session.agent.store.undelivered(session.row.id)
+            rows = await session.services.store.undelivered(session.row.id)
             mail = [{"what": views.subject(row), "state": row.state, "problem": row.problem} for row in rows]
             return invocation.print_json(report.summary(session.row, session.state) | {"undelivered": mail})
 

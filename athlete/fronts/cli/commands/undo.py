@@ -55,7 +55,7 @@ async def _opened(
         async with locks.at_rest(session):
             await session.catch_up()
             session.dismiss = dismissal(host.team_of(session.row))
-            if session.audience.in_chat:  # the report goes to the chat, and so is not printed by itself
+            if session.recipient.in_chat:  # the report goes to the chat, and so is not printed by itself
                 host.listeners.append(_print_report)
             yield session
         await host.flush(session.row)

@@ -12,7 +12,7 @@ from athlete_tools.reading.word.markup import W, is_on
 from athlete_tools.reading.word.numbering import Numbering
 from athlete_tools.reading.word.references import References
 from athlete_tools.reading.word.revisions import accept_changes
-from athlete_tools.reading.word.story import Story
+from athlete_tools.reading.word.story import SessionView
 from athlete_tools.reading.word.styles import Styles
 from athlete_tools.reading.word.tables import ABOVE, LEFT
 
@@ -51,10 +51,10 @@ class Document:
         part = self._main.related(kind)
         return part.parse() if part else etree.Element(kind)
 
-    def _open(self, part: Part, root: Element) -> Story:
+    def _open(self, part: Part, root: Element) -> SessionView:
         self._tracked |= accept_changes(root)
         self._merged |= next(root.iter(f"{W}gridSpan", f"{W}vMerge", f"{W}hMerge"), None) is not None
-        return Story(part, self._styles, Numbering(self._lists, self._styles), self._references)
+        return SessionView(part, self._styles, Numbering(self._lists, self._styles), self._references)
 
     def _headers_and_footers(self, body: Element) -> Iterator[str]:
         """Word keeps the text of a first-page or even-page header that has been switched off."""

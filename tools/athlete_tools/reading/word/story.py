@@ -19,7 +19,7 @@ HYPERLINK = re.compile(r'\s*HYPERLINK\s+(?:"([^"]+)"|([^\s\\"]+))(?:.*\\l\s+"([^
 
 
 @dataclass(frozen=True)
-class Story:
+class SessionView:
     part: Part
     styles: Styles
     numbering: Numbering
@@ -87,7 +87,7 @@ class Field:
 class Paragraph:
     """Collects the content of one paragraph."""
 
-    story: Story
+    story: SessionView
     spans: list[Span] = field(default_factory=list)
     floats: list[str] = field(default_factory=list)
     """The text boxes, charts and diagrams that are anchored here."""

@@ -25,7 +25,7 @@ async def test_many_workers_that_find_the_same_stalled_jobs_retry_each_once(post
     with open_store(sources.load(project, {})) as store:
         await jobs.ensure(store, "queue", keys)
         postgres.sql("UPDATE procrastinate_jobs SET status = 'doing'", os.environ["ATHLETE_DATABASE_URL"])
-        shifts = [asyncio.create_task(shift.Shift(store.backend, ["queue"], hold).run()) for _ in range(4)]
+        shifts = [asyncio.create_task(shift.JobConsumer(store.backend, ["queue"], hold).run()) for _ in range(4)]
         await until(lambda: len(held) >= len(keys) or any(each.done() for each in shifts))
         while not any(each.done() for each in shifts) and await jobs.exist(store, keys):
             await asyncio.sleep(0.05)
