@@ -15,6 +15,7 @@ from athlete.agent.questions import Unanswered
 from athlete.agent.registry import Context, Effect, Tool
 from athlete.agent.session import Session
 from athlete.errors import ToolError
+from athlete.journal import notes
 from athlete.journal.events import Asked, Event, Finished, Started
 from athlete.models.base import Call
 from athlete.settings.secrets import redact
@@ -58,7 +59,7 @@ async def act(session: Session) -> None:
 async def abandoned(session: Session, call: Call) -> Finished:
     """The result of a call that a crash or a stop came in the way of."""
     if (snapshot := session.state.started.get(call.id)) is None:
-        return Finished(call.id, prompt.NOT_RUN, error=True)
+        return Finished(call.id, notes.NOT_RUN, error=True)
     change = await watching.recover(session.workspace, call.id, snapshot)
     return Finished(
         call.id, prompt.INTERRUPTED, error=True, edits=change.edits, notices=change.notices, interrupted=True
@@ -107,9 +108,9 @@ async def _run(session: Session, call: Call) -> list[Event]:
 async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Context:
     """Get the approval that a call needs, start to watch what it may change, and record that it starts."""
     if context.session.state.planning:
-        raise ToolError(prompt.PLAN_FIRST)
+        raise ToolError(notes.PLAN_FIRST)
     if (task := context.session.state.task).rigor != "simple" and not task.plan.steps:
-        raise ToolError(prompt.PLAN_NEEDED)
+        raise ToolError(notes.PLAN_NEEDED)
     if task.flowing and tool.effect is Effect.WRITE:
         raise ToolError(prompt.FLOW_RUNNING)
     workspace, files, watch = context.workspace, [], None

@@ -10,6 +10,7 @@ from athlete.agent.context import compaction, project_instructions
 from athlete.agent.gate import checks, judge, receipt, review
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
+from athlete.journal.due import Due
 from athlete.journal.events import Ended, Event, Judged, Replied
 from athlete.models.base import Misconfigured, ModelError, Overflow, Reply, Request
 
@@ -25,25 +26,25 @@ async def step(session: Session) -> None:
 async def _do(session: Session) -> None:
     state, task = session.state, session.state.task
     match state.due:
-        case "think":
+        case Due.THINK:
             await think(session)
-        case "act":
+        case Due.ACT:
             await calls.act(session)
-        case "judge" if state.planning:
+        case Due.JUDGE if state.planning:
             await session.record(blueprints.decide(state))
-        case "judge" if (
+        case Due.JUDGE if (
             task.flowing
             or session.awaited_jobs()
             or any(run.worker not in state.team.proposing for run in task.plan.runs.values())
         ):
             await session.record(receipt.pause(task, session.awaited_jobs()))
-        case "idle" if state.history.awaits_reply and not state.pending:  # what it waited for will not come
+        case Due.WAIT_FOR_WORK if state.history.awaits_reply and not state.pending:  # what it waited for will not come
             await think(session)
-        case "judge" | "idle":
+        case Due.JUDGE | Due.WAIT_FOR_WORK:
             assert not state.pending, "a helper has neither started nor ended"
             findings = await judge.judge(session)
             await session.record(Judged(findings) if findings or task.rigor != "simple" else receipt.ending(task, ()))
-        case "conclude":
+        case Due.CONCLUDE:
             await session.record(*await review.conclude(session))
 
 

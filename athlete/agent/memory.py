@@ -72,7 +72,7 @@ def passages(session: "Session", happened: Sequence[Event]) -> Iterator[Passage]
 
 def disclosed(session: "Session", happened: Sequence[Event]) -> Iterator[Event]:
     """These events, where each that hands the turn to the user names all that the task has remembered."""
-    kept = list(session.state.task.remembered if session.state.due != "rest" else ())
+    kept = list(session.state.task.remembered if not session.state.at_rest else ())
     for event in happened:
         if isinstance(event, Remembered | Learned):
             kept.append(event)

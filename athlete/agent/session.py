@@ -15,7 +15,7 @@ from athlete.agent.jobs import Jobs
 from athlete.agent.registry import Registry
 from athlete.agent.skills import Skill
 from athlete.errors import Declined
-from athlete.journal import events, timeline
+from athlete.journal import events, fold, timeline
 from athlete.journal.events import (
     Action,
     Answered,
@@ -182,7 +182,7 @@ class Session:
         async with self._turn:
             self.row = await self.services.store.session(self.row.id) or self.row
             if (erasures := self.row.erasures) != self._erasures:
-                self.state, self._erasures = await asyncio.to_thread(_afresh, await self.journal()), erasures
+                self.state, self._erasures = await asyncio.to_thread(fold.state_after, await self.journal()), erasures
             while page := await self.services.store.events(self.row.id, self.position, PAGE):
                 await self._fold([events.decode(stored) for _, stored in page])
 
@@ -200,7 +200,7 @@ class Session:
         asked = [at for at, event in enumerate(happened, self.position) if isinstance(event, Asked)]
         self.position, self.asked_at = self.position + len(happened), max(asked, default=self.asked_at)
         if any(isinstance(event, Rewound) for event in happened):
-            self.state = await asyncio.to_thread(_afresh, await self.journal())
+            self.state = await asyncio.to_thread(fold.state_after, await self.journal())
             return
         for event in happened:
             self.state.apply(event)
@@ -245,14 +245,6 @@ class Session:
             for event in happened:  # not before the record, or a crash would leave a step without its worktree
                 if isinstance(event, TreeClosed) and not event.kept:
                     await asyncio.to_thread(worktrees.remove, self.workspace, event.name)
-
-
-def _afresh(journal: Sequence[Event]) -> State:
-    """The state after the events that no rewind has taken back."""
-    state = State()
-    for at in timeline.standing(journal):
-        state.apply(journal[at])
-    return state
 
 
 async def _nobody(session: Session) -> list[Event]:

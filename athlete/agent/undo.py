@@ -56,7 +56,7 @@ async def rewind(session: Session, target: str, choice: Choice) -> None:
     events = await session.journal()
     if (place := timeline.place_of(events, target)) is None:
         raise Declined(say("no_such_place", target=target))
-    if session.state.due != "rest":
+    if not session.state.at_rest:
         await end_task(session)
         events = await session.journal()
     await _go_back(session, events, place, choice)
@@ -92,7 +92,7 @@ async def _take_back(session: Session, net: timeline.Net, choice: Choice, comman
 
 
 async def _journal_at_rest(session: Session) -> list[Event]:
-    if session.state.due != "rest":
+    if not session.state.at_rest:
         raise Declined(say("stop_first"))
     return await session.journal()
 

@@ -209,7 +209,7 @@ class Host:
         while True:
             unread = await inbox.waiting(session)
             await session.catch_up()
-            if not unread and session.state.due in ("rest", "wait"):
+            if not unread and session.state.needs_user:
                 return
             await jobs.ensure(self.store, row.channel, [row.id])
             if not warned and (warned := await jobs.neglected(self.store, row.channel) > 0):

@@ -119,7 +119,7 @@ async def receive(session: Session, letter: InboxMessage, channel: Channel | Non
         pressed = [n for n in range(len(asked.options)) if button(name_of(asked), n) == message.button] if asked else []
         return [Answered(picked(asked, index), sender, message.steps) for index in pressed if asked]
     event = received(session, letter)
-    if message.flow and state.due != "rest":
+    if message.flow and not state.at_rest:
         raise Declined(say("stop_first"))
     collected = await asyncio.gather(
         *(attachments.collect(session, channel, a) for a in message.attachments if channel)
@@ -144,7 +144,7 @@ async def receive(session: Session, letter: InboxMessage, channel: Channel | Non
         if not answer.text:
             return [answer, event, *opened]
         return [answer, structs.replace(event, text=""), *opened] if collected or message.context else [answer]
-    elif collected and not message.text and channel and not channel.limits.caption and state.due == "rest":
+    elif collected and not message.text and channel and not channel.limits.caption and state.at_rest:
         # Here words cannot come with a file: it belongs to the task just before it, or to the request that follows.
         ended = None if state.task.flow else state.task.outcome  # a workflow takes no more files
         late = bool(ended and ended.status != "stopped" and letter.at - ended.at <= AFTERTHOUGHT)

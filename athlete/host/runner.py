@@ -15,6 +15,7 @@ from athlete.host import inbox, locks
 from athlete.host.channel import Channel, Text
 from athlete.host.inbox import InboxMessage, LeadEvents, Stop, Undo
 from athlete.host.sessions import latest_change
+from athlete.journal.due import Due
 from athlete.journal.events import Crashed, Ended, JobEnded
 from athlete.plans.scheduler import Scheduler, Team, dismissal
 from athlete.settings.language import language, say
@@ -171,9 +172,9 @@ class Runner:
         serving = bool(state.live_jobs) and in_reach
         # A worker that ended since the scheduler looked has stirred the session.
         expecting = session.awaited_jobs() or self.team.is_running(session) or session.notified.is_set()
-        if state.due == "rest" and (state.task.plan.runs or (state.live_jobs and not serving)):
+        if state.at_rest and (state.task.plan.runs or (state.live_jobs and not serving)):
             await session.record(*await loop.abandon(session))
-        elif state.busy or (state.due == "idle" and not expecting):
+        elif state.busy or (state.due is Due.WAIT_FOR_WORK and not expecting):
             await loop.step(session)
         elif (expecting or serving) and not self.leaving:
             await session.jobs.prewarmer.close()
@@ -205,7 +206,7 @@ class Runner:
         session = self.session
         told = [at for at, item in (await inbox.waiting(session)).items() if at < row and isinstance(item, LeadEvents)]
         earlier = {at: letter for at, letter in letters if at < row and at not in session.state.stopped_letters}
-        if session.state.due == "rest" and not earlier:
+        if session.state.at_rest and not earlier:
             reply = msgspec.json.encode(Text(say("stopped" if session.state.live_jobs else "nothing_to_stop")))
             await session.record(*await loop.abandon(session), taken=[row, *told], mail=[] if stop.quiet else [reply])
         else:

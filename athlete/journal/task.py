@@ -98,6 +98,11 @@ class Task:
         return [finding for finding in self.findings if finding.status == "failed"]
 
     @property
+    def tries_again(self) -> bool:
+        """Whether the last verdict sends the model back to work."""
+        return bool(self.failures) and self.stalls < self.patience
+
+    @property
     def all_checks(self) -> list[Check]:
         return list(dict.fromkeys([*self.checks, *(check for step in self.plan for check in step.lead_checks)]))
 
@@ -174,8 +179,8 @@ class Task:
         self.plan.rewrite(steps)
         self.dropped_checks = [check for check in [*self.dropped_checks, *before] if check not in self.all_checks]
 
-    def weigh(self, findings: tuple[Finding, ...]) -> bool:
-        """Take in a verdict. True if the model should try again."""
+    def weigh(self, findings: tuple[Finding, ...]) -> None:
+        """Take in a verdict, and count the rounds in which the failures have not become fewer."""
         self.findings = findings
         self.asked_for_check |= any(finding.asks_for_check for finding in findings)
         failures = len(self.failures)
@@ -183,7 +188,6 @@ class Task:
             self.fewest_failures, self.stalls = failures or None, 0
         else:
             self.stalls += 1
-        return bool(failures) and self.stalls < self.patience
 
     def raise_rigor(self, rigor: Rigor) -> None:
         """It never falls. A workflow has its own reviews, and no lead to settle the findings of another."""

@@ -5,6 +5,7 @@ import contextlib
 from athlete.agent import prompt
 from athlete.agent.gate import answers
 from athlete.journal import events as e
+from athlete.journal import notes
 from athlete.journal.state import State
 
 PATIENCE = {"agent": 3, "prompt": 1}  # rounds of repair; the other kinds would only do the same again
@@ -16,7 +17,7 @@ def briefing(step: e.Step, action: e.Action, language: str) -> list[e.Event]:
         *([f"You may write only: {' '.join(action.writes or ()) or 'nothing'}"] if held else []),
         *([answers.demand(action.schema)] if action.schema else []),
     ]
-    text = step.text + ("\n\n" + prompt.note("\n".join(facts)) if facts else "")
+    text = step.text + ("\n\n" + notes.note("\n".join(facts)) if facts else "")
     request = e.Received(
         text, prompt.now(), checks=tuple(step.all_checks), language=language, patience=PATIENCE.get(action.kind, 0)
     )

@@ -14,6 +14,7 @@ from athlete.agent.loop import _with_unique_ids
 from athlete.errors import Declined
 from athlete.journal import events
 from athlete.journal import events as e
+from athlete.journal.due import Due
 from athlete.journal.state import State
 from athlete.models.base import Call, Reply, Request, Result, Usage
 from athlete.models.providers import connect
@@ -35,20 +36,20 @@ def possible(state):
     ends = [e.Finished(call, "cut short", error=True) for call in state.pending]
     yield st.builds(e.Received, texts, st.just("now"), quiet=st.booleans(), revives=st.booleans()).map(lambda x: [x])
     yield st.sampled_from([[e.Crashed()], [e.JobEnded("1", "ended", "news")], [e.SkillOpened("s", "how")]])
-    if state.due != "rest":
+    if not state.at_rest:
         yield st.sampled_from([[*ends, e.Ended(status)] for status in ("stopped", "failed")])
     messages = state.history.messages
     match state.due:
-        case "think":
+        case Due.THINK:
             yield from [replies.map(lambda reply: [e.Replied(_with_unique_ids(reply, state.history.call_ids))])] * 3
             cuts = st.integers(0, 200).map(lambda room: len(messages) - compaction._tail_start(messages, room))
             yield cuts.map(lambda kept: [e.Compacted("notes", kept, Usage(), 0)])
             yield st.just([e.ResultsShortened({each.call: "moved" for each in messages if isinstance(each, Result)})])
-        case "act":
+        case Due.ACT:
             yield from [st.sampled_from([[end] for end in ends] + [[e.Asked("k", "?")]])] * 3
-        case "wait":
+        case Due.WAIT_FOR_USER:
             yield st.just([e.Answered("yes", "me")])
-        case "judge" | "conclude":
+        case Due.JUDGE | Due.CONCLUDE:
             yield st.sampled_from([[e.Judged((FAILED,))], [e.Judged(())], [e.Ended("done")], [e.Paused("", "")]])
 
 
@@ -62,7 +63,7 @@ async def test_any_history_is_accepted_by_every_format():
         for _ in range(30):
             for event in data.draw(st.one_of(*possible(state))):
                 state.apply(events.decode(msgspec.json.encode(event)))
-            for form, client in clients.items() if state.due == "think" else ():
+            for form, client in clients.items() if state.due is Due.THINK else ():
                 body = client.encode(Request("system", (), state.history.messages))
                 assert checked(form, json.loads(msgspec.json.encode(body)))["messages"][1]["role"] == "user"
 

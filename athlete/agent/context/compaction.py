@@ -11,6 +11,7 @@ import msgspec
 from athlete.agent import prompt
 from athlete.agent.session import Session
 from athlete.errors import ToolError
+from athlete.journal import notes
 from athlete.journal.events import Compacted, Overflowed, ResultsShortened
 from athlete.journal.history import BYTES_PER_TOKEN, tokens_in
 from athlete.models.base import Message, Overflow, Reply, Request, Result, Said
@@ -19,7 +20,7 @@ FULL, ROOMY, TAIL = 0.8, 0.5, 0.15  # shares of the window: when to act, what is
 BRIM = 0.95  # the share that results which the model has not seen yet may fill
 SHORT_RESULT = 400  # characters; a pointer would save little
 LONGEST_SUMMARY = 1200  # words
-UNFINISHED = prompt.note("An earlier request that ended unfinished, word for word. Work on it only if the user asks:")
+UNFINISHED = notes.note("An earlier request that ended unfinished, word for word. Work on it only if the user asks:")
 
 
 def window(session: Session) -> int:

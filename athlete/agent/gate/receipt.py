@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from athlete.agent.prompt import demand
 from athlete.journal.events import Ended, Finding, JobStarted, Kind, Paused
+from athlete.journal.notes import demand
 from athlete.journal.task import Task
 from athlete.settings.language import amount, say, some
 

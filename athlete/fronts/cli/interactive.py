@@ -166,7 +166,7 @@ class Conversation:
 
     async def _at_work(self) -> bool:
         state, unread = self.session.state, await inbox.waiting(self.session)
-        return bool(unread or state.live_jobs or state.task.plan.runs) or state.due not in ("rest", "wait")
+        return bool(unread or state.live_jobs or state.task.plan.runs) or not state.needs_user
 
     async def _keep_up(self) -> None:
         """Another process may answer or stop this session."""

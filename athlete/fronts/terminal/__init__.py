@@ -15,6 +15,7 @@ from athlete.agent.session import Session
 from athlete.host.channel import Attachment, Channel, File, Inbound, Limits, Outbound, Text
 from athlete.host.commands import views
 from athlete.host.service import first_to_end
+from athlete.journal.due import Due
 from athlete.journal.events import Asked, Check, Event, Finished, Judged, Replied, StepEnded, StepStarted
 from athlete.settings.language import say
 from athlete.store.store import TERMINAL
@@ -74,7 +75,7 @@ class Terminal(Channel):
                 lines = [say("how_to_answer", session=session.row.id)]
             case StepStarted() | StepEnded():
                 lines = [views.line(event)]
-            case Judged(findings) if session.state.due == "think":
+            case Judged(findings) if session.state.due is Due.THINK:
                 lines = [f"  ✗ {finding.label}" for finding in findings if finding.status == "failed"]
             case _:
                 lines = []

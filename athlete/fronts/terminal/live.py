@@ -12,6 +12,7 @@ from athlete.agent.session import Session
 from athlete.fronts.terminal.drawing import Markdown, draw, marked, plain
 from athlete.host.commands.views import plan_lines
 from athlete.host.delivery.presence import settled_draft
+from athlete.journal.due import ANSWERED, Due
 from athlete.settings.language import say
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -20,7 +21,7 @@ DRAFT_TAIL = 4000  # characters that are drawn, so that a frame costs the same h
 
 def panel(session: Session, width: int, height: int) -> list[str]:
     state = session.state
-    if state.due in ("rest", "wait") and not state.task.plan.runs:
+    if state.needs_user and not state.task.plan.runs:
         return []
     team = [
         f"▶ {run.worker} ({run.step}): {_doing(child)}"
@@ -32,7 +33,7 @@ def panel(session: Session, width: int, height: int) -> list[str]:
     rows = [marked(line) for part in (plan_lines(session), team, checks) for line in _shortened(part, share)]
     rows.append(plain(f"{SPINNER[int(time.monotonic() * 10) % len(SPINNER)]} {_doing(session)}", "bold cyan"))
     status = ["", *(_one_line(row, width) for row in rows)]
-    answer = state.task.answer if state.due in ("judge", "conclude") else settled_draft(session)
+    answer = state.task.answer if state.due in ANSWERED else settled_draft(session)
     return [*_drawn(_tail(answer), width), *status][-height:]
 
 
@@ -43,15 +44,15 @@ def footer(session: Session, files: list[str], width: int) -> str:
     parts = [
         *(f"+ {name}" for name in files),
         say("screen_tokens", read=f"{usage.input:,}", written=f"{usage.output:,}"),
-        say("screen_answer" if state.question else "screen_idle" if state.due == "rest" else "screen_steer"),
+        say("screen_answer" if state.question else "screen_idle" if state.at_rest else "screen_steer"),
     ]
     return _one_line(plain(" · ".join(parts), "dim"), width)
 
 
 def _doing(session: Session) -> str:
-    if session.state.due == "act":
+    if session.state.due is Due.ACT:
         return describe(next(iter(session.state.pending.values())))
-    doing = {"think": "thinking", "judge": "checking", "conclude": "checking"}.get(session.state.due, "waiting")
+    doing = {Due.THINK: "thinking", Due.JUDGE: "checking", Due.CONCLUDE: "checking"}.get(session.state.due, "waiting")
     return say(f"screen_{doing}")
 
 

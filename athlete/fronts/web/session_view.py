@@ -7,7 +7,7 @@ from athlete.agent.prompt import describe
 from athlete.agent.session import PAGE
 from athlete.host.commands import views
 from athlete.journal import events as e
-from athlete.journal import timeline
+from athlete.journal import fold, timeline
 from athlete.journal.state import State
 from athlete.settings.language import say
 from athlete.store.store import Store
@@ -58,8 +58,7 @@ class SessionView:
         events, state, standing = self.events, self.state, timeline.standing(self.events)
         if any(type(event) is e.Rewound for event in events[known:]):
             state, known, self.costs = State(), 0, []
-        for event in (events[at] for at in standing if at >= known):
-            state.apply(event)
+        for event in (events[at] for at in fold.replay(events, state, known)):
             if isinstance(event, e.Replied):
                 self.costs.append((event.reply.usage.input + event.reply.usage.output, event.seconds))
             elif isinstance(event, e.StepEnded) and event.usage.input:

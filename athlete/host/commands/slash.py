@@ -83,7 +83,7 @@ async def stop(session: Session, letter: InboxMessage) -> Intake:
     """In a chat it stops the scheduled runs too."""
     row, state = session.row, session.state
     runs = await open_runs(session.services.store, letter.channel, row.chat)
-    if not runs or state.due != "rest" or state.live_jobs or await waiting(session):
+    if not runs or not state.at_rest or state.live_jobs or await waiting(session):
         runs.append(row)
     return Intake(row, inbox=[addressed(each, Stop(letter.at)) for each in runs])
 
@@ -133,7 +133,7 @@ async def execute(session: Session, letter: InboxMessage) -> Intake:
 
 def take_back(*, redo: bool) -> Handler:
     async def handler(session: Session, letter: InboxMessage) -> Intake:
-        if session.state.due != "rest":
+        if not session.state.at_rest:
             return reply(session.row, say("stop_first"))
         if (choice := CHOICES.get(letter.message.text.lower().lstrip("-"))) is None:
             return plainly(session.row, say("undo_how", command=say("word_redo" if redo else "word_undo")))

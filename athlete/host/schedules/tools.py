@@ -8,7 +8,6 @@ import msgspec
 
 from athlete.agent import approvals
 from athlete.agent.gate.contract import checks_in
-from athlete.agent.prompt import PLAN_FIRST
 from athlete.agent.prompt import now as local_time
 from athlete.agent.registry import Context, Effect, tool
 from athlete.agent.session import Session
@@ -16,6 +15,7 @@ from athlete.errors import BadRequest, ToolError
 from athlete.host.channel import Text
 from athlete.host.schedules import timezones
 from athlete.host.schedules.cron import first_due
+from athlete.journal.notes import PLAN_FIRST
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored
 from athlete.store.schedules import Owner, Schedule

@@ -37,7 +37,7 @@ async def latest(
 async def carry_out(session: Session, open_session: Opener | None, request: Undo, row: int) -> None:
     """Do what an item of this session's inbox asks for. Its runner calls this, and so holds the session."""
     language.set(request.language or language.get())
-    if session.state.due != "rest":
+    if not session.state.at_rest:
         raise Declined(say("stop_first"))
     own, store = session.row, session.services.store
     scope = change_index.Scope(own.workspace, own.channel, own.chat)

@@ -9,7 +9,7 @@ from pathlib import Path
 from athlete.agent.approvals import fenced
 from athlete.agent.gate.receipt import MARKS
 from athlete.journal import events as e
-from athlete.journal import timeline
+from athlete.journal import fold
 from athlete.journal.state import State
 from athlete.journal.task import Task
 from athlete.settings.language import say
@@ -29,17 +29,18 @@ class Entry:
 def entries(events: Sequence[e.Event]) -> list[Entry]:
     state, found, owners = State(), list[Entry](), dict[int, Entry]()
     early: list[e.Event] = []  # files that came before their request
-    for at in timeline.standing(events):
-        before, event = state.task, events[at]
-        state.apply(event)
+    before = state.task
+    for at in fold.replay(events, state):
+        event = events[at]
         if state.task is not before:
+            before = state.task
             if not (found and isinstance(event, e.Received) and event.revives):
                 found.append(Entry(state.task, early))
                 early = []
             found[-1].task, owners[at] = state.task, found[-1]
         if isinstance(event, e.Undone | e.Redone) and event.position in owners:
             owners[event.position].undone = isinstance(event, e.Undone)
-        waits = not found or (isinstance(event, e.Received) and event.quiet and state.due == "rest")
+        waits = not found or (isinstance(event, e.Received) and event.quiet and state.at_rest)
         (early if waits else found[-1].events).append(event)
     return found
 

@@ -2,8 +2,9 @@
 
 import msgspec
 
-from athlete.agent.prompt import NO_OUTPUT, USER_ANSWERED
+from athlete.agent.prompt import USER_ANSWERED
 from athlete.journal.events import Action
+from athlete.journal.notes import NO_OUTPUT
 from athlete.models.base import Call, Draft, Model, ModelError, Reply, Request, Result
 
 PLAIN = "You are one step of a workflow. Reply with the result alone: no preamble, and no questions."

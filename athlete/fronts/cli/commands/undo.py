@@ -138,7 +138,7 @@ def undo(session_id: str | None, force: bool, keep: bool) -> None:
 
     async def work() -> None:
         async with _opened(session_id, with_changes=True, held=True) as session:
-            if session.state.due not in ("rest", "wait"):  # nobody runs it, so its process was killed
+            if not session.state.needs_user:  # nobody runs it, so its process was killed
                 await end_task(session)
             await undo(session, _choice(force, keep))
 
