@@ -11,12 +11,12 @@ from pathlib import Path
 
 import athlete_tools.builtin
 from athlete.agent import skills
-from athlete.agent.registry import Registry
+from athlete.agent.deliverables import send_file
+from athlete.agent.registry import Registry, Tool
 from athlete.agent.session import Services
 from athlete.fronts.terminal import Terminal
 from athlete.host import plugins, service
 from athlete.host.channel import Channel, Service
-from athlete.host.delivery.send_file import send_file
 from athlete.host.host import Host
 from athlete.host.schedules import tools as schedules
 from athlete.models.base import Model
@@ -42,6 +42,7 @@ async def open_host(
     model: Model | None = None,
     *,
     in_memory: bool = False,
+    added_tools: dict[str, Tool] | None = None,
 ) -> AsyncIterator[Host]:
     secrets.guard(*settings.secrets)
     async with contextlib.AsyncExitStack() as stack:
@@ -49,10 +50,11 @@ async def open_host(
         store = stack.enter_context(open_store(settings, in_memory))
         stack.push_async_callback(athlete_tools.builtin.close)
         tools, found = plugins.extended(TOOLS, skills.installed(project))
-        registry = Registry(tools, read_only=settings.mode == "read-only")
         workers = configured()
-        for server in await stack.enter_async_context(servers.configured(settings, project, taken=found)):
-            found[server.skill.name], registry.sources[server.skill.name] = server.skill, server
+        mcp = await stack.enter_async_context(servers.configured(settings, project, taken=found))
+        found |= {server.skill.name: server.skill for server in mcp}
+        sources = {server.skill.name: server for server in mcp}
+        registry = Registry(tools, read_only=settings.mode == "read-only", sources=sources, added=added_tools)
         services = Services(settings, store, model, registry, found, Inspectors(), workers, Transcriber(settings))
         host = Host(services, project, channels, workers)
         stack.push_async_callback(host.close)

@@ -7,7 +7,6 @@ import statistics
 import time
 
 from athlete.agent.memory import OWNER
-from athlete.agent.registry import Context
 from athlete.fronts.cli.lookup import looking
 from athlete.host.commands.slash import new_session
 from athlete.settings import sources
@@ -40,7 +39,7 @@ async def main():
     }
     async with bench() as b, looking(sources.load(b.project, {}), b.project) as host:
         await host.store.write_passages([message(number) for number in range(MESSAGES)])
-        context = Context(host.session(new_session("terminal", "", b.project)), "call")
+        context = host.session(new_session("terminal", "", b.project)).context(recall, "call")
         header("Query", "Median of 9", "Slowest")
         for name, query in queries.items():
             times = []

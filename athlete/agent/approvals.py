@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from athlete.agent.questions import ask
-from athlete.agent.registry import Context, Effect, Tool
+from athlete.agent.registry import Command, Context, Effect, Tool
 from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.journal.events import NO, Asked
@@ -27,12 +27,15 @@ OWN_WORDS = ("outside", "command", "protected", "change", "no_undo")
 REFUSED = "The user did not approve this, so it was not done. Do not try it another way; ask, or do without."
 
 
-async def clear(context: Context, tool: Tool, arguments: dict[str, Any], files: list[Path]) -> Permissions:
-    """Raises if a person has yet to answer, or has refused."""
-    session, workspace = context.session, context.workspace
-    always = session.services.settings.approval == "always"
-    if tool.runs_commands:
-        return await clear_command(session, context.call, _command(arguments), bool(arguments.get("outside")), always)
+async def clear(
+    session: Session, context: Context, tool: Tool, arguments: dict[str, Any], files: list[Path]
+) -> Permissions:
+    """Get the approval that a call needs, if any. Raises if a person has yet to answer, or has refused."""
+    workspace = session.workspace
+    always = session.services.settings.approval == "always" and tool.effect.is_lasting
+    if tool.command:
+        command = tool.command(**arguments)
+        return await clear_command(session, context.call, _shown(command), command.outside, always)
     protected = any(workspace.protects(workspace.name(file)) for file in files)
     if not (kind := "protected" if protected else tool.name if tool.risky else "change" if always else ""):
         return Permissions()
@@ -55,17 +58,15 @@ async def clear_command(
 
 
 async def watch_call(
-    context: Context, tool: Tool, arguments: dict[str, Any], permissions: Permissions, only: list[str] | None
+    session: Session, call: str, tool: Tool, arguments: dict[str, Any], permissions: Permissions, only: list[str] | None
 ) -> Watch:
     """Begin to watch a call that writes. Raises, as `clear` does, if it could destroy a file that nothing keeps."""
-    session = context.session
-    if tool.runs_commands:
-        return await watch_command(
-            session, context.call, _command(arguments), permissions, bool(arguments.get("no_undo"))
-        )
-    watch = await watching.begin(session.workspace, session.root.row.id, context.call, permissions, only)
-    if only is not None or not tool.only_path:
-        _clear_losses(session, watch, context.call, _given(tool, arguments), [*watch.exposed, *watch.too_large])
+    if tool.command:
+        command = tool.command(**arguments)
+        return await watch_command(session, call, _shown(command), permissions, command.no_undo)
+    watch = await watching.begin(session.workspace, session.root.row.id, call, permissions, only)
+    if only is not None or not tool.writes:
+        _clear_losses(session, watch, call, _given(tool, arguments), [*watch.exposed, *watch.too_large])
     return watch
 
 
@@ -93,9 +94,8 @@ def _clear_losses(session: Session, watch: Watch, purpose: str, shown: str, at_r
         raise
 
 
-def _command(arguments: dict[str, Any]) -> str:
-    cwd = arguments.get("cwd")
-    return f"cd {shlex.quote(cwd)}\n{arguments['command']}" if cwd else str(arguments["command"])
+def _shown(command: Command) -> str:
+    return f"cd {shlex.quote(command.cwd)}\n{command.line}" if command.cwd else command.line
 
 
 def _named(root: Path, command: str) -> list[Path]:

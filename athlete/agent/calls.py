@@ -9,6 +9,8 @@ import logging
 import time
 from typing import Any
 
+import msgspec
+
 from athlete.agent import approvals, prompt
 from athlete.agent.context import compaction, project_instructions
 from athlete.agent.questions import Unanswered
@@ -25,6 +27,7 @@ from athlete.text import printable
 from athlete.workspace import watching
 from athlete.workspace.paths import Workspace, save
 from athlete.workspace.snapshots.running import Change
+from athlete.workspace.watching import Watch
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +42,8 @@ async def act(session: Session) -> None:
     await registry.prepare(names=[call.name for call in pending if call.id not in state.started])
 
     def goes_along(call: Call) -> bool:  # a helper may write, so reads do not run beside one
-        return registry.effect(call.name) is Effect.READ and registry.delegates(call.name) == registry.delegates(
-            first.name
-        )
+        is_alike = registry.delegates(call.name) == registry.delegates(first.name)
+        return registry.effect(call.name).is_parallel and is_alike
 
     if state.last.cut:
         await session.record(*(Finished(call.id, prompt.CUT_CALL, error=True) for call in pending))
@@ -67,18 +69,19 @@ async def abandoned(session: Session, call: Call) -> Finished:
 
 
 async def _run(session: Session, call: Call) -> list[Event]:
-    context, workspace, begun = Context(session, call.id), session.workspace, time.monotonic()
+    workspace, begun = session.workspace, time.monotonic()
+    watch: Watch | None = None
+    added: list[Event] = []
     failed, images = False, []
     try:
         tool = session.services.registry.get(call.name)
         arguments = tool.parse(call.arguments)
-        if tool.effect is not Effect.READ:
-            context = await _begin(context, tool, arguments)
-        elif tool.risky:
-            await approvals.clear(context, tool, arguments, [])
-        async with context.watch or contextlib.nullcontext():
-            text = await tool.run(context, arguments)
+        context = session.context(tool, call.id)
+        watch = await _begin(session, context, tool, arguments)
+        async with watch or contextlib.nullcontext():
+            text = _as_text(session, await tool.run(dataclasses.replace(context, watch=watch), arguments))
         images = [await asyncio.to_thread(_keep, workspace, image) for image in context.images]
+        added = context.events
     except Unanswered as waiting:
         return [waiting.asked]
     except (StoreError, StalePosition):
@@ -87,50 +90,63 @@ async def _run(session: Session, call: Call) -> list[Event]:
         if not isinstance(error, ToolError | OSError):
             log.exception("%s failed", call.name)
         text, failed = f"Error: {str(error) or type(error).__name__}", True
-        context.events.clear()
     if not failed and tool.delegates:
-        return context.events
-    change, ran = (context.watch.change, context.watch.ran) if context.watch else (Change(), None)
+        return added
+    change, ran = (watch.change, watch.ran) if watch else (Change(), None)
     if not failed:
-        context.events.extend(await project_instructions.met(session, arguments.get("path"), change.edits))
+        added += await project_instructions.met(session, arguments.get(tool.reads or tool.writes), change.edits)
     if session.has_model:  # otherwise the result is a step's output, and has to stay as it is
         if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
             text = await asyncio.to_thread(_shorten, workspace, text, longest)
-        text += prompt.aftermath(context.watch) if context.watch else ""
+        text += prompt.aftermath(watch) if watch else ""
     seconds, status = round(time.monotonic() - begun, 3), ran.exit_status if ran else None
     text = printable(text)
     return [
-        *context.events,
+        *added,
         Finished(call.id, text, failed, change.edits, seconds, tuple(images), status, change.notices),
     ]
 
 
-async def _begin(context: Context, tool: Tool, arguments: dict[str, Any]) -> Context:
+async def _begin(session: Session, context: Context, tool: Tool, arguments: dict[str, Any]) -> Watch | None:
     """Get the approval that a call needs, start to watch what it may change, and record that it starts."""
-    if context.session.state.planning:
-        raise ToolError(notes.PLAN_FIRST)
-    if (task := context.session.state.task).rigor != "simple" and not task.plan.steps:
-        raise ToolError(notes.PLAN_NEEDED)
-    if task.flowing and tool.effect is Effect.WRITE:
-        raise ToolError(prompt.FLOW_RUNNING)
-    workspace, files, watch = context.workspace, [], None
-    if tool.effect is Effect.WRITE and arguments.get("path"):
-        files = [workspace.writable(arguments["path"])]
+    _require_plan(session, tool.effect)
+    workspace, files, watch = session.workspace, [], None
+    if path := arguments.get(tool.writes):
+        files = [workspace.writable(path)]
     elif tool.preview:
         files = list(await asyncio.to_thread(tool.preview, context, **arguments))
-    permissions = await approvals.clear(context, tool, arguments, files)
+    permissions = await approvals.clear(session, context, tool, arguments, files)
+    if not tool.effect.runs_once:
+        return None
     if tool.effect is Effect.WRITE:
-        exact = files and (tool.preview or tool.only_path)
-        inside = [workspace.name(file) for file in files if workspace.root in file.parents]
-        watch = await approvals.watch_call(context, tool, arguments, permissions, inside if exact else None)
+        only = [workspace.name(file) for file in files if workspace.root in file.parents] if files else None
+        watch = await approvals.watch_call(session, context.call, tool, arguments, permissions, only)
     try:
         snapshot = watch.before.name if watch else ""
-        await context.session.record(Started(context.call, time.time(), snapshot, permissions.outside or not watch))
+        await session.record(Started(context.call, time.time(), snapshot, permissions.outside or not watch))
     except BaseException:
         if watch:
             watch.abandon()
         raise
-    return dataclasses.replace(context, watch=watch)
+    return watch
+
+
+def _require_plan(session: Session, effect: Effect) -> None:
+    """Raise ToolError if the task's plan or workflow does not allow this effect yet."""
+    task = session.state.task
+    if effect.is_lasting and session.state.planning:
+        raise ToolError(notes.PLAN_FIRST)
+    if effect.runs_once and task.rigor != "simple" and not task.plan.steps:
+        raise ToolError(notes.PLAN_NEEDED)
+    if effect is Effect.WRITE and task.flowing:
+        raise ToolError(prompt.FLOW_RUNNING)
+
+
+def _as_text(session: Session, value: object) -> str:
+    """A tool's value as its result. That of a function step is always JSON, so that its "42" stays a text."""
+    if isinstance(value, str) and not (session.action and session.action.kind == "function"):
+        return value
+    return msgspec.json.encode(value, enc_hook=str).decode()
 
 
 def _keep(workspace: Workspace, image: bytes) -> str:

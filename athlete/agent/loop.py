@@ -49,8 +49,8 @@ async def _do(session: Session) -> None:
 
 
 async def abandon(session: Session) -> list[Event]:
-    """An end to every worker, open call and job, so that the task can end where it stands."""
-    workers = await session.dismiss(session)
+    """Stop every worker, open call and job, and return the events that say so, so that the task can end."""
+    workers = await session.host.dismiss(session)
     jobs = [await session.jobs.stop(job) for job in session.state.live_jobs]
     await session.jobs.close()
     results = [await calls.abandoned(session, call) for call in session.state.pending.values()]
@@ -58,8 +58,15 @@ async def abandon(session: Session) -> list[Event]:
 
 
 async def think(session: Session) -> None:
+    """Have the step's executor, or else the model, make the next move."""
+    ending: Ended | None = None
     try:
-        if not (ending := await budget.refusal(session) if session.has_model else None):
+        if session.executor:
+            if isinstance(event := await session.executor.next_event(session.state), Ended):
+                ending = event
+            else:
+                await session.record(event)
+        elif not (ending := await budget.refusal(session)):
             await _ask_model(session)
     except ModelError as error:
         ending = Ended("failed", reason=str(error), misconfigured=isinstance(error, Misconfigured))
@@ -78,16 +85,19 @@ async def _ask_model(session: Session) -> None:
     await services.registry.prepare(state.skills, required)
     tools = services.registry.shown(state.skills, required)
     request = Request(system + state.guide + await memory.for_prompt(session), tools, state.history.messages)
-    if session.has_model and await compaction.make_room(session, request):
+    if await compaction.make_room(session, request):
         return
     session.jobs.prewarmer.prepare()
+    is_plain = bool(session.action and session.action.kind == "prompt")  # a step that gets no tools
     try:
-        reply = await services.model.complete(request, session.draft)
+        asked = Request(prompt.PLAIN_STEP, (), request.messages) if is_plain else request
+        reply = await services.model.complete(asked, session.draft)
     except Overflow:
         if compaction.used(session, request) > compaction.window(session):  # and no room could be made
             raise
         await session.record(compaction.overflowed(session, request))
     else:
+        reply = structs.replace(reply, calls=()) if is_plain else reply
         await session.record(
             Replied(_with_unique_ids(reply, state.history.call_ids), round(time.monotonic() - begun, 3))
         )

@@ -19,6 +19,7 @@ from athlete.workspace.watching import Watch
 IN_CHAT = "The user is in a chat and cannot see the workspace. Hand over each deliverable with send_file."
 AT_TERMINAL = "The user can open the workspace, so name the path of each deliverable."
 SANDBOXED = "Commands can write only there and in $TMPDIR."
+PLAIN_STEP = "You are one step of a workflow. Reply with the result alone: no preamble, and no questions."
 READ_ONLY = "This session is read-only: you cannot write files or run commands."
 
 INTERRUPTED = (

@@ -1,18 +1,20 @@
 """A session: its journal, the state folded from it, and the parts that it works with."""
 
 import asyncio
+import functools
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from athlete.agent import memory
 from athlete.agent.jobs import Jobs
-from athlete.agent.registry import Registry
+from athlete.agent.registry import Context, Registry, TaskContext, Tool, Transcriber
 from athlete.agent.skills import Skill
 from athlete.errors import Declined
 from athlete.journal import events, fold, timeline
@@ -20,6 +22,7 @@ from athlete.journal.events import (
     Action,
     Answered,
     Asked,
+    CallRequested,
     Check,
     Compacted,
     Ended,
@@ -29,10 +32,12 @@ from athlete.journal.events import (
     Received,
     Replied,
     Rewound,
+    StepAnswered,
     TreeClosed,
 )
 from athlete.journal.state import State
 from athlete.models.base import Model
+from athlete.net.addresses import Reach
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
@@ -43,7 +48,7 @@ from athlete.workspace.paths import Workspace
 PAGE = 1000  # events folded between two turns of the event loop
 LONGEST_RECORDING = 600  # seconds
 
-Opener = Callable[["Session", Path], Awaitable[str]]
+Opener = Callable[[Context, Path], Awaitable[str]]
 """Opens a file as its type, or raises ToolError. Returns what it could not check, if anything."""
 
 
@@ -67,12 +72,7 @@ class Inspectors(Protocol):
 
     async def content(self, real: Path, check: Check) -> str: ...
 
-    async def address(self, session: "Session", check: Check) -> str: ...
-
-
-class Transcriber(Protocol):
-    async def transcribe(self, real: Path) -> str:
-        """The words in a recording. Raises ToolError if there are none, or they cannot be had."""
+    async def address(self, ctx: Context, check: Check) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -96,61 +96,115 @@ class Services:
         return replace(self, skills=skills, registry=registry)
 
 
-class Recipient(Protocol):
-    """Whoever the session works for. The host provides it."""
+class Recipient(NamedTuple):
+    """What a session has to know of the place that its answers go to."""
 
-    @property
-    def in_chat(self) -> bool: ...
+    in_chat: bool = False
+    """The user cannot open the workspace, so files have to be sent."""
+    largest_file: int = 0
+    reply_window: int = 0
+    """For how many seconds after the user's last message anything can be sent, if that is limited."""
 
-    @property
-    def largest_file(self) -> int: ...
 
-    @property
-    def reply_window(self) -> int: ...
+class SessionHost(Protocol):
+    """What a session needs of whoever runs it: the host, or for a worker its team."""
 
-    def mail(self, event: Event) -> list[bytes]:
-        """The outbox rows that commit together with an event."""
+    def mail_for(self, session: "Session", event: Event) -> list[bytes]:
+        """Return the outbox rows that commit together with an event."""
 
-    def post(self) -> None:
-        """Mail was queued."""
+    def on_mail(self, session: "Session") -> None:
+        """Called when mail has been queued."""
 
-    def report(self, ended: JobEnded, /) -> Awaitable[None]:
-        """Put a job's end into the inbox, which wakes the session."""
+    def on_event(self, session: "Session", event: Event) -> None:
+        """Called when an event has been recorded."""
 
-    def notice(self, session: "Session", event: Event, /) -> None:
-        """An event was recorded."""
+    async def on_job_end(self, row: SessionRow, ended: JobEnded) -> None:
+        """Put a background job's end into the session's inbox, and wake it."""
+
+    async def dismiss(self, lead: "Session") -> list[Event]:
+        """Stop a session's workers, and return the events that say so."""
+
+
+class Executor(ABC):
+    """Does a step in the place of a model. The loop asks it for each move."""
+
+    @abstractmethod
+    async def next_event(self, state: State) -> CallRequested | StepAnswered | Ended:
+        """Return the next move. It may also raise Unanswered, to ask the user."""
+
+    async def aclose(self) -> None:  # noqa: B027
+        """Clean up when its session is put away."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionContext(Context):
+    """The context of the few tools of the core that use the store or the chat, such as `schedule`."""
+
+    session: "Session"
 
 
 class Session:
+    """One conversation's journal and its state. `record` is the only way to change either."""
+
     def __init__(
         self,
         row: SessionRow,
         services: Services,
         workspace: Workspace,
+        host: SessionHost,
         recipient: Recipient,
+        *,
         lead: "Session | None" = None,
+        action: Action | None = None,
+        executor: Executor | None = None,
     ) -> None:
-        self.row, self.services, self.workspace, self.recipient = row, services, workspace, recipient
+        """A worker has a `lead`. If the program made its step, `action` says how that is done."""
+        self.row, self.services, self.workspace = row, services, workspace
+        self.host, self.recipient = host, recipient
+        self.lead, self.action, self.executor = lead, action, executor
+        self.children: dict[str, Session] = {}
         self.state = State()
         self.position = 0
+        """How many events the state has taken in."""
         self.asked_at = 0
         """The position of its latest question."""
-        self._erasures = row.erasures
         self.draft: list[str] = []
         """The model's reply, as far as it has streamed in."""
-        self.jobs = Jobs(workspace, lead.root.row.id if lead else row.id, recipient.report)
-        self.action: Action | None = None
-        """For a worker, how its step is done, if the program made that step."""
-        self.lead, self.children = lead, dict[str, Session]()
-        self.dismiss: Callable[[Session], Awaitable[list[Event]]] = _nobody
-        """Stops its workers. The runner provides it. Nothing here refers back, so a session is freed at once."""
+        # The jobs get the row and not the session, so that there is no cycle, and a session is freed at once.
+        self.jobs = Jobs(workspace, lead.root.row.id if lead else row.id, functools.partial(host.on_job_end, row))
         self.notified = asyncio.Event()
         """Set when there may be something new to do."""
+        self._erasures = row.erasures
         self._turn = asyncio.Lock()
 
     @property
     def has_model(self) -> bool:
-        return not self.action or self.action.calls_model
+        """Whether a model makes its moves, and not an executor or a workflow."""
+        return not self.executor and (not self.action or self.action.calls_model)
+
+    def context(self, tool: Tool | None = None, call: str = "") -> Context:
+        """Return what a tool gets of this session, which is no more than it asks for. Without a tool, a check's."""
+        services, kind = self.services, tool.context_type if tool else Context
+        more: dict[str, Any] = {"session": self} if kind is SessionContext else {}
+        if kind is TaskContext:
+            more = {
+                "state": self.state,
+                "lead": self.lead.state if self.lead else None,
+                "depth": len(self.leads()),
+                "jobs": self.jobs,
+                "skills": services.skills,
+                "sources": services.registry.sources,
+                "workers": services.workers,
+                "search": functools.partial(services.store.search, memory.user_of(self)),
+            }
+        return kind(
+            workspace=self.workspace,
+            call=call,
+            settings=services.settings.without_keys(tool.keys if tool else ()),
+            reach=Reach(services.settings.allow_hosts, self.jobs.serves),
+            transcriber=services.transcriber,
+            **more,
+        )
 
     def leads(self) -> list["Session"]:
         """Its lead, and that one's, up to the session that has the user."""
@@ -230,7 +284,10 @@ class Session:
         spent = sum(usage.uncached for usage in usages)
         async with self._turn:
             row = _indexed(self.row, happened)
-            mail = [*(() if self.lead else mail), *(body for event in happened for body in self.recipient.mail(event))]
+            mail = [
+                *(() if self.lead else mail),
+                *(body for event in happened for body in self.host.mail_for(self, event)),
+            ]
             counts, recallable = {self.daily_account(): spent} if spent else {}, list(memory.passages(self, happened))
             changing = timeline.changing(happened, self.position)
             await self.services.store.append(
@@ -239,16 +296,12 @@ class Session:
             self.row = row
             await self._fold(happened)
             for event in happened:
-                self.recipient.notice(self, event)
+                self.host.on_event(self, event)
             if mail:
-                self.recipient.post()
+                self.host.on_mail(self)
             for event in happened:  # not before the record, or a crash would leave a step without its worktree
                 if isinstance(event, TreeClosed) and not event.kept:
                     await asyncio.to_thread(worktrees.remove, self.workspace, event.name)
-
-
-async def _nobody(session: Session) -> list[Event]:
-    return []
 
 
 def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:

@@ -10,7 +10,7 @@ from athlete.host import inbox
 from athlete.host.team import Team
 from athlete.journal import events as e
 from athlete.plans.workers import Worker
-from athlete.store.store import SessionRow
+from athlete.store.store import SessionRow, Store
 
 KEPT_LEADS = 64
 STOP_POLL = 0.02  # seconds
@@ -21,11 +21,12 @@ class ClusterTeam(Team):
 
     def __init__(
         self,
+        store: Store,
         workers: Mapping[str, Worker],
         notice: Callable[[Session, e.Event], None],
         open_lead: Callable[[SessionRow], Session],
     ) -> None:
-        super().__init__(workers, notice)
+        super().__init__(store, workers, notice)
         self._open_lead = open_lead
         self._leads: dict[str, Session] = {}
         self._at_work: set[str] = set()

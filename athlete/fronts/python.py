@@ -97,7 +97,9 @@ class Athlete:
                 stack.push_async_callback(asyncio.to_thread, home.cleanup)
                 settings = structs.replace(settings, home=home.name)
             self._opened = await stack.enter_async_context(
-                app.open_host(settings, self.project, [self._caller], in_memory=self._in_memory)
+                app.open_host(
+                    settings, self.project, [self._caller], in_memory=self._in_memory, added_tools=self._tools
+                )
             )
             self._opened.listeners.append(self._tell)
             self._stack = stack.pop_all()
@@ -107,13 +109,20 @@ class Athlete:
         self._opened = None
         await self._stack.aclose()
 
-    def add_tool(self, function: F, *, effect: Literal["read", "write", "outside"] = "write", risky: bool = False) -> F:
+    def add_tool(
+        self,
+        function: F,
+        *,
+        effect: Literal["read", "write", "outside"] = "write",
+        risky: bool = False,
+        writes: str = "",
+    ) -> F:
         """Let the model call a typed function with a docstring. Its first argument may be a `Context`."""
         name = getattr(function, "__name__", repr(function))
         try:
             if name in self._tools or any(name == each.name for each in app.TOOLS):
                 raise ValueError("the name is taken")
-            made = tool(Effect(effect), risky=risky)(_taking_context(function))
+            made = tool(Effect(effect), risky=risky, writes=writes)(_taking_context(function))
             self._tools[made.spec.name] = made  # making the schema tries the types
         except (TypeError, ValueError, NameError) as error:
             raise SettingsError(say("bad_tool", name=name, cause=error)) from None
@@ -165,7 +174,6 @@ class Athlete:
         row = new_session(caller.name, "", self.project) if session is None else await self._row(session)
         if row.archived:
             await host.store.set_archived(row.id, False)
-        host.services.registry.fixed |= self._tools
         try:
             await host.enqueue(row, caller, message, as_text=True)
             return _result(await host.run_until_idle(row))

@@ -10,15 +10,14 @@ from pathlib import Path
 import msgspec
 
 from athlete.agent.memory import guest_name
-from athlete.agent.session import Services, Session
+from athlete.agent.session import Recipient, Services, Session
 from athlete.cluster import jobs
 from athlete.cluster.team import ClusterTeam
-from athlete.host import inbox
+from athlete.host import inbox, rendering
 from athlete.host.channel import Channel, Inbound, Limits, Service, decode_outbound
 from athlete.host.commands import slash
 from athlete.host.delivery.courier import Courier, spent_mark
 from athlete.host.delivery.presence import Presence
-from athlete.host.delivery.recipient import Recipient
 from athlete.host.keyed_tasks import KeyedTasks
 from athlete.host.runner import Runner
 from athlete.host.schedules import trigger
@@ -52,8 +51,8 @@ class Host:
             if isinstance(channel, Service):
                 channel.door = self
         self.listeners: list[Callable[[Session, Event], None]] = []
-        self.team = Team(workers, self._tell_listeners)
-        self.spread = ClusterTeam(workers, self._tell_listeners, self._open)
+        self.team = Team(self.store, workers, self._tell_listeners)
+        self.spread = ClusterTeam(self.store, workers, self._tell_listeners, self._open)
         self.clustered = self.store.backend.clustered
         self.served = {name for name, each in self.channels.items() if not isinstance(each, Service)}
         """The channels that this process delivers to. A service is among them while it listens here."""
@@ -220,15 +219,23 @@ class Host:
         workspace = self.workspace(row)
         workspace.root.mkdir(parents=True, exist_ok=True)
         limits = channel.limits if (channel := self.channels.get(row.channel)) else ELSEWHERE
+        services = self.services.for_guest() if workspace.hidden else self.services
+        return Session(row, services, workspace, self, Recipient(limits.in_chat, limits.file_out, limits.window))
 
-        async def report(ended: JobEnded) -> None:
-            await self.store.put(*inbox.addressed(row, ended))
-            await self.wake(row)
+    def mail_for(self, session: Session, event: Event) -> list[bytes]:
+        return [msgspec.json.encode(message) for message in rendering.messages(event)]
 
-        recipient = Recipient(limits, lambda: self.flush_outbox(row.channel, row.chat), report, self._notice)
-        return Session(row, self.services.for_guest() if workspace.hidden else self.services, workspace, recipient)
+    def on_mail(self, session: Session) -> None:
+        self.flush_outbox(session.row.channel, session.row.chat)
 
-    def _notice(self, session: Session, event: Event) -> None:
+    async def on_job_end(self, row: SessionRow, ended: JobEnded) -> None:
+        await self.store.put(*inbox.addressed(row, ended))
+        await self.wake(row)
+
+    async def dismiss(self, lead: Session) -> list[Event]:
+        return await self.team_of(lead.row).dismiss(lead)
+
+    def on_event(self, session: Session, event: Event) -> None:
         row, channel = session.row, self.channels.get(session.row.channel)
         if isinstance(event, Ended):
             log.info("%s: the task of %s ended as %s. %s", row.channel, row.chat, event.status, event.reason)

@@ -12,8 +12,8 @@ from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.errors import Declined
 from athlete.host.channel import Channel, Inbound, button
-from athlete.host.delivery.recipient import name_of
 from athlete.host.intake import attachments, speech
+from athlete.host.rendering import name_of
 from athlete.host.schedules import timezones
 from athlete.journal.events import Answered, Event, JobEnded, Received, SkillOpened, Tagged
 from athlete.settings.language import language, language_of, say

@@ -17,7 +17,7 @@ from athlete.host.inbox import InboxMessage, LeadEvents, Stop, Undo
 from athlete.host.sessions import latest_change
 from athlete.journal.due import Due
 from athlete.journal.events import Crashed, Ended, JobEnded
-from athlete.plans.scheduler import Scheduler, Team, dismissal
+from athlete.plans.scheduler import Scheduler, Team
 from athlete.settings.language import language, say
 from athlete.store.database import StoreError
 from athlete.store.store import StalePosition
@@ -53,7 +53,6 @@ class Runner:
         """`others` opens the chat's other sessions, which an undo may mean. A worker has no chat."""
         self.session, self.channels, self.team, self._others = session, channels, team, others
         self.scheduler = Scheduler(session, team)
-        session.dismiss = dismissal(team)
         self.leaving = False
         self._seen: Container[int] = ()
         """The inbox as the turn found it. A turn that sees to a stop must not be cut short by that same stop."""

@@ -6,27 +6,24 @@ from collections.abc import Callable, Mapping
 
 from msgspec import structs
 
-from athlete.agent.session import Session
+from athlete.agent.session import Recipient, Session
 from athlete.host import inbox
-from athlete.host.channel import Limits
-from athlete.host.delivery.recipient import Recipient
 from athlete.host.keyed_tasks import KeyedTasks
 from athlete.host.runner import Runner
 from athlete.journal import events as e
 from athlete.models.base import Model
 from athlete.models.providers import connect
 from athlete.plans.executors.outside import OutsideAgent, installation
-from athlete.plans.executors.steps import actor
+from athlete.plans.executors.steps import executor_for
+from athlete.plans.scheduler import Scheduler
 from athlete.plans.workers import Worker
-from athlete.store.store import TEAM, Intake, SessionRow
+from athlete.store.store import TEAM, Intake, SessionRow, Store
 from athlete.workspace import worktrees
-
-BACKSTAGE = Limits(text=None, file_in=0, file_out=0, in_chat=False)
 
 
 class Team:
-    def __init__(self, workers: Mapping[str, Worker], notice: Callable[[Session, e.Event], None]) -> None:
-        self.workers, self._notice = workers, notice
+    def __init__(self, store: Store, workers: Mapping[str, Worker], notice: Callable[[Session, e.Event], None]) -> None:
+        self._store, self.workers, self._notice = store, workers, notice
         self._runners = KeyedTasks[Runner]()
         self._models: dict[str, Model] = {}
 
@@ -67,8 +64,28 @@ class Team:
         lead.children.clear()
 
     async def send_home(self, child: Session) -> None:
-        if isinstance(child.services.model, OutsideAgent):
-            await child.services.model.aclose()
+        if child.executor:
+            await child.executor.aclose()
+
+    async def dismiss(self, lead: Session) -> list[e.Event]:
+        return await Scheduler(lead, self).dismiss()
+
+    def mail_for(self, session: Session, event: e.Event) -> list[bytes]:
+        """A worker has no chat: its lead speaks for it."""
+        return []
+
+    def on_mail(self, session: Session) -> None:
+        pass
+
+    def on_event(self, session: Session, event: e.Event) -> None:
+        if session.lead and isinstance(event, e.MessageWritten):
+            session.lead.notified.set()
+        self._notice(session, event)
+
+    async def on_job_end(self, row: SessionRow, ended: e.JobEnded) -> None:
+        await self._store.put(*inbox.addressed(row, ended))
+        if runner := self._runners.running.get(row.id):
+            self._wake(runner.session)
 
     async def aclose(self) -> None:
         for model in self._models.values():
@@ -91,9 +108,10 @@ class Team:
         name = (action and action.model) or (member and member.model) or worker.model or services.settings.model
         # The project's verify command is for the merged whole.
         settings, model = structs.replace(services.settings, model=name, verify_command=""), services.model
+        executor = executor_for(action)
         if worker.command:
             workspace = dataclasses.replace(workspace, shared=workspace.shared + installation(worker))
-            model = OutsideAgent(worker, workspace.temp / "home")
+            executor = OutsideAgent(worker, workspace.temp / "home")
         elif name != services.settings.model:
             model = self._models[name] = self._models.get(name) or connect(settings)
         reads = bool(action and action.kind == "agent" and action.in_place)
@@ -101,20 +119,8 @@ class Team:
         own = dataclasses.replace(
             services,
             settings=settings,
-            model=actor(action, model),
+            model=model,
             registry=services.registry.for_worker(explores or reads),
         )
         row = SessionRow(run.session, lead.row.channel, f"{TEAM}{lead.row.id}", str(workspace.root), time.time())
-
-        async def report(ended: e.JobEnded) -> None:
-            await services.store.put(*inbox.addressed(row, ended))
-            self._wake(child)
-
-        def notice(child: Session, event: e.Event) -> None:
-            if isinstance(event, e.MessageWritten):
-                lead.notified.set()
-            self._notice(child, event)
-
-        child = Session(row, own, workspace, Recipient(BACKSTAGE, lambda: None, report, notice, silent=True), lead)
-        child.action = action
-        return child
+        return Session(row, own, workspace, self, Recipient(), lead=lead, action=action, executor=executor)

@@ -54,6 +54,10 @@ def next_phase(
             return Due.THINK
         case e.Replied(reply):
             return Due.THINK if reply.calls else Due.JUDGE
+        case e.CallRequested():
+            return Due.THINK
+        case e.StepAnswered():
+            return Due.JUDGE
         case e.Finished(error=False) if just_planned and not history.pending and not planning:
             # If workers have all of the new plan, a model call would only say "I am waiting".
             return Due.WAIT_FOR_WORK if task.plan.lead_must_wait else phase

@@ -1,13 +1,14 @@
 """Everything that can happen in a session. These types are the stored format: add fields only with defaults."""
 
+import secrets
 import time
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct
 
 from athlete.journal.workflow import Flow
-from athlete.models.base import Json, Reply, Usage
+from athlete.models.base import Call, Json, Reply, Usage
 from athlete.workspace.snapshots import Edit
 
 
@@ -18,8 +19,12 @@ class Tagged(Struct, frozen=True, tag_field="type", omit_defaults=True, gc=False
     """
 
 
+CheckKind = Literal["command", "ran", "file", "sent", "url", "page"]
+CHECK_KINDS: tuple[CheckKind, ...] = get_args(CheckKind)
+
+
 class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """One of the first six says what is checked. The others say more about a file or an address."""
+    """Something that must hold for a task to be done. The field that is named after its kind says what."""
 
     command: str = ""
     ran: str = ""
@@ -35,8 +40,12 @@ class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     status: int = 0
 
     def __post_init__(self) -> None:
-        if sum(bool(each.strip()) for each in (self.command, self.ran, self.file, self.sent, self.url, self.page)) != 1:
+        if sum(bool(getattr(self, kind).strip()) for kind in CHECK_KINDS) != 1:
             raise ValueError("a check needs exactly one of command, file, sent, url and page")
+
+    @property
+    def kind(self) -> CheckKind:
+        return next(kind for kind in CHECK_KINDS if getattr(self, kind).strip())
 
 
 LEAD, ANYONE = "lead", "teammate"
@@ -150,6 +159,22 @@ class Replied(Tagged, frozen=True, tag="Replied"):
     seconds: float = 0
 
 
+class CallRequested(Tagged, frozen=True, tag="CallRequested"):
+    """A step's executor asks for a call, as a model's reply would."""
+
+    call: Call
+
+    @classmethod
+    def of(cls, tool: str, arguments: Json) -> "CallRequested":
+        return cls(Call(secrets.token_hex(5), tool, msgspec.json.encode(arguments).decode()))
+
+
+class StepAnswered(Tagged, frozen=True, tag="StepAnswered"):
+    """A step's executor gives the step's answer, which the gate then checks."""
+
+    text: str
+
+
 class Started(Tagged, frozen=True, tag="Started"):
     """A call that must not run twice is about to run."""
 
@@ -173,6 +198,11 @@ class Finished(Tagged, frozen=True, tag="Finished"):
     """What the user is told at once, such as that a file was put back."""
     interrupted: bool = False
     """A crash or a stop cut it short, so its outcome is unknown."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether the tool raised an error, or its command did not end with status 0."""
+        return self.error or bool(self.exit_status)
 
 
 class CommandSucceeded(Tagged, frozen=True, tag="Passed"):
@@ -494,6 +524,8 @@ class Ended(Tagged, frozen=True, tag="Ended"):
 Event = (
     Received
     | Replied
+    | CallRequested
+    | StepAnswered
     | Started
     | Finished
     | Planned

@@ -63,9 +63,7 @@ class History:
     def shrink(self, pointers: Mapping[str, str]) -> None:
         self._become(
             [
-                Result(m.call, pointers[m.call], m.error, (), m.exit_status)
-                if isinstance(m, Result) and m.call in pointers
-                else m
+                Result(m.call, pointers[m.call], m.error) if isinstance(m, Result) and m.call in pointers else m
                 for m in self.messages
             ]
         )

@@ -115,8 +115,13 @@ class State:
         match event:
             case e.Received():
                 self._receive(event)
-            case e.Replied():
-                self._hear(event)
+            case e.Replied(reply, seconds):
+                self._spend(reply.usage, seconds)
+                self._hear(reply)
+            case e.CallRequested(call):
+                self._hear(Reply(calls=(call,)))
+            case e.StepAnswered(text):
+                self._hear(Reply(text))
             case e.Started(call, at, snapshot):
                 self.started[call], task.first_write = snapshot, task.first_write or at
                 task.unwatched |= event.unwatched
@@ -241,13 +246,12 @@ class State:
         if event.revives and not event.text and self.task.flow:
             self.task.flow.retry(self.task.plan.steps)
 
-    def _hear(self, event: e.Replied) -> None:
-        reply, opening = event.reply, self.task.answer if self.last.cut and not self.last.calls else ""
+    def _hear(self, reply: Reply) -> None:
+        opening = self.task.answer if self.last.cut and not self.last.calls else ""
         self.task.answer = "" if reply.calls else opening + reply.text
         self.task.calls += len(reply.calls)
         self.task.rounds += 1
         self._just_planned = False
-        self._spend(reply.usage, event.seconds)
         self.history.add(reply)
         self.last = reply
 
@@ -255,7 +259,8 @@ class State:
         call, interrupted = self.pending[event.call], event.interrupted
         unplanned = self.task.rounds == ROUNDS_UNPLANNED and len(self.pending) == 1 and not self.task.plan.steps
         text = (event.text or notes.NO_OUTPUT) + (notes.WRITE_A_PLAN if unplanned else "")
-        self.history.add(Result(event.call, text, event.error, event.images, event.exit_status))
+        self.history.add(Result(event.call, text, event.error, event.images))
+        self.task.last_result = event
         self.started.pop(event.call, None)
         self.task.answers.pop(event.call, None)
         self.task.note_edits(event.edits)
@@ -282,6 +287,7 @@ class State:
         if text and self.task.blueprint:
             self.task.decisions.append((asked.text, text))
         if not asked.yes_or_no:
+            self.task.last_answer = text
             self.task.words.append(notes.note(f"You asked: {asked.text}\nThe user answered: {text}"))
 
     def _end_job(self, event: e.JobEnded) -> None:

@@ -10,6 +10,7 @@ from athlete.journal.events import (
     Ended,
     Event,
     Finding,
+    Finished,
     FlowChanged,
     FlowEnded,
     Learned,
@@ -87,6 +88,9 @@ class Task:
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=REMEMBERED))
     repeats: Counter[int] = field(default_factory=Counter)
     """How often each call has come again with the same result, since the last one that was new."""
+    last_result: Finished | None = None
+    last_answer: str = ""
+    """What the user last said to an open question."""
     answer: str = ""
     findings: tuple[Finding, ...] = ()
     fewest_failures: int | None = None

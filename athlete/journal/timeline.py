@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from athlete.journal.events import (
+    CallRequested,
     CheckEditedFiles,
     Checkpoint,
     Crashed,
@@ -80,7 +81,7 @@ def standing(events: Sequence[Event]) -> list[int]:
 
 def steps(events: Sequence[Event]) -> list[int]:
     """Where each step begins. A step is a reply of the model, with all that follows from it."""
-    return [at for at in standing(events) if isinstance(events[at], Replied)]
+    return [at for at in standing(events) if isinstance(events[at], Replied | CallRequested)]
 
 
 def place_of(events: Sequence[Event], target: str) -> int | None:

@@ -73,12 +73,6 @@ class Result(Struct, frozen=True):
     error: bool = False
     images: tuple[str, ...] = ()
     """Paths of PNG or JPEG files that never change."""
-    exit_status: int | None = None
-    """That of its command, if it ran one."""
-
-    @property
-    def failed(self) -> bool:
-        return self.error or bool(self.exit_status)
 
 
 Message = Said | Reply | Result

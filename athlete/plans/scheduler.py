@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Protocol
 
 from msgspec import structs
@@ -48,11 +48,6 @@ async def _edits_of(child: Session) -> tuple[Edit, ...]:
     events = await child.journal() if task.may_have_changed else []
     start = max((at for at, each in enumerate(events) if isinstance(each, e.Received) and each.revives), default=0)
     return tuple(timeline.net(events[start:]).edits.values())  # the earlier ones were reported when it stopped
-
-
-def dismissal(team: Team) -> Callable[[Session], Awaitable[list[e.Event]]]:
-    """A session's `dismiss`."""
-    return lambda lead: Scheduler(lead, team).dismiss()
 
 
 class Scheduler:

@@ -1,10 +1,11 @@
 """Every setting, with its type and default. A field `base_url` is the variable ATHLETE_BASE_URL."""
 
 import re
+from collections.abc import Collection
 from typing import Annotated, Literal
 from urllib.parse import unquote
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/]\S*)?$", description="an http:// or https:// address")]
 Proxy = Annotated[str, Meta(pattern=r"^((https?|socks5h?)://\S+)?$", description="an http:// or socks5:// address")]
@@ -103,6 +104,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     mineru_enable_table: bool = True
     mineru_enable_formula: bool = True
     mineru_timeout_ms: Annotated[int, Meta(gt=0)] = 300_000
+
+    def without_keys(self, kept: Collection[str] = ()) -> "Settings":
+        """Return these settings with every key blank, but for those named."""
+        return structs.replace(self, **{field: "" for field in KEYS if field not in kept})
 
     @property
     def secrets(self) -> list[str]:

@@ -13,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete import app
-from athlete.agent.registry import Context
 from athlete.fronts.python import Athlete
 from athlete.host.channel import Channel, ChannelError, Inbound, Limits
 from athlete.host.commands import slash
@@ -138,7 +137,7 @@ async def test_a_repeating_run_pauses_while_its_last_answer_cannot_be_sent(opene
 
 async def test_a_call_that_runs_again_after_a_crash_makes_no_second_schedule(opened):
     async with opened() as room:
-        context = Context(await room.say("Hello."), "call_1")
+        context = (await room.say("Hello.")).context(tools.schedule, "call_1")
         for _ in range(2):
             await tools.schedule.run(context, {"prompt": "Tea", "at": "PT1M", "reminder": True})
             await room.fire(time.time() + DAY)

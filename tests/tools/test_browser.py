@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete.journal.events import Check
+from athlete.net.addresses import Reach
 from athlete.settings.language import say
 from athlete_tools.browser import log, pool, program, proxy
-from athlete_tools.web.addresses import Reach
 from tests.conftest import gone, status_of
 from tests.standins.model import KEY, call
 from tests.standins.server import Server, until

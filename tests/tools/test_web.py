@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete.errors import ToolError
+from athlete.net.addresses import Reach, is_public
 from athlete_tools import worker
 from athlete_tools.web import content, engines, search
-from athlete_tools.web.addresses import Reach, is_public
 from athlete_tools.web.fetch import fetch
 from tests import samples
 from tests.standins.model import call

@@ -6,7 +6,6 @@ import io
 from pathlib import Path
 
 from athlete.agent.registry import Context, Effect, tool
-from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.settings.secrets import redact
 from athlete.workspace.paths import ATTACHMENTS, save
@@ -40,7 +39,7 @@ async def read(ctx: Context, real: Path, start_line: int = 0, end_line: int = 0,
 
 
 async def show(ctx: Context, real: Path) -> None:
-    if real.suffix.lower() in formats.IMAGES and ctx.session.services.settings.vision != "off":
+    if real.suffix.lower() in formats.IMAGES and ctx.settings.vision != "off":
         ctx.show(await worker.call("reading.images:preview", real))
 
 
@@ -74,36 +73,36 @@ async def _write(ctx: Context, path: str, suffix: str, writer: str, content: str
     return f"Wrote {path}."
 
 
-async def _open(session: Session, real: Path) -> str:
+async def _open(ctx: Context, real: Path) -> str:
     await worker.call("reading.formats:check", real)
     return ""
 
 
-@tool(Effect.READ, skill="reports")
+@tool(Effect.READ, skill="reports", reads="path")
 async def read_docx(ctx: Context, path: str) -> str:
     """Read a Word file as Markdown, with its tables, notes and comments."""
     return await read(ctx, ctx.workspace.file(path))
 
 
-@tool(Effect.WRITE, skill="reports", only_path=True)
+@tool(Effect.WRITE, skill="reports", writes="path")
 async def write_docx(ctx: Context, path: str, content: str) -> str:
     """Write a Word file from Markdown: headings, lists, tables, links, and images from the workspace."""
     return await _write(ctx, path, ".docx", "word", content)
 
 
-@tool(Effect.WRITE, skill="reports", only_path=True)
+@tool(Effect.WRITE, skill="reports", writes="path")
 async def write_pdf(ctx: Context, path: str, content: str) -> str:
     """Write a PDF from Markdown, as write_docx does."""
     return await _write(ctx, path, ".pdf", "pdf", content)
 
 
-@tool(Effect.WRITE, skill="reports", only_path=True)
+@tool(Effect.WRITE, skill="reports", writes="path")
 async def write_pptx(ctx: Context, path: str, content: str) -> str:
     """Write slides from Markdown. A `#` heading makes the title slide; each other heading or `---` starts a slide."""
     return await _write(ctx, path, ".pptx", "slides", content)
 
 
-@tool(Effect.READ, skill="spreadsheets")
+@tool(Effect.READ, skill="spreadsheets", reads="path")
 async def read_spreadsheet(ctx: Context, path: str, sheet: str | None = None, range: str | None = None) -> str:
     """Read every sheet of an xlsx, xls, ods, csv or tsv file, with exact column totals.
     `sheet` picks one by name, and `range` a part of it, such as A100:F200."""

@@ -25,7 +25,7 @@ def _kept_as_text(cells: Iterable[Given]) -> str:
     return ""
 
 
-@tool(Effect.WRITE, skill="spreadsheets", only_path=True)
+@tool(Effect.WRITE, skill="spreadsheets", writes="path")
 async def write_spreadsheet(ctx: Context, path: str, sheets: dict[str, Rows], charts: list[Chart] | None = None) -> str:
     """Write an .xlsx or .csv file. `sheets` maps each name to its rows; the first is the header.
     Give numbers as numbers and dates as ISO text. Other strings stay text, even after `=`: a formula is
@@ -35,7 +35,7 @@ async def write_spreadsheet(ctx: Context, path: str, sheets: dict[str, Rows], ch
     return saved + _kept_as_text(cell for rows in sheets.values() for row in rows for cell in row)
 
 
-@tool(Effect.WRITE, skill="spreadsheets", only_path=True)
+@tool(Effect.WRITE, skill="spreadsheets", writes="path")
 async def edit_spreadsheet(
     ctx: Context,
     path: str,
@@ -52,7 +52,7 @@ async def edit_spreadsheet(
     return saved + _kept_as_text(chain(cells.values(), *rows))
 
 
-@tool(Effect.WRITE, skill="reports", only_path=True)
+@tool(Effect.WRITE, skill="reports", writes="path")
 async def edit_docx(
     ctx: Context,
     path: str,

@@ -3,18 +3,18 @@
 import secrets
 from typing import Any
 
-from athlete.agent.registry import Context, Effect, tool
+from athlete.agent.registry import Effect, TaskContext, tool
 from athlete.errors import BadRequest, ToolError
 from athlete.journal.events import ANYONE, Step, StepAdded
 from athlete.plans.workflows import engine, files
 
 
-@tool(Effect.READ, skill="workflows", lead_only=True, delegates=True)
-def run_flow(ctx: Context, name: str, inputs: dict[str, Any] | None = None) -> str:
+@tool(Effect.TASK, skill="workflows", lead_only=True, delegates=True)
+def run_flow(ctx: TaskContext, name: str, inputs: dict[str, Any] | None = None) -> str:
     """Run a workflow to its end, and get its outputs."""
-    skills = ctx.session.services.skills.values()
+    skills = ctx.skills.values()
     try:
-        action = engine.of_flow(ctx.session, files.find(name, skills), inputs or {})
+        action = engine.of_flow(ctx.depth, files.find(name, skills), inputs or {})
     except BadRequest as error:
         raise ToolError("\n".join([str(error), *map(": ".join, files.catalogue(skills).items())])) from None
     ctx.events.append(

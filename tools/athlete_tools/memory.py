@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from datetime import date
 
-from athlete.agent.memory import LONGEST, user_of, worded
-from athlete.agent.registry import Context, Effect, tool
+from athlete.agent.memory import LONGEST, worded
+from athlete.agent.registry import Effect, TaskContext, tool
 from athlete.errors import BadRequest, ToolError
 from athlete.journal.events import Learned, Remembered
 from athlete.store import terms
@@ -14,11 +14,9 @@ from athlete.store.memory_index import Passage
 MOST_HITS, MOST_TERMS = 8, 40
 
 
-@tool(Effect.READ, skill="memory", lead_only=True)
-async def remember(ctx: Context, text: str, lesson: bool = False) -> str:
+@tool(Effect.STORE, skill="memory", lead_only=True)
+async def remember(ctx: TaskContext, text: str, lesson: bool = False) -> str:
     """Keep one short fact about the user for later sessions, or, with `lesson`, what this task taught you."""
-    if ctx.session.services.registry.read_only:
-        raise ToolError("Nothing can be remembered in read-only mode. Tell the user what you would keep.")
     try:
         line = worded(text)
     except BadRequest as error:
@@ -28,14 +26,13 @@ async def remember(ctx: Context, text: str, lesson: bool = False) -> str:
 
 
 @tool(Effect.READ, skill="memory", lead_only=True)
-async def recall(ctx: Context, query: str) -> str:
+async def recall(ctx: TaskContext, query: str) -> str:
     """Search this user's memories, and their past requests and your answers, by keywords."""
     if not 0 < len(sought := terms.sought(query)) <= MOST_TERMS:
         raise ToolError(f"The query has {len(sought)} terms, and needs 1 to {MOST_TERMS}. Give a few keywords.")
-    session = ctx.session
-    found = await session.services.store.search(user_of(session), sought, MOST_HITS)
-    asked = session.state.task.words
-    hits = [hit for hit in found if hit.session != session.row.id or not any(hit.text in each for each in asked)]
+    found = await ctx.search(sought, MOST_HITS)
+    asked = ctx.state.task.words
+    hits = [hit for hit in found if hit.session != ctx.workspace.session or not any(hit.text in each for each in asked)]
     if not hits:
         return "Nothing matches. Try other words, or the user's other language."
     lines = await asyncio.to_thread(lambda: [_line(hit, sought) for hit in hits])

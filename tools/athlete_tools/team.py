@@ -4,7 +4,7 @@ import asyncio
 import re
 import secrets
 
-from athlete.agent.registry import Context, Effect, tool
+from athlete.agent.registry import Effect, TaskContext, tool
 from athlete.errors import ToolError
 from athlete.journal import events as e
 from athlete.workspace import snapshots, worktrees
@@ -15,8 +15,8 @@ SKILL = "team"
 NAME = re.compile(r"\w[\w-]{0,39}")
 
 
-@tool(Effect.READ, skill=SKILL, lead_only=True, delegates=True)
-async def task(ctx: Context, description: str, prompt: str) -> str:
+@tool(Effect.TASK, skill=SKILL, lead_only=True, delegates=True)
+async def task(ctx: TaskContext, description: str, prompt: str) -> str:
     """Have a helper with a fresh context do one job, and get its report. Several in one reply run side by side."""
     step = e.Step(
         f"task-{secrets.token_hex(2)}", f"{description}\n\n{prompt}", worker=e.ANYONE, added=True, call=ctx.call
@@ -27,22 +27,22 @@ async def task(ctx: Context, description: str, prompt: str) -> str:
 
 @tool(Effect.OUTSIDE, skill=SKILL, lead_only=True)
 async def spawn_teammate(
-    ctx: Context, name: str, role: str, prompt: str, model: str = "", plan_first: bool = False
+    ctx: TaskContext, name: str, role: str, prompt: str, model: str = "", plan_first: bool = False
 ) -> str:
     """Start a named teammate on `prompt`, and go on. With `plan_first`, it cannot write until you approve its plan."""
-    state = ctx.session.state
-    if not NAME.fullmatch(name) or name in (e.LEAD, *ctx.session.services.workers, *state.team.members):
+    state = ctx.state
+    if not NAME.fullmatch(name) or name in (e.LEAD, *ctx.workers, *state.team.members):
         raise ToolError(f"{name!r} is taken, or is not a plain word. Pick another name, or use send_message.")
     step = e.Step(f"{name}-{secrets.token_hex(2)}", prompt, worker=name, named=True, added=True)
     ctx.events.extend([e.TeammateAdded(name, role, secrets.token_hex(6), model, plan_first), e.StepAdded(step)])
     return f"{name} is starting. To wait for your teammates, just reply: you are woken with their reports."
 
 
-@tool(Effect.READ, skill=SKILL)
-async def send_message(ctx: Context, to: str, content: str, approve_plan: bool = False) -> str:
+@tool(Effect.TASK, skill=SKILL)
+async def send_message(ctx: TaskContext, to: str, content: str, approve_plan: bool = False) -> str:
     """Write to a teammate by name, or to `lead`. It steers one that is at work, and starts one that is not."""
-    lead = ctx.session.lead
-    known = [*(lead or ctx.session).state.team.members, *([e.LEAD] if lead else [])]
+    lead = ctx.lead
+    known = [*(lead or ctx.state).team.members, *([e.LEAD] if lead else [])]
     if to not in known:
         raise ToolError(f"There is no teammate {to!r}. You can write to: {', '.join(known) or 'nobody yet'}.")
     ctx.events.append(e.MessageWritten(to, content, approves=approve_plan and not lead))
@@ -50,44 +50,43 @@ async def send_message(ctx: Context, to: str, content: str, approve_plan: bool =
 
 
 @tool(Effect.READ, skill=SKILL)
-async def read_inbox(ctx: Context) -> str:
+async def read_inbox(ctx: TaskContext) -> str:
     """The latest messages to you. New ones reach you by themselves, so do not poll."""
-    session = ctx.session
-    runs = session.lead.state.task.plan.runs.values() if session.lead else ()
-    me = next((run.worker for run in runs if run.session == session.row.id), e.LEAD)
-    mine = [f"{each.sender}: {each.text}" for each in (session.lead or session).state.team.mail if each.to == me]
+    runs = ctx.lead.task.plan.runs.values() if ctx.lead else ()
+    me = next((run.worker for run in runs if run.session == ctx.workspace.session), e.LEAD)
+    mine = [f"{each.sender}: {each.text}" for each in (ctx.lead or ctx.state).team.mail if each.to == me]
     return "\n".join(mine[-20:]) or "There are no messages."
 
 
-@tool(Effect.READ, skill=SKILL, lead_only=True)
-async def shut_down_teammate(ctx: Context, name: str) -> str:
+@tool(Effect.TASK, skill=SKILL, lead_only=True)
+async def shut_down_teammate(ctx: TaskContext, name: str) -> str:
     """Stop a teammate for good. What it has not finished is kept in its worktree."""
-    if name not in ctx.session.state.team.members:
+    if name not in ctx.state.team.members:
         raise ToolError(f"There is no teammate {name!r}.")
     ctx.events.append(e.TeammateRemoved(name))
     return f"{name} is shutting down."
 
 
 @tool(Effect.OUTSIDE, skill=SKILL, lead_only=True)
-async def worktree_create(ctx: Context, name: str) -> str:
+async def worktree_create(ctx: TaskContext, name: str) -> str:
     """Make a copy of the workspace to try something in. Use its path in file tools, and as a command's `cwd`."""
-    if not NAME.fullmatch(name) or name in ctx.session.state.team.trees:
+    if not NAME.fullmatch(name) or name in ctx.state.team.trees:
         raise ToolError(f"{name!r} is taken, or is not a plain word.")
     ctx.events.append(e.TreeMade(name, await asyncio.to_thread(worktrees.create, ctx.workspace, name)))
     return f"Made {ctx.workspace.trees / name}. Merge, keep or remove it before you finish."
 
 
 @tool(Effect.READ, skill=SKILL, lead_only=True)
-def worktree_list(ctx: Context) -> str:
+def worktree_list(ctx: TaskContext) -> str:
     """The worktrees, with the files that each has changed."""
-    names = [name for name in ctx.session.state.team.trees if (ctx.workspace.trees / name).exists()]
+    names = [name for name in ctx.state.team.trees if (ctx.workspace.trees / name).exists()]
     changed = {name: ", ".join(edit.path for edit in _edits(ctx, name)[:50]) for name in names}
     lines = (f"{name} at {ctx.workspace.trees / name}: {changed[name] or 'no changes'}" for name in names)
     return "\n".join(lines) or "There are no worktrees."
 
 
 @tool(Effect.WRITE, skill=SKILL, lead_only=True)
-def worktree_merge(ctx: Context, name: str) -> str:
+def worktree_merge(ctx: TaskContext, name: str) -> str:
     """Bring all of a worktree's changes into the workspace. Lines that conflict get conflict markers."""
     if conflicts := worktrees.merge(ctx.workspace, name, _edits(ctx, name, idle=True), markers=True):
         ctx.events.append(e.TreeClosed(name, kept=True, conflicts=tuple(conflicts)))
@@ -96,8 +95,8 @@ def worktree_merge(ctx: Context, name: str) -> str:
     return f"Merged {name}, and removed it."
 
 
-@tool(Effect.READ, skill=SKILL, lead_only=True)
-def worktree_keep(ctx: Context, name: str) -> str:
+@tool(Effect.TASK, skill=SKILL, lead_only=True)
+def worktree_keep(ctx: TaskContext, name: str) -> str:
     """Leave a worktree unmerged for the user. The receipt names it."""
     _edits(ctx, name, idle=True)
     ctx.events.append(e.TreeClosed(name, kept=True))
@@ -105,7 +104,7 @@ def worktree_keep(ctx: Context, name: str) -> str:
 
 
 @tool(Effect.OUTSIDE, skill=SKILL, lead_only=True)
-def worktree_remove(ctx: Context, name: str) -> str:
+def worktree_remove(ctx: TaskContext, name: str) -> str:
     """Remove a worktree that holds nothing which the workspace lacks."""
     ours = snapshots.of(ctx.workspace)
     edits = _edits(ctx, name, idle=True)
@@ -115,8 +114,8 @@ def worktree_remove(ctx: Context, name: str) -> str:
     return f"Removed {name}."
 
 
-def _edits(ctx: Context, name: str, *, idle: bool = False) -> list[Edit]:
-    state = ctx.session.state
+def _edits(ctx: TaskContext, name: str, *, idle: bool = False) -> list[Edit]:
+    state = ctx.state
     if name not in state.team.trees:
         raise ToolError(f"There is no worktree {name!r}. worktree_list shows them.")
     if idle and any(run.tree == name for run in state.task.plan.runs.values()):

@@ -19,28 +19,31 @@ EVIDENCE = 4000  # characters from the end of a command's output
 
 
 async def run(kind: Kind, session: Session, check: Check) -> Finding:
-    if check.command:
-        return await _command(kind, session, check)
-    if check.ran:
-        if any(vouches(command, check.ran) for command in session.state.task.passed):
-            return Finding(kind, "passed", say("command_passed", command=check.ran))
-        cure = "Run it with run_shell after your last change, as the last command, with no pipe, `;` or `||`."
-        return Finding(kind, "failed", say("command_not_passed", command=check.ran), cure)
-    if address := check.url or check.page:
-        trial = session.services.inspectors.address(session, check)
-        return await _tried(
-            kind, trial, say("address_answers", what=address), say("address_fails", what=address), address
-        )
-    path = check.file or check.sent
-    try:
-        real = session.workspace.file(path)
-    except (ToolError, OSError) as error:
-        return Finding(kind, "failed", say("file_missing", path=path), str(error))
-    if not check.sent:
-        return await _file(kind, session, check, real)
-    if await delivered(session, real):
-        return Finding(kind, "passed", say("file_sent", path=path))
-    return Finding(kind, "failed", say("file_unsent", path=path), prompt.unsent(path))
+    """Run a check, and return what was found. `kind` says which part of the verdict that belongs to."""
+    match check.kind:
+        case "command":
+            return await _command(kind, session, check)
+        case "ran":
+            if any(vouches(command, check.ran) for command in session.state.task.passed):
+                return Finding(kind, "passed", say("command_passed", command=check.ran))
+            cure = "Run it with run_shell after your last change, as the last command, with no pipe, `;` or `||`."
+            return Finding(kind, "failed", say("command_not_passed", command=check.ran), cure)
+        case "url" | "page":
+            address = check.url or check.page
+            trial = session.services.inspectors.address(session.context(), check)
+            answers, fails = say("address_answers", what=address), say("address_fails", what=address)
+            return await _tried(kind, trial, answers, fails, address)
+        case "file" | "sent":
+            path = check.file or check.sent
+            try:
+                real = session.workspace.file(path)
+            except (ToolError, OSError) as error:
+                return Finding(kind, "failed", say("file_missing", path=path), str(error))
+            if check.kind == "file":
+                return await _file(kind, session, check, real)
+            if await delivered(session, real):
+                return Finding(kind, "passed", say("file_sent", path=path))
+            return Finding(kind, "failed", say("file_unsent", path=path), prompt.unsent(path))
 
 
 async def abandoned(session: Session) -> list[CheckEditedFiles]:
@@ -58,7 +61,7 @@ async def _file(kind: Kind, session: Session, check: Check, real: Path) -> Findi
     finding = Finding(kind, "passed", say("file_exists", path=path))
     if opener := inspectors.openers.get(real.suffix.lower()):
         finding = await _tried(
-            kind, opener(session, real), say("file_opens", path=path), say("file_broken", path=path), path
+            kind, opener(session.context(), real), say("file_opens", path=path), say("file_broken", path=path), path
         )
     if finding.status == "failed" or check == Check(file=path):
         return finding

@@ -16,9 +16,9 @@ from athlete.fronts.cli import invocation, lookup, report
 from athlete.fronts.terminal import Terminal, show
 from athlete.host.channel import Inbound
 from athlete.host.commands.slash import new_session
-from athlete.host.delivery.recipient import outcome, question
 from athlete.host.host import Host
 from athlete.host.inbox import LeadEvents, addressed
+from athlete.host.rendering import outcome, question
 from athlete.journal.events import Check, FlowStarted
 from athlete.models.base import Model
 from athlete.models.providers import connect, connect_if_set_up

@@ -16,7 +16,7 @@ from athlete.host.channel import Attachment, Channel, File, Inbound, Limits, Out
 from athlete.host.commands import views
 from athlete.host.service import first_to_end
 from athlete.journal.due import Due
-from athlete.journal.events import Asked, Check, Event, Finished, Judged, Replied, StepEnded, StepStarted
+from athlete.journal.events import Asked, CallRequested, Check, Event, Finished, Judged, Replied, StepEnded, StepStarted
 from athlete.settings.language import say
 from athlete.store.store import TERMINAL
 
@@ -64,10 +64,12 @@ class Terminal(Channel):
     def follow(self, session: Session, event: Event) -> None:
         """Show what the task is doing, a line for each call and each setback."""
         match event:
-            case _ if not session.has_model:
+            case _ if session.action and not session.has_model:
                 lines = []
             case Replied(reply):
                 lines = [f"· {describe(call)}" for call in reply.calls]
+            case CallRequested(call):
+                lines = [f"· {describe(call)}"]
             case Finished(text=text, error=True):
                 lines = [f"  ! {text.partition(chr(10))[0][:LONGEST_ERROR]}"]
             case Asked() if not session.lead and (session.awaited_jobs() or session.state.task.plan.runs):

@@ -17,8 +17,8 @@ from athlete.fronts.web.rendering import render
 from athlete.fronts.web.session_view import SessionView
 from athlete.host.channel import button
 from athlete.host.commands.slash import find, new_session
-from athlete.host.delivery.recipient import name_of
 from athlete.host.inbox import Stop, Undo
+from athlete.host.rendering import name_of
 from athlete.journal import events as e
 from athlete.settings.language import say
 from athlete.store import overview, schedules

@@ -16,8 +16,8 @@ from athlete.agent.session import Session
 from athlete.errors import BadRequest
 from athlete.host.channel import Inbound, Text, button
 from athlete.host.commands import memories, views
-from athlete.host.delivery.recipient import name_of
 from athlete.host.inbox import InboxMessage, Stop, Undo, addressed, waiting
+from athlete.host.rendering import name_of
 from athlete.host.schedules import tools
 from athlete.journal.events import NO, YES
 from athlete.plans.workflows import files

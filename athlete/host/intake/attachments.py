@@ -51,7 +51,7 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
         download.unlink(missing_ok=True)
     if saved.suffix.lower() in TRIED and (opener := session.services.inspectors.openers.get(saved.suffix.lower())):
         try:
-            await opener(session, saved)
+            await opener(session.context(), saved)
         except ToolError as error:
             return workspace.name(saved), say("attachment_broken", cause=error)
     return workspace.name(saved), ""

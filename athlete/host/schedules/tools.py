@@ -6,16 +6,14 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from athlete.agent import approvals
 from athlete.agent.gate.contract import checks_in
 from athlete.agent.prompt import now as local_time
-from athlete.agent.registry import Context, Effect, tool
-from athlete.agent.session import Session
+from athlete.agent.registry import Effect, tool
+from athlete.agent.session import Session, SessionContext
 from athlete.errors import BadRequest, ToolError
 from athlete.host.channel import Text
 from athlete.host.schedules import timezones
 from athlete.host.schedules.cron import first_due
-from athlete.journal.notes import PLAN_FIRST
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored
 from athlete.store.schedules import Owner, Schedule
@@ -65,9 +63,9 @@ async def command(session: Session, words: list[str]) -> str:
             return say("schedules_how")
 
 
-# A read, since it may wait for an answer and is safe to run again: the same call always gives the same id.
-@tool(Effect.READ, SKILL, lead_only=True)
-async def schedule(ctx: Context, prompt: str, at: str = "", cron: str = "", reminder: bool = False) -> str:
+# It is safe to run again, since the same call always gives the same id.
+@tool(Effect.STORE, SKILL, lead_only=True)
+async def schedule(ctx: SessionContext, prompt: str, at: str = "", cron: str = "", reminder: bool = False) -> str:
     """Run `prompt` later in a fresh session, or with `reminder` just send it to the user. Give `at` (the user's local
     time, 2030-01-31T09:00, or a delay, PT20M) or `cron` (five fields, local time)."""
     session, store = ctx.session, ctx.session.services.store
@@ -81,24 +79,19 @@ async def schedule(ctx: Context, prompt: str, at: str = "", cron: str = "", remi
         made = Schedule(
             user.channel, user.chat, user.workspace, schedule_id, prompt, reminder, cron, zone.key, language.get(), due
         )
-        await approvals.clear(ctx, schedule, {"prompt": prompt, "at": at, "cron": cron}, [])
         notes = [_window_note(session, made) if made.chat else say("schedule_needs_service", id=made.id)]
         told = Intake(session.row, replies=[msgspec.json.encode(Text("", note)) for note in notes if note])
         if not await stored.add(store, made, MOST, told):
             raise ToolError(f"The user has {MOST} schedules, which is the limit. Ask which to cancel.")
-        session.recipient.post()
+        session.host.on_mail(session)
     return f"Scheduled: {describe(made)}\nThe user's time is now {local_time(zone=zone)}."
 
 
 def _admit(session: Session, prompt: str, at: str, cron: str) -> None:
     if session.row.schedule:
         raise ToolError("A scheduled run cannot schedule more. Do the work now, or tell the user what to ask for.")
-    if session.services.registry.read_only:
-        raise ToolError("schedule cannot run in read-only mode. Tell the user what you would schedule.")
     if not session.services.store.backend.lasting:
         raise ToolError("This session is kept only in memory, so a schedule would never fire. Tell the user so.")
-    if session.state.planning:
-        raise ToolError(PLAN_FIRST)
     if bool(at) == bool(cron) or not 0 < len(prompt) <= LONGEST_PROMPT:
         raise ToolError(f"Give exactly one of at and cron, and a prompt of 1 to {LONGEST_PROMPT:,} characters.")
     try:
@@ -108,13 +101,13 @@ def _admit(session: Session, prompt: str, at: str, cron: str) -> None:
 
 
 @tool(Effect.READ, SKILL, lead_only=True)
-async def list_schedules(ctx: Context) -> str:
+async def list_schedules(ctx: SessionContext) -> str:
     """List the user's schedules, each with its id and its next time."""
     return "\n".join(await listing(ctx.session)) or "There are no schedules."
 
 
 @tool(Effect.OUTSIDE, SKILL, lead_only=True)
-async def cancel_schedule(ctx: Context, id: str) -> str:
+async def cancel_schedule(ctx: SessionContext, id: str) -> str:
     """Cancel one of the user's schedules."""
     if not await stored.cancel(ctx.session.services.store, owner(ctx.session), id):
         raise ToolError(f"The user has no schedule {id!r}. Call list_schedules for the ids.")
@@ -122,7 +115,7 @@ async def cancel_schedule(ctx: Context, id: str) -> str:
 
 
 @tool(Effect.OUTSIDE, SKILL, lead_only=True)
-async def set_timezone(ctx: Context, name: str) -> str:
+async def set_timezone(ctx: SessionContext, name: str) -> str:
     """Keep the user's time zone, by its IANA name. Existing schedules keep theirs."""
     if fixed := ctx.session.services.settings.timezone:
         raise ToolError(f"ATHLETE_TIMEZONE sets the zone to {fixed}. Tell the user to change that setting.")

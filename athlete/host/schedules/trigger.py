@@ -11,8 +11,8 @@ from msgspec import structs
 from athlete.agent import prompt
 from athlete.host.channel import Channel, Inbound, Text, button, decode_outbound
 from athlete.host.commands import slash
-from athlete.host.delivery.recipient import name_of
 from athlete.host.inbox import InboxMessage, Stop, addressed
+from athlete.host.rendering import name_of
 from athlete.host.schedules.cron import following
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored

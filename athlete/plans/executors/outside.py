@@ -1,4 +1,4 @@
-"""An outside agent's CLI, standing in for a session's model. So it gets the journal, the sandbox and the gate."""
+"""An outside agent's CLI as a step's executor. It runs as a command, so it gets the journal, sandbox and gate."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.models.base import Call, Draft, ModelError, Reply, Request, Result, Said
+from athlete.agent.session import Executor
+from athlete.journal.events import CallRequested, Ended, StepAnswered
+from athlete.journal.state import State
+from athlete.models.base import Result, Said
+from athlete.plans.executors.steps import SHELL
 from athlete.plans.workers import Worker
 from athlete.settings import secrets
 from athlete.workspace.paths import save
@@ -18,23 +22,24 @@ from athlete.workspace.paths import save
 HOURS = 2
 
 
-class OutsideAgent:
+class OutsideAgent(Executor):
+    """Runs another agent's program on the step, again after each objection, and answers with its output."""
+
     def __init__(self, worker: Worker, home: Path) -> None:
         """`home` is a folder of its own inside the sandbox, which gets only its logins and variables."""
         self.worker, self.home = worker, home
 
-    async def complete(self, request: Request, draft: Draft) -> Reply:
-        if isinstance(last := request.messages[-1], Result):
+    async def next_event(self, state: State) -> CallRequested | StepAnswered | Ended:
+        messages, result = state.history.messages, state.task.last_result
+        if result and isinstance(messages[-1], Result):
             self._take_logins_back()
-            if last.failed:
-                raise ModelError(last.text[-1500:])
-            return Reply(last.text)
+            return Ended("failed", reason=result.text[-1500:]) if result.failed else StepAnswered(result.text)
         # It remembers nothing between runs, so each one gets the step and all that was said since.
-        prompt = "\n\n".join(message.text for message in request.messages if isinstance(message, Said))
+        prompt = "\n\n".join(message.text for message in messages if isinstance(message, Said))
         words = shlex.join(word.replace("{prompt}", prompt) for word in self.worker.command)
         await self._clear()  # an earlier run may have left links in it
         arguments = {"command": f". {shlex.quote(str(self._furnish()))} && {words}", "timeout_ms": HOURS * 3_600_000}
-        return Reply(calls=(Call("", "run_shell", msgspec.json.encode(arguments).decode()),))
+        return CallRequested.of(SHELL, arguments)
 
     async def aclose(self) -> None:
         self._take_logins_back()  # it may have been stopped midway

@@ -1,49 +1,57 @@
-"""Stand-ins for the model in a step that is no agent's, so that it gets the journal, the sandbox and approvals."""
+"""Executors for a workflow's command, function and ask steps.
 
-import msgspec
+A command or a function is called through the registry, so it gets the journal, the sandbox and approvals as any call.
+"""
 
-from athlete.agent.prompt import USER_ANSWERED
-from athlete.journal.events import Action
-from athlete.journal.notes import NO_OUTPUT
-from athlete.models.base import Call, Draft, Model, ModelError, Reply, Request, Result
+from typing import Literal
 
-PLAIN = "You are one step of a workflow. Reply with the result alone: no preamble, and no questions."
+from athlete.agent.questions import ask
+from athlete.agent.session import Executor
+from athlete.journal.events import Action, Asked, CallRequested, Ended, StepAnswered
+from athlete.journal.state import State
+from athlete.models.base import Json
+
+SHELL = "run_shell"
+"""The tool that runs the commands of steps."""
+COMMAND_MS = 3_600_000
 
 
-class OneCall:
+def shell_action(kind: Literal["call", "script"], command: str, schema: Json) -> Action:
+    """Return the action of a step that runs a command. A script's output is only the last line that it prints."""
+    return Action(kind, SHELL, {"command": command, "timeout_ms": COMMAND_MS}, schema=schema)
+
+
+class ToolStep(Executor):
     """Calls one tool, and answers with its result."""
 
     def __init__(self, action: Action) -> None:
         self.action = action
 
-    async def complete(self, request: Request, draft: Draft) -> Reply:
-        action = self.action
-        if not (results := [message for message in request.messages if isinstance(message, Result)]):
-            return Reply(calls=(Call("", action.tool or "ask_user", msgspec.json.encode(action.arguments).decode()),))
-        result = results[0]
+    async def next_event(self, state: State) -> CallRequested | StepAnswered | Ended:
+        if not (result := state.task.last_result):
+            return CallRequested.of(self.action.tool, self.action.arguments)
         if result.failed:
-            raise ModelError(result.text)
-        text = "" if result.text == NO_OUTPUT else result.text
-        return Reply(text.rpartition("\n")[2] if action.kind == "script" else text.removeprefix(USER_ANSWERED))
-
-    async def aclose(self) -> None:
-        pass
+            return Ended("failed", reason=result.text)
+        return StepAnswered(result.text.rpartition("\n")[2] if self.action.kind == "script" else result.text)
 
 
-class NoTools:
-    """The real model, asked without tools and without the agent's prompt."""
+class AskStep(Executor):
+    """Asks the user, and answers with what they said."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, action: Action) -> None:
+        self.text = action.arguments["question"]
+        self.options = tuple(" ".join(str(option).split()) for option in action.arguments["options"])
 
-    async def complete(self, request: Request, draft: Draft) -> Reply:
-        return msgspec.structs.replace(await self.model.complete(Request(PLAIN, (), request.messages), draft), calls=())
-
-    async def aclose(self) -> None:
-        pass
+    async def next_event(self, state: State) -> StepAnswered:
+        return StepAnswered(state.task.last_answer or ask(state, Asked("step", self.text, self.options)))
 
 
-def actor(action: Action | None, model: Model) -> Model:
-    if not action or action.kind in ("agent", "flow"):
-        return model
-    return NoTools(model) if action.kind == "prompt" else OneCall(action)
+def executor_for(action: Action | None) -> Executor | None:
+    """Return the executor of a step's action. None if a model or the workflow engine does the step."""
+    match action:
+        case Action(kind="call" | "script" | "function"):
+            return ToolStep(action)
+        case Action(kind="ask"):
+            return AskStep(action)
+        case _:
+            return None

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from athlete.agent import prompt
 from athlete.agent.gate import answers
+from athlete.agent.prompt import PLAIN_STEP
 from athlete.errors import BadRequest, Declined
 from athlete.models.base import Message, Model, Request, Said
-from athlete.plans.executors.steps import PLAIN
 from athlete.plans.workflows import parsing
 from athlete.plans.workflows.engine import ALIGNMENT
 from athlete.settings.language import say
@@ -40,7 +40,7 @@ async def draft(model: Model, spec: str, guide: Path) -> tuple[str, list[str]]:
 
 async def _gaps(model: Model, spec: str, text: str) -> list[str]:
     question = f"{prompt.template('align').format(spec=spec, result=text)}\n{answers.demand(ALIGNMENT)}"
-    verdict = (await model.complete(Request(PLAIN, (), [Said(question)]), [])).text
+    verdict = (await model.complete(Request(PLAIN_STEP, (), [Said(question)]), [])).text
     if answers.fault(verdict, ALIGNMENT):
         return [say("flow_review_unreadable")]
     found = answers.parse(verdict)

@@ -8,20 +8,19 @@ from pathlib import Path
 
 from msgspec import structs
 
-from athlete.agent import prompt, undo
-from athlete.agent.registry import Context
+from athlete.agent import deliverables, prompt, undo
 from athlete.agent.session import Session
 from athlete.errors import AthleteError, BadRequest, ToolError
 from athlete.journal import events as e
 from athlete.journal import timeline
 from athlete.journal.workflow import Flow, FlowStep, WorkflowRun
 from athlete.models.base import Json
+from athlete.plans.executors.steps import shell_action
 from athlete.plans.workflows import files, parsing
 from athlete.settings.language import say
 from athlete.workspace.snapshots import Edit
 
 DEEPEST = 5
-COMMAND_MS = 3_600_000
 CALLER = (
     "import contextlib, json, os, runpy, sys\n"
     "sys.path.insert(0, os.path.dirname(sys.argv[1]))\n"
@@ -82,7 +81,7 @@ def _next(session: Session, progress: WorkflowRun, step: FlowStep) -> e.Event:
 
 def _action(session: Session, progress: WorkflowRun, step: FlowStep, text: str, given: Json) -> e.Action:
     if step.run:
-        return e.Action("call", "run_shell", {"command": text, "timeout_ms": COMMAND_MS}, schema=step.schema)
+        return shell_action("call", text, step.schema)
     if step.ask:
         return e.Action("ask", arguments={"question": text, "options": step.options})
     if step.python and ":" not in text:  # a function that was added as a tool
@@ -91,14 +90,17 @@ def _action(session: Session, progress: WorkflowRun, step: FlowStep, text: str, 
         file, _, function = text.rpartition(":")
         caller = [sys.executable, "-B", "-c", CALLER, str(Path(progress.flow.file).parent / file), function]
         command = f"printf %s {shlex.quote(json.dumps(given))} | {shlex.join(caller)}"
-        return e.Action("script", "run_shell", {"command": command, "timeout_ms": COMMAND_MS}, schema=step.schema)
+        return shell_action("script", command, step.schema)
     if step.flow:
-        return of_flow(session, files.find(text, session.services.skills.values(), progress.flow.file), given)
+        return of_flow(
+            len(session.leads()), files.find(text, session.services.skills.values(), progress.flow.file), given
+        )
     return e.Action("agent" if step.agent else "prompt", schema=ALIGNMENT if step.align else step.schema)
 
 
-def of_flow(session: Session, flow: Flow, given: Json) -> e.Action:
-    if len(session.leads()) >= DEEPEST:
+def of_flow(depth: int, flow: Flow, given: Json) -> e.Action:
+    """Return the action that runs a workflow, for a session that has `depth` leads above it."""
+    if depth >= DEEPEST:
         raise ToolError(say("flow_too_deep", depth=DEEPEST))
     return e.Action("flow", flow=files.started(flow, given))
 
@@ -133,13 +135,14 @@ async def _finish(session: Session, progress: WorkflowRun) -> list[e.Event]:
     from athlete.plans.workflows import templates
 
     failed = [f"{step}: {progress.results[step]['error']}" for step, how in progress.ended.items() if how == "failed"]
-    context, outputs = Context(session, ""), dict[str, object]()
+    outputs: dict[str, object] = {}
+    sent: list[e.FileQueued | None] = []
     try:
         for name, output in {} if failed else progress.flow.outputs.items():
             fill = templates.text if output.type == "string" else templates.value
             outputs[name] = parsing.typed(name, fill(output.value, _scope(progress)), output.type)
             if output.type == "file" and session.workspace.file(str(outputs[name])) and session.recipient.in_chat:
-                await session.services.registry.get("send_file").run(context, {"path": outputs[name]})
+                sent.append(await deliverables.queue(session, str(outputs[name])))
     except (AthleteError, OSError) as error:
         failed.append(str(error))
     if failed:
@@ -149,7 +152,7 @@ async def _finish(session: Session, progress: WorkflowRun) -> list[e.Event]:
     answer = "\n\n".join(
         (f"{name}: " if len(shown) > 1 else "") + templates.as_text(each) for name, each in shown.items()
     )
-    return [*context.events, e.FlowEnded(outputs, answer.strip() or say("status_done"))]
+    return [*filter(None, sent), e.FlowEnded(outputs, answer.strip() or say("status_done"))]
 
 
 def refit(progress: WorkflowRun) -> list[e.Event]:

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from athlete.agent.session import Session
+from athlete.agent.registry import Context
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete_tools.browser import pool
 from athlete_tools.browser.log import Log
 from athlete_tools.browser.program import NoBrowser
-from athlete_tools.web.addresses import Reach
 
 if TYPE_CHECKING:
     from playwright.async_api import Request
@@ -29,26 +28,26 @@ TARGETS = """() => [...document.querySelectorAll('a[href], area[href], link[rel~
     .map(each => each.href || each.src).filter(url => typeof url == 'string')"""
 
 
-async def open_page(session: Session, real: Path) -> str:
+async def open_page(ctx: Context, real: Path) -> str:
     try:
-        async with pool.fresh_window(session) as window:
+        async with pool.fresh_window(ctx) as window:
             faults, left_out = await _inspect(window, real)
     except NoBrowser:
         return say("no_browser")
     if faults:
-        if await asyncio.to_thread(_needs_server, session.workspace.root, real):
+        if await asyncio.to_thread(_needs_server, ctx.workspace.root, real):
             return say("needs_server")
         more = [f"And {len(faults) - SHOWN} more."] if len(faults) > SHOWN else []
         raise ToolError(" ".join(faults[:SHOWN] + more))
     return say("needs_network") if left_out else ""
 
 
-async def visit(session: Session, address: str, contains: Sequence[str]) -> str:
+async def visit(ctx: Context, address: str, contains: Sequence[str]) -> str:
     """Check a page, on the web or in the workspace, as its scripts leave it."""
-    real = None if re.match("https?://", address) else session.workspace.file(address)
+    real = None if re.match("https?://", address) else ctx.workspace.file(address)
     errors = Log()
     try:
-        async with pool.fresh_window(session, Reach.of(session)) as window:
+        async with pool.fresh_window(ctx, ctx.reach) as window:
             page = await window.context.new_page()
             page.on("pageerror", lambda error: errors.add(f"Script error: {window.describe(error)}."))
             response = await page.goto(window.files.url(str(real)) if real else address)

@@ -8,10 +8,10 @@ import weakref
 from collections.abc import AsyncIterator, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from athlete.agent.session import Session
+from athlete.agent.registry import Context
 from athlete.errors import ToolError
+from athlete.net.addresses import Reach
 from athlete_tools.browser import program
-from athlete_tools.web.addresses import Reach
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser
@@ -34,12 +34,12 @@ class Pool:
         self._changes: set[asyncio.Task[Any]] = set()
 
     @contextlib.asynccontextmanager
-    async def lend(self, session: Session, key: object, reach: Reach | None) -> AsyncIterator["Window"]:
+    async def lend(self, ctx: Context, key: object, reach: Reach | None) -> AsyncIterator["Window"]:
         """A window without a reach has no network. Only the session's own outlasts the call."""
         keep = False
         self._hold(key)
         try:
-            window = await self._change(self._window(session, key, reach))
+            window = await self._change(self._window(ctx, key, reach))
             async with window.turn, window.explaining(), asyncio.timeout(CALL_SECONDS):
                 self._hold(key)
                 yield window
@@ -50,7 +50,7 @@ class Pool:
             keep = True
             raise
         finally:
-            if not (keep and key == session.row.id):  # so /stop also stops whatever the page is doing
+            if not (keep and key == ctx.workspace.session):  # so /stop also stops whatever the page is doing
                 self._change(self._discard(key))
             self._hold(key)
             self._timers[key] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire, key)
@@ -82,25 +82,25 @@ class Pool:
         task.add_done_callback(self._changes.discard)
         return asyncio.shield(task)
 
-    async def _window(self, session: Session, key: object, reach: Reach | None) -> "Window":
+    async def _window(self, ctx: Context, key: object, reach: Reach | None) -> "Window":
         if not (self._browser and self._browser.is_connected()):
             await self._stop()
-            await self._start(session)
+            await self._start(ctx)
         assert self._browser
         from athlete_tools.browser.window import Window
 
         if key in self._windows and self._windows[key].crashed:
             await self._discard(key)
         if key not in self._windows:
-            window = Window(session.workspace, reach)
+            window = Window(ctx.workspace, reach)
             async with window.explaining():
                 await window.open(self._browser)
             self._windows[key] = window
         self._windows[key].proxy.reach = reach
         return self._windows[key]
 
-    async def _start(self, session: Session) -> None:
-        path = await asyncio.to_thread(program.trusted, session.services.settings, session.workspace)
+    async def _start(self, ctx: Context) -> None:
+        path = await asyncio.to_thread(program.trusted, ctx.settings, ctx.workspace)
         await asyncio.to_thread(importlib.import_module, "athlete_tools.browser.window")
         self._browser = await self._running.enter_async_context(program.running(path, sandbox=os.geteuid() != 0))
         self._browser.on("disconnected", self._on_exit)
@@ -132,15 +132,15 @@ def _pool() -> Pool:
     return _pools.setdefault(asyncio.get_running_loop(), Pool())
 
 
-def window(session: Session, *, create: bool = False) -> contextlib.AbstractAsyncContextManager["Window"]:
+def window(ctx: Context, *, create: bool = False) -> contextlib.AbstractAsyncContextManager["Window"]:
     """The session's own window, for one call."""
-    if not (create or _pool().has(session.row.id)):
+    if not (create or _pool().has(ctx.workspace.session)):
         raise ToolError("No page is open; an idle one closes after two minutes. Call browser_open.")
-    return _pool().lend(session, session.row.id, Reach.of(session))
+    return _pool().lend(ctx, ctx.workspace.session, ctx.reach)
 
 
-def fresh_window(session: Session, reach: Reach | None = None) -> contextlib.AbstractAsyncContextManager["Window"]:
-    return _pool().lend(session, object(), reach)
+def fresh_window(ctx: Context, reach: Reach | None = None) -> contextlib.AbstractAsyncContextManager["Window"]:
+    return _pool().lend(ctx, object(), reach)
 
 
 async def close() -> None:

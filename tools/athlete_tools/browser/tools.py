@@ -25,7 +25,7 @@ LARGEST_SHOWN = 1_000_000
 async def browser_open(ctx: Context, url: str) -> str:
     """Open an http(s) address or a workspace file. Returns a snapshot, whose refs (such as e5) name the elements."""
     real = None if re.match(r"https?://", url, re.IGNORECASE) else _local(ctx.workspace, url)
-    async with pool.window(ctx.session, create=True) as window:
+    async with pool.window(ctx, create=True) as window:
         await window.visit(window.files.url(str(real)) if real else url)
         return await _afterwards(window)
 
@@ -33,14 +33,14 @@ async def browser_open(ctx: Context, url: str) -> str:
 @tool(Effect.READ, skill="browser")
 async def browser_snapshot(ctx: Context) -> str:
     """Read the whole page as it is now, with fresh refs."""
-    async with pool.window(ctx.session) as window:
+    async with pool.window(ctx) as window:
         return await window.snapshot()
 
 
 @tool(Effect.OUTSIDE, skill="browser")
 async def browser_click(ctx: Context, ref: str, answer: str | None = None) -> str:
     """Click an element. A confirm or prompt dialog is dismissed, unless `answer` is given: "yes", or the text."""
-    async with pool.window(ctx.session) as window:
+    async with pool.window(ctx) as window:
         window.answer = answer
         try:
             await (await window.element(ref)).click()
@@ -52,7 +52,7 @@ async def browser_click(ctx: Context, ref: str, answer: str | None = None) -> st
 @tool(Effect.OUTSIDE, skill="browser")
 async def browser_type(ctx: Context, ref: str, text: str, submit: bool = False) -> str:
     """Replace the text of a field. `submit` presses Enter afterwards."""
-    async with pool.window(ctx.session) as window:
+    async with pool.window(ctx) as window:
         await (await window.element(ref)).fill(text)
         if submit:
             await window.page.keyboard.press("Enter")
@@ -62,7 +62,7 @@ async def browser_type(ctx: Context, ref: str, text: str, submit: bool = False) 
 @tool(Effect.OUTSIDE, skill="browser")
 async def browser_select(ctx: Context, ref: str, value: str) -> str:
     """Choose an option of a drop-down list, by its label or value."""
-    async with pool.window(ctx.session) as window:
+    async with pool.window(ctx) as window:
         await (await window.element(ref)).select_option(value)
         return await _afterwards(window)
 
@@ -70,7 +70,7 @@ async def browser_select(ctx: Context, ref: str, value: str) -> str:
 @tool(Effect.OUTSIDE, skill="browser")
 async def browser_scroll(ctx: Context, direction: Literal["down", "up"] = "down", ref: str | None = None) -> str:
     """Scroll by one screen, or to the element `ref`: to load more, or before a screenshot."""
-    async with pool.window(ctx.session) as window:
+    async with pool.window(ctx) as window:
         if ref:
             await (await window.element(ref)).scroll_into_view_if_needed()
         else:
@@ -79,13 +79,13 @@ async def browser_scroll(ctx: Context, direction: Literal["down", "up"] = "down"
         return await _afterwards(window)
 
 
-@tool(Effect.WRITE, skill="browser", only_path=True)
+@tool(Effect.WRITE, skill="browser", writes="path")
 async def browser_screenshot(ctx: Context, path: str, full_page: bool = False) -> str:
     """Save the visible part of the page, or all of it, as a .png or .jpg file."""
     if not path.lower().endswith((".png", ".jpg", ".jpeg")):
         raise ToolError(f"{path} must end in .png or .jpg.")
     real = ctx.workspace.writable(path)
-    async with pool.window(ctx.session) as window:
+    async with pool.window(ctx) as window:
         image = await window.page.screenshot(
             type="png" if path.lower().endswith(".png") else "jpeg", full_page=full_page, timeout=30_000
         )
@@ -96,11 +96,11 @@ async def browser_screenshot(ctx: Context, path: str, full_page: bool = False) -
     return f"Saved {path}." + " Only the visible part can be shown to you; scroll to see more." * full_page
 
 
-@tool(Effect.WRITE, skill="browser", only_path=True)
+@tool(Effect.WRITE, skill="browser", writes="path")
 async def browser_download(ctx: Context, ref: str, path: str | None = None) -> str:
     """Click a link or button and save what it gives as a new file: at `path`, or else in downloads/."""
     downloads.require_new(ctx.workspace, path)
-    async with pool.window(ctx.session) as window:
+    async with pool.window(ctx) as window:
         window.wanted = wanted = asyncio.get_running_loop().create_future()
         try:
             # With Alt, a link to a PDF or an image is saved rather than shown.
@@ -122,7 +122,7 @@ async def browser_download(ctx: Context, ref: str, path: str | None = None) -> s
 @tool(Effect.READ, skill="browser")
 async def browser_console(ctx: Context) -> str:
     """Read the console since browser_open: script errors, failed requests and logs."""
-    async with pool.window(ctx.session) as window:
+    async with pool.window(ctx) as window:
         return as_data("\n".join(lines)) if (lines := window.console.lines()) else "The console is empty."
 
 

@@ -8,11 +8,11 @@ from playwright.async_api import Browser, ConsoleMessage, Dialog, Download, Erro
 from playwright.async_api import TimeoutError as Late
 
 from athlete.errors import ToolError
+from athlete.net.addresses import Reach
 from athlete.workspace.paths import Workspace
 from athlete_tools.browser.files import Files
 from athlete_tools.browser.log import LINE, Log
 from athlete_tools.browser.proxy import Proxy
-from athlete_tools.web.addresses import Reach
 from athlete_tools.web.marks import as_data
 
 ACT_SECONDS = 8

@@ -19,12 +19,12 @@ MOST_LISTED = 300
 SEARCH_SECONDS = 60
 
 
-@tool(Effect.READ)
+@tool(Effect.READ, reads="path")
 async def read_file(ctx: Context, path: str, start_line: int = 0, end_line: int = 0) -> str:
     """Read a text file, or a document, spreadsheet, image or audio as Markdown. Give lines only to read a part."""
     real = ctx.workspace.file(path)
     if real.suffix.lower() in AUDIO:
-        transcript = await ctx.session.services.transcriber.transcribe(real)
+        transcript = await ctx.transcriber.transcribe(real)
         return documents.as_data(ctx, real, await asyncio.to_thread(documents.first_page, ctx, transcript))
     if documents.is_document(real):
         return await documents.read(ctx, real, start_line, end_line)
@@ -65,13 +65,13 @@ def _carry_out(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
     return "\n".join(lines)
 
 
-@tool(Effect.WRITE, preview=_written)
+@tool(Effect.WRITE, writes="path", preview=_written)
 def write_file(ctx: Context, path: str, content: str) -> str:
     """Create or replace a text file, and its folders. For docx, xlsx, pptx and pdf, load a skill."""
     return _carry_out(ctx, _written(ctx, path, content))
 
 
-@tool(Effect.WRITE, preview=_edited)
+@tool(Effect.WRITE, writes="path", preview=_edited)
 def edit_file(ctx: Context, path: str, old_string: str, new_string: str, replace_all: bool = False) -> str:
     """Replace text in a file. `old_string` must match exactly, and occur once unless `replace_all` is set."""
     return _carry_out(ctx, _edited(ctx, path, old_string, new_string, replace_all))
@@ -83,7 +83,7 @@ def apply_patch(ctx: Context, patch: str) -> str:
     return _carry_out(ctx, _patched(ctx, patch))
 
 
-@tool(Effect.READ)
+@tool(Effect.READ, reads="path")
 def list_files(ctx: Context, path: str = ".") -> str:
     """List the files below a folder, with their sizes in bytes."""
     folder = ctx.workspace.readable(path)
@@ -97,7 +97,7 @@ def list_files(ctx: Context, path: str = ".") -> str:
     return "\n".join(lines) or f"{path} holds no files."
 
 
-@tool(Effect.READ)
+@tool(Effect.READ, reads="path")
 async def search_files(ctx: Context, pattern: str, path: str = ".", glob: str = "") -> str:
     """Find the lines of text files that match a Python regular expression. `glob` narrows the files, as in *.py."""
     where = ctx.workspace.readable(path)

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from athlete.agent.session import Session
+from athlete.agent.registry import Context
 from athlete.journal.events import Check
 from athlete_tools import documents, worker
 from athlete_tools.browser import check as pages
 from athlete_tools.inspecting.syntax import CODE, PARSERS
-from athlete_tools.web.addresses import Reach
 from athlete_tools.web.probe import probe
 
 
@@ -23,9 +22,9 @@ class Inspectors:
         await worker.call("inspecting.content:check", real, check.format, check.contains, check.min_items, check.fields)
         return ""
 
-    async def address(self, session: Session, check: Check) -> str:
+    async def address(self, ctx: Context, check: Check) -> str:
         if check.page:
-            return await pages.visit(session, check.page, check.contains)
+            return await pages.visit(ctx, check.page, check.contains)
         for text in check.contains or [None]:
-            await probe(check.url, Reach.of(session), check.status or None, text)
+            await probe(check.url, ctx.reach, check.status or None, text)
         return ""

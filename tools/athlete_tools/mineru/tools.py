@@ -11,7 +11,7 @@ KINDS = {"pdf": "a PDF", "image": "an image", "doc": "a Word file (.doc too)", "
 
 
 async def read(ctx: Context, path: str, pages: str | None = None) -> str:
-    real, settings = ctx.workspace.file(path), ctx.session.services.settings
+    real, settings = ctx.workspace.file(path), ctx.settings
     if not settings.mineru_api_token:
         return await documents.read(ctx, real, pages=pages)
     from athlete_tools.mineru.client import MinerU
@@ -35,6 +35,8 @@ TOOLS = tuple(
         read,
         Effect.READ,
         f"mineru-{kind}-reading",
+        reads="path",
+        keys=("mineru_api_token",),
     )
     for kind, what in KINDS.items()
 )

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
 from athlete.errors import ToolError
+from athlete.net.addresses import Reach
 from athlete.net.clients import cause_of, client_for, failures, proxy_for
-from athlete_tools.web.addresses import Reach
 
 if TYPE_CHECKING:
     import aiohttp

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from athlete.errors import ToolError
+from athlete.net.addresses import Reach
 from athlete_tools import worker
-from athlete_tools.web.addresses import Reach
 from athlete_tools.web.fetch import fetch
 
 

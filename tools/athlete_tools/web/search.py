@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from athlete.errors import ToolError
+from athlete.net.addresses import Reach
 from athlete.net.clients import proxy_for
 from athlete_tools import worker
-from athlete_tools.web.addresses import Reach
 from athlete_tools.web.fetch import Fetched, fetch, parse
 
 BING = "https://cn.bing.com/search"  # no engine that ddgs has enabled can be reached from China

@@ -11,7 +11,6 @@ from athlete.errors import ToolError
 from athlete.workspace.paths import Workspace
 from athlete_tools import worker
 from athlete_tools.web import content, downloads, search
-from athlete_tools.web.addresses import Reach
 from athlete_tools.web.fetch import fetch
 from athlete_tools.web.marks import as_data
 from athlete_tools.web.probe import probe
@@ -26,7 +25,7 @@ async def web_search(ctx: Context, query: str) -> str:
     """Search the web. Gives up to ten results, each with title, URL and snippet."""
     if not query.strip():
         raise ToolError("The query is empty. Give a few keywords.")
-    server = ctx.session.services.settings.searxng_url
+    server = ctx.settings.searxng_url
     with _spool(ctx.workspace) as body:
         results = await (search.searxng(query, server, body) if server else search.public(query, body))
     return as_data(search.listing(results)) if results else "Nothing was found. Try fewer or other keywords."
@@ -36,7 +35,7 @@ async def web_search(ctx: Context, query: str) -> str:
 async def read_url(ctx: Context, url: str) -> str:
     """Read a web page as Markdown with its links, or an online document, text or JSON. Runs no JavaScript."""
     with _spool(ctx.workspace) as body:
-        fetched = await fetch(url, Reach.of(ctx.session), body)
+        fetched = await fetch(url, ctx.reach, body)
         fetched.require_success()
         try:
             text = await worker.call("web.content:read", fetched)
@@ -45,12 +44,12 @@ async def read_url(ctx: Context, url: str) -> str:
     return as_data(f"URL: {fetched.url}\n{text}")
 
 
-@tool(Effect.WRITE, skill=SKILL, only_path=True)
+@tool(Effect.WRITE, skill=SKILL, writes="path")
 async def download_url(ctx: Context, url: str, path: str | None = None) -> str:
     """Save a URL as a new file: at `path`, or else in downloads/ under its own name."""
     downloads.require_new(ctx.workspace, path)
     with _spool(ctx.workspace) as body:
-        fetched = await fetch(url, Reach.of(ctx.session), body, largest=LARGEST_DOWNLOAD, seconds=DOWNLOAD_SECONDS)
+        fetched = await fetch(url, ctx.reach, body, largest=LARGEST_DOWNLOAD, seconds=DOWNLOAD_SECONDS)
         fetched.require_success()
         name = await asyncio.to_thread(content.file_name, fetched)
         saved = await asyncio.to_thread(downloads.keep, ctx.workspace, body, path, name)
@@ -60,7 +59,7 @@ async def download_url(ctx: Context, url: str, path: str | None = None) -> str:
 @tool(Effect.READ, skill=SKILL)
 async def http_probe(ctx: Context, url: str, expect_status: int | None = None, body_contains: str | None = None) -> str:
     """Check that a GET, after redirects, gives `expect_status` (default: any 2xx) and a body with `body_contains`."""
-    return await probe(url, Reach.of(ctx.session), expect_status, body_contains)
+    return await probe(url, ctx.reach, expect_status, body_contains)
 
 
 @contextlib.contextmanager

@@ -40,7 +40,6 @@ async def _opened(
     from athlete.fronts.terminal import Terminal
     from athlete.host import locks
     from athlete.host.sessions import latest_change
-    from athlete.plans.scheduler import dismissal
     from athlete.store.change_index import Scope
 
     async with lookup.looking(invocation.settings(), invocation.project(), Terminal()) as host:
@@ -54,7 +53,6 @@ async def _opened(
             return
         async with locks.at_rest(session):
             await session.catch_up()
-            session.dismiss = dismissal(host.team_of(session.row))
             if session.recipient.in_chat:  # the report goes to the chat, and so is not printed by itself
                 host.listeners.append(_print_report)
             yield session

@@ -1,13 +1,8 @@
 """Turns a session's events into what its user gets."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
-from athlete.agent.session import Session
-from athlete.host.channel import File, Limits, Outbound, Text
+from athlete.host.channel import File, Outbound, Text
 from athlete.journal.events import (
     Asked,
     CheckEditedFiles,
@@ -24,31 +19,6 @@ from athlete.journal.events import (
     Undone,
 )
 from athlete.settings.language import say
-
-
-@dataclass
-class Recipient:
-    limits: Limits
-    post: Callable[[], None]
-    report: Callable[[JobEnded], Awaitable[None]]
-    notice: Callable[[Session, Event], None]
-    silent: bool = False
-    """A worker has no chat: its lead speaks for it."""
-
-    @property
-    def in_chat(self) -> bool:
-        return self.limits.in_chat
-
-    @property
-    def largest_file(self) -> int:
-        return self.limits.file_out
-
-    @property
-    def reply_window(self) -> int:
-        return self.limits.window
-
-    def mail(self, event: Event) -> list[bytes]:
-        return [] if self.silent else [msgspec.json.encode(message) for message in messages(event)]
 
 
 def messages(event: Event) -> list[Outbound]:

@@ -7,7 +7,6 @@ import socket
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from athlete.agent.session import Session
 from athlete.errors import ToolError
 
 PROXY_RANGE = ipaddress.ip_network("198.18.0.0/15")  # proxies hand these out for public names
@@ -32,10 +31,6 @@ class Reach:
     """Names or addresses, each with or without a port."""
     serves: Callable[[int], bool] = lambda port: False
     """Whether one of the session's own servers listens on a port."""
-
-    @classmethod
-    def of(cls, session: Session) -> "Reach":
-        return cls(session.services.settings.allow_hosts, session.jobs.serves)
 
     def permits(self, host: str, port: int, address: str) -> bool:
         """Whether a connection to `address`, which `host` resolved to, may be made."""
