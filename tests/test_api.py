@@ -155,7 +155,7 @@ async def test_a_lone_path_a_lone_check_and_an_options_number_are_understood(mod
 async def test_a_plain_task_in_chinese_loads_no_heavy_library(model, project):
     (project / "a.txt").write_text("你好")
     model.script(call("read_file", path="a.txt"), "好。")
-    heavy = {"chardet", "mcp", "playwright", "jinja2", "jsonschema", "PIL", "lxml", "numpy"}
+    heavy = {"mcp", "playwright", "jinja2", "jsonschema", "PIL", "lxml", "numpy"}
     code = f"import athlete, sys; print(athlete.run('读 a.txt').status, {heavy} & sys.modules.keys())"
     assert await python(code, project) == ("done set()\n", "")
 

@@ -1,5 +1,6 @@
 """Skills: folders with a SKILL.md, whose instructions and tools the model gets when it needs them."""
 
+import functools
 import importlib
 import logging
 import re
@@ -86,6 +87,7 @@ def tools_of(skills: Mapping[str, Skill], opened: Iterable[str]) -> list[str]:
     return [tool for name in opened if (skill := skills.get(name)) for tool in skill.required_tools]
 
 
+@functools.cache
 def built_in() -> Path:
     return Path(next(iter(importlib.import_module("athlete_skills").__path__)))
 
@@ -116,7 +118,8 @@ def discover(folders: Iterable[Path], within: Path = Path("/")) -> dict[str, Ski
 
 def read(file: Path) -> Skill:
     """Raises ValueError, with one line, for a file that is no skill."""
-    with open_text(file) as stream:
+    # Athlete's own are UTF-8, which spares every start the detector's 30 MB.
+    with file.open(encoding="utf-8") if file.parent.parent == built_in() else open_text(file) as stream:
         if len(text := stream.read(LONGEST + 1)) > LONGEST:
             raise ValueError(f"it is longer than {LONGEST:,} characters")
     if not (parts := FRONT_MATTER.match(text)):

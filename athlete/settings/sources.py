@@ -19,7 +19,7 @@ from athlete.settings import keys
 from athlete.settings.language import say
 from athlete.settings.presets import PRESETS
 from athlete.settings.schema import GUARDS, KEYS, PERSONAL, Settings, variable
-from athlete.text import encoding_of
+from athlete.text import decode
 
 FIELDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 PROJECT_FILES = (".athlete/.env", ".env")
@@ -104,10 +104,9 @@ def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
 
 def text_of(file: Path) -> str:
     try:
-        data = file.read_bytes() if file.is_file() else b""
+        return decode(file.read_bytes()) if file.is_file() else ""
     except OSError as error:
         raise SettingsError(say("settings_unreadable", file=file, cause=error.strerror)) from None
-    return data.decode(encoding_of(data) or "utf-8", "replace")
 
 
 def read(file: Path) -> Mapping[str, str | None]:

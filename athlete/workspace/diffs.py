@@ -5,7 +5,7 @@ import re
 
 from athlete.settings.language import say
 from athlete.settings.sources import MCP_FILE, sets_keys
-from athlete.text import encoding_of
+from athlete.text import decode, encoding_of
 from athlete.workspace.limits import FORMER_LOGIN
 from athlete.workspace.snapshots import Edit
 from athlete.workspace.snapshots.copies import Copies
@@ -44,6 +44,4 @@ def diff_of(edit: Edit, copies: Copies) -> str:
 def is_key_file(name: str, data: bytes) -> bool:
     """Whether a file of the workspace is one of those that hold keys, which go into no diff and no worktree."""
     is_settings = name.rpartition("/")[2].startswith(".env")
-    return name in (MCP_FILE, FORMER_LOGIN) or (
-        is_settings and sets_keys(data.decode(encoding_of(data) or "utf-8", "replace"))
-    )
+    return name in (MCP_FILE, FORMER_LOGIN) or (is_settings and sets_keys(decode(data)))

@@ -12,7 +12,7 @@ from athlete.journal.workflow import Flow
 from athlete.models.base import Json
 from athlete.plans.workflows.parsing import parse, typed
 from athlete.settings.language import say
-from athlete.text import encoding_of
+from athlete.text import decode
 
 SUFFIX = ".flow.yaml"
 
@@ -51,7 +51,7 @@ def missing(flow: Flow, skills: Iterable[Skill]) -> Iterator[str]:
 
 def load(file: Path) -> Flow:
     data = file.read_bytes()
-    flow = parse(data.decode(encoding_of(data) or "utf-8", "replace"), str(file))
+    flow = parse(decode(data), str(file))
     return msgspec.structs.replace(flow, name=file.name.removesuffix(SUFFIX), file=str(file.resolve()))
 
 

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
-from athlete.text import encoding_of
+from athlete.text import decode
 
 LARGEST = 20 << 20
 GRAMMARS = {
@@ -59,7 +59,7 @@ def faults(paths: list[Path]) -> list[str | None]:
 
 
 def _text(data: bytes) -> str:
-    return data.decode(encoding_of(data) or "utf-8")
+    return decode(data)
 
 
 def _json(path: Path, data: bytes) -> None:
