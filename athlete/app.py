@@ -42,12 +42,13 @@ async def open_host(
     model: Model | None = None,
     *,
     in_memory: bool = False,
+    is_service: bool = False,
     added_tools: dict[str, Tool] | None = None,
 ) -> AsyncIterator[Host]:
     secrets.guard(*settings.secrets)
     async with contextlib.AsyncExitStack() as stack:
         model = await stack.enter_async_context(contextlib.aclosing(model or connect(settings)))
-        store = stack.enter_context(open_store(settings, in_memory))
+        store = stack.enter_context(open_store(settings, in_memory, patient=is_service))
         stack.push_async_callback(athlete_tools.builtin.close)
         tools, found = plugins.extended(TOOLS, skills.installed(project))
         workers = configured()
@@ -77,7 +78,9 @@ async def serve(settings: Settings, project: Path, channels: Sequence[Service], 
         for channel in channels:
             stack.push_async_callback(channel.aclose)
         # A worker also fetches what is attached to a chat's session at a terminal.
-        host = await stack.enter_async_context(open_host(settings, project, [*channels, *[Terminal()] * as_worker]))
+        host = await stack.enter_async_context(
+            open_host(settings, project, [*channels, *[Terminal()] * as_worker], is_service=True)
+        )
         stack.callback(asyncio.create_task(_collect_when_quiet()).cancel)
         if host.clustered:
             from athlete.cluster import roles

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 import os
 import signal
@@ -17,6 +18,7 @@ import pytest
 from athlete import app
 from athlete.fronts.terminal import Terminal
 from athlete.host.commands.slash import new_session
+from athlete.models import wire
 from athlete.settings import sources
 from athlete.workspace import limits, sandbox
 from athlete.workspace.paths import Workspace
@@ -122,7 +124,7 @@ def database(request, home):
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("athlete.models.wire.PAUSES", (0, 0, 0, 0))
+    monkeypatch.setattr("athlete.models.wire.RETRY", dataclasses.replace(wire.RETRY, pauses=(0,)))
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from procrastinate.manager import JobManager
 from psycopg import sql
 
 from athlete.errors import AthleteError
+from athlete.retry import RetryPolicy
 from athlete.store.database import Backend, StoreError
 from athlete.store.postgres import Postgres
 
@@ -25,6 +26,7 @@ T = TypeVar("T")
 HEARTBEAT, STALLED, ROUND = 1, 7, 2  # seconds; a dead worker's jobs move on after STALLED and one or two rounds
 POLL = 0.1  # seconds; nothing announces that a job's key has come free
 AFTER_FAILURE = 2  # seconds
+RETRY = RetryPolicy((POLL,))
 
 Handler = Callable[[str, bool], Coroutine[Any, Any, bool]]
 """Gets a job's key, and whether its last holder left off uncleanly. Returns False if it leaves the rest to another."""
@@ -46,20 +48,24 @@ _PASS_ON = f"""
 class _Connector(procrastinate.PsycopgConnector):
     """As it comes, a lost connection ends the worker, and with it the commands that are running."""
 
-    patient = True
+    _ending = False
+
+    def stop_waiting(self) -> None:
+        """From now on give up at once, or the process could not end while the server is away."""
+        self._ending = True
 
     async def _patiently(self, work: Callable[[], Awaitable[T]]) -> T:
         """Wait out a restart of the server. Two workers that reach for one key at once are no failure either."""
-        while True:
-            try:
-                return await work()
-            except ConnectorException as error:
-                cause = error.__cause__ or error.__context__
-                if not isinstance(cause, psycopg.OperationalError | psycopg.errors.UniqueViolation):
-                    raise
-            if not self.patient:  # what is left open will be retried as stalled
+
+        def may_pass(error: Exception) -> bool:
+            cause = error.__cause__ or error.__context__
+            if not isinstance(cause, psycopg.OperationalError | psycopg.errors.UniqueViolation):
+                return False
+            if self._ending:  # what is left open will be retried as stalled
                 raise asyncio.CancelledError
-            await asyncio.sleep(POLL)
+            return isinstance(error, ConnectorException)
+
+        return await RETRY.run(work, may_pass)
 
     async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
         await self.execute_query_all_async(query, **arguments)
@@ -124,7 +130,7 @@ class JobConsumer:
                 try:
                     await self._keep_watch()
                 finally:
-                    self._connector.patient = False  # or it could not end while the server is away
+                    self._connector.stop_waiting()
         except* (ConnectorException, psycopg.Error) as errors:
             raise StoreError(self.backend.explain(errors.exceptions[0].__cause__ or errors.exceptions[0])) from None
 

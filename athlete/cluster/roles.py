@@ -87,7 +87,7 @@ class SessionWorker:
             runner.leave()
         ending.clear()  # a second signal cuts this short
         await service.first_to_end(self.consumer.drain(), asyncio.sleep(DRAIN), ending.wait())
-        self.host.store.patient = False
+        self.host.store.stop_waiting()
 
     async def _stir(self, session: str | None) -> None:
         for key in [session] if session else list(self._runners):
@@ -134,7 +134,6 @@ async def _join(host: Host) -> None:
         log.warning(say("database_open", name=backend))
     if (file := sqlite_file(host.services.settings)).exists() and not await host.store.latest_sessions(None, 1):
         log.warning(say("store_left_behind", file=file))
-    host.store.patient = True
 
 
 async def _remind(host: Host, channel: Service) -> NoReturn:

@@ -11,6 +11,10 @@ from msgspec import Struct
 
 from athlete.errors import AthleteError
 from athlete.journal.events import Check, FlowStarted, Rigor, Tagged
+from athlete.retry import RetryPolicy
+
+RETRY = RetryPolicy((0.5, 1, 2, 4, 8, 16, 30))
+"""How the host tries again after an `Outage`."""
 
 
 class Attachment(Struct, frozen=True):

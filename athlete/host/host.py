@@ -168,7 +168,7 @@ class Host:
 
     async def close(self) -> None:
         """Leave off. Unfinished tasks stay as they are, and go on at the next start."""
-        self.store.patient = False
+        self.store.stop_waiting()
         await self.presences.cancel()
         await self._runners.cancel()
         await self.team.aclose()

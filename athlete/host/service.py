@@ -12,9 +12,8 @@ import platformdirs
 
 from athlete.errors import SettingsError
 from athlete.host import locks
-from athlete.host.channel import ChannelError, Service, SignedOut
+from athlete.host.channel import RETRY, ChannelError, Service, SignedOut
 from athlete.host.commands import slash
-from athlete.host.delivery.courier import pauses
 from athlete.host.host import ROUNDS, Host
 from athlete.host.schedules import trigger
 from athlete.settings.language import say
@@ -35,7 +34,6 @@ async def serve(host: Host, channels: Sequence[Service]) -> None:
             name = quote(f"{channel.name} {channel.url}", safe=":@")
             if not held.enter_context(locks.claim(platformdirs.user_cache_path("athlete", ensure_exists=True), name)):
                 raise SettingsError(say("already_served", channel=channel.name))
-        host.store.patient = True
         await side_by_side(channels, lambda channel, bot: listen(host, channel, bot))
 
 
@@ -92,16 +90,11 @@ async def first_to_end(*works: Awaitable[object]) -> None:
 
 
 async def _patiently(channel: Service, work: Callable[[], Awaitable[T]]) -> T:
-    waits = pauses()
-    while True:
-        try:
-            return await work()
-        except SignedOut:
-            raise
-        except ChannelError as error:
-            wait = getattr(error, "wait", None) or next(waits)
-            log.warning("%s: %s", channel.name, say("trying_again", cause=error, seconds=wait))
-        except Exception:  # a fault in one channel, or in one message of it, must not end the others
-            wait = next(waits)
-            log.exception("%s: %s", channel.name, say("trying_again", cause=say("channel_fault"), seconds=wait))
-        await asyncio.sleep(wait)
+    """Do something of a channel's until it works. A fault in one channel must not end the others."""
+
+    def report(error: Exception, failures: int, pause: float) -> None:
+        expected = isinstance(error, ChannelError)
+        words = say("trying_again", cause=error if expected else say("channel_fault"), seconds=pause)
+        log.log(logging.WARNING if expected else logging.ERROR, "%s: %s", channel.name, words, exc_info=not expected)
+
+    return await RETRY.run(work, lambda error: not isinstance(error, SignedOut), report)

@@ -1,12 +1,10 @@
 """What all wire formats share: one streamed POST, its errors, and when to try again."""
 
-import asyncio
 import base64
 import contextlib
 import functools
 import hashlib
 import logging
-import random
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -32,13 +30,13 @@ from athlete.models.base import (
 )
 from athlete.models.complaints import message_of, retry_after, status_of
 from athlete.net.clients import cause_of, client_for, failures
+from athlete.retry import RetryPolicy
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 
 log = logging.getLogger(__name__)
 
-PAUSES = (0.5, 1, 2, 4)  # seconds before each further try, unless the server names its own
-LONGEST_WAIT = 120
+RETRY = RetryPolicy((0.5, 1, 2, 4), tries=5, longest_wait=120)
 SILENCE = 600  # a local model can read a long prompt for minutes before its first word
 UNSEEN_INPUT = 50_000  # tokens beyond one for each byte: a gateway's own prompt, or a small image counted dearly
 LONGEST_OUTPUT = 400_000  # tokens, with reasoning that is not shown
@@ -88,7 +86,14 @@ class Wire(ABC):
         return reply
 
     async def _persist(self, request: Request, draft: Draft) -> Reply:
-        pauses = list(PAUSES)
+        return await RETRY.run(
+            lambda: self._adapting(request, draft),
+            lambda error: isinstance(error, TransientModelError),
+            lambda error, *_: log.info("asking the model again: %s", error),
+        )
+
+    async def _adapting(self, request: Request, draft: Draft) -> Reply:
+        """Send a request, and again in a new form as long as each refusal teaches something about the server."""
         while True:
             body = msgspec.json.encode(self.encode(request))
             try:
@@ -97,12 +102,6 @@ class Wire(ABC):
                 self.adapt(request, str(refusal))
                 if msgspec.json.encode(self.encode(request)) == body:  # nor has another session learnt anything new
                     raise
-            except TransientModelError as failure:
-                if not pauses or (failure.wait or 0) > LONGEST_WAIT:
-                    raise
-                log.info("asking the model again: %s", failure)
-                pause = pauses.pop(0) * random.uniform(0.75, 1)
-                await asyncio.sleep(pause if failure.wait is None else failure.wait)
 
     async def _attempt(self, request: Request, body: bytes, draft: Draft) -> Reply:
         draft.clear()

@@ -8,18 +8,20 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import sqlalchemy
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Executable
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
 from athlete.errors import AthleteError
+from athlete.retry import RetryPolicy
 from athlete.settings.language import say
 from athlete.store.schema import REVISION
-from athlete.store.statements import Statement
 
 log = logging.getLogger(__name__)
+
+RETRY = RetryPolicy((0, 1))
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,7 +39,6 @@ class Backend(Protocol):
     """What differs between SQLite and Postgres. As a text, it is the database's name, without any password."""
 
     dialect: str
-    paramstyle: Literal["named", "pyformat"]
     lasting: bool
     """What is stored outlives the process."""
     largest_group: int
@@ -72,48 +73,66 @@ class Database:
     On SQLite those that wait commit as one, so a hundred chats wait for the disk hardly longer than one does.
     """
 
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
-        self.patient = False
-        """A service waits out a full disk, a lock or a restart, since it may hold a result that it cannot get again."""
+    def __init__(self, backend: Backend, *, patient: bool = False) -> None:
+        """A service is `patient`, since it may hold a result that it cannot get again."""
+        self.backend, self._patient = backend, patient
         self._thread = ThreadPoolExecutor(1, "store")
         self._asked: deque[tuple[Work, asyncio.Future[Any]]] = deque()
-        engine = sqlalchemy.create_engine(
-            backend.dialect, creator=backend.connect, poolclass=sqlalchemy.NullPool, paramstyle=backend.paramstyle
-        )
+        engine = functools.partial(sqlalchemy.create_engine, backend.dialect, poolclass=sqlalchemy.NullPool)
         try:
             with backend.opening():
-                self._db = engine.connect()
+                self._db = engine(creator=backend.connect).connect()
                 self._transact(self._migrate)
-                self._reader = backend.reader()
+                reader = backend.reader()
+                self._reader = engine(creator=lambda: reader).connect() if reader else None
         except (OSError, DBAPIError) as error:
             raise self._failure(error) from None
 
     async def run(self, work: Callable[[Connection], T]) -> T:
-        failures = 0
-        while True:
+        """Run a function in a transaction on the database's thread, and return its result once that has committed."""
+        reconnected = False
+
+        async def attempt() -> T:
+            nonlocal reconnected
+            self._asked.append((work, result := asyncio.Future[T]()))
+            self._thread.submit(self._work_off)
             try:
-                self._asked.append((work, result := asyncio.Future[T]()))
-                self._thread.submit(self._work_off)
                 return await result
             except DBAPIError as error:
-                if self.backend.make_room(error.orig or error):
-                    continue
-                failures += 1
-                if error.connection_invalidated and failures == 1:  # the server may be back already
-                    continue
-                if not self.patient or isinstance(error, DataError | IntegrityError | ProgrammingError):
-                    raise self._failure(error) from None
-                if failures % 60 == 2:
-                    log.warning(say("trying_again", cause=self._failure(error), seconds=1))
-            await asyncio.sleep(1 if failures > 1 else 0)
+                lost_connection = error.connection_invalidated and not reconnected  # the server may be back already
+                reconnected |= lost_connection
+                if lost_connection or self.backend.make_room(error.orig or error):
+                    return await attempt()
+                raise
 
-    async def look(self, query: Statement, /, **values: object) -> list[Any]:
-        """The rows of a query that an index answers at once. On SQLite that is quicker than waking the thread."""
+        try:
+            return await RETRY.run(attempt, self._is_worth_waiting, self._report)
+        except DBAPIError as error:
+            raise self._failure(error) from None
+
+    async def look(self, query: Executable, /, **values: object) -> Sequence[Any]:
+        """Return the rows of a query that an index answers at once. On SQLite, that needs no other thread."""
         if self._reader:
             with contextlib.suppress(DBAPIError):  # the thread knows what to do about it
-                return list(query.on(self._reader, self._db.dialect, values))
-        return await self.run(lambda db: list(query(db, **values)))
+                return self._reader.execute(query, values).all()
+        return await self.run(lambda db: db.execute(query, values).all())
+
+    @property
+    def patient(self) -> bool:
+        """Whether it waits out a full disk, a lock or a restart of the server."""
+        return self._patient
+
+    def stop_waiting(self) -> None:
+        """Let every failure through from now on, so that the process can end."""
+        self._patient = False
+
+    def _is_worth_waiting(self, error: Exception) -> bool:
+        is_our_fault = isinstance(error, DataError | IntegrityError | ProgrammingError)
+        return self._patient and isinstance(error, DBAPIError) and not is_our_fault
+
+    def _report(self, error: Exception, failures: int, pause: float) -> None:
+        if failures % 60 == 2:
+            log.warning(say("trying_again", cause=self._failure(error), seconds=1))
 
     def close(self) -> None:
         self._thread.shutdown()

@@ -12,7 +12,6 @@ from sqlalchemy import ColumnElement, Connection, bindparam, column, func, selec
 
 from athlete.store import terms
 from athlete.store.schema import passages
-from athlete.store.statements import Statement
 
 Kind = Literal["fact", "lesson", "request", "answer"]
 
@@ -40,13 +39,13 @@ class Passage(Struct, frozen=True):
     id: int | None = None
 
 
-MEMORIES = Statement(
+MEMORIES = (
     select(*(passages.c[name] for name in Passage.__struct_fields__))
     .where(passages.c.user == bindparam("user"), passages.c.session == NO_SESSION)
     .order_by(passages.c.id)
 )
-_ADD = Statement(passages.insert().inline(), "user", "kind", "text", "session", "at")
-_ADD_TERMS = Statement(INDEX.insert())
+_ADD = passages.insert().returning(passages.c.id)
+_ADD_TERMS = INDEX.insert()
 
 
 def write(db: Connection, written: Iterable[Passage]) -> None:
@@ -62,7 +61,7 @@ def write(db: Connection, written: Iterable[Passage]) -> None:
                 continue
         if each.text:
             shelf = _shelf(each.user, each.session == NO_SESSION)
-            _ADD_TERMS(db, rowid=_add(db, each), shelf=shelf, terms=terms.indexed(each.text))
+            db.execute(_ADD_TERMS, {"rowid": _add(db, each), "shelf": shelf, "terms": terms.indexed(each.text)})
     if replaced:
         purge(db)
 
@@ -70,11 +69,9 @@ def write(db: Connection, written: Iterable[Passage]) -> None:
 def _add(db: Connection, passage: Passage) -> object:
     """Returns its id."""
     fields = structs.asdict(passage) | {"at": time.time()}
-    if passage.id is not None:
-        db.execute(passages.insert(), fields)
-        return passage.id
-    cursor = _ADD(db, **fields)
-    return cursor.lastrowid if db.dialect.name == "sqlite" else db.scalar(select(func.lastval()))
+    if passage.id is None:
+        del fields["id"]
+    return int(db.execute(_ADD, fields).scalar_one())
 
 
 def unindex(db: Connection, sessions: Sequence[str]) -> None:
@@ -89,7 +86,8 @@ def reword(db: Connection, session: str, change: Callable[[str], str]) -> None:
         if (new := change(each.text)) != each.text:
             db.execute(INDEX.delete().where(INDEX.c.rowid == each.id))
             db.execute(passages.update().filter_by(id=each.id).values(text=new))
-            _ADD_TERMS(db, rowid=each.id, shelf=_shelf(each.user, remembered=False), terms=terms.indexed(new))
+            shelf = _shelf(each.user, remembered=False)
+            db.execute(_ADD_TERMS, {"rowid": each.id, "shelf": shelf, "terms": terms.indexed(new)})
 
 
 def search(db: Connection, user: str, sought: Sequence[str], most: int) -> list[Passage]:

@@ -13,8 +13,8 @@ from athlete.store.sqlite import Sqlite
 from athlete.store.store import Store
 
 
-def open_store(settings: Settings, in_memory: bool = False) -> contextlib.closing[Store]:
-    return contextlib.closing(Store(Sqlite(None) if in_memory else _backend(settings)))
+def open_store(settings: Settings, in_memory: bool = False, *, patient: bool = False) -> contextlib.closing[Store]:
+    return contextlib.closing(Store(Sqlite(None) if in_memory else _backend(settings), patient=patient))
 
 
 def sqlite_file(settings: Settings) -> Path:

@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -38,7 +38,6 @@ class _TypedText(_Text):
 class Postgres:
     dialect, lasting, clustered = "postgresql+psycopg://", True, True
     largest_group = 1  # the groups of two processes could wait for each other's rows
-    paramstyle: Literal["named", "pyformat"] = "pyformat"
 
     def __init__(self, url: str, state: Path) -> None:
         parts: dict[str, Any] = {}

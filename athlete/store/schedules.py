@@ -4,19 +4,16 @@ from msgspec import Struct, structs
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, select, true, union_all
 
 from athlete.store.schema import inbox, outbox, schedules, sessions
-from athlete.store.statements import Statement
 from athlete.store.store import Intake, SessionRow, Store, session_row, take_in
 
 _LIVE = schedules.c.due.is_not(None)
 _RUNS = (
     select(sessions).filter_by(channel=bindparam("channel"), chat=bindparam("chat")).where(sessions.c.schedule != "")
 )
-_OPEN_RUNS = Statement(
-    union_all(
-        _RUNS.filter_by(status="working"),
-        _RUNS.filter_by(status="waiting"),
-        _RUNS.filter_by(status="new").where(exists().where(inbox.c.session == sessions.c.id)),
-    )
+_OPEN_RUNS = union_all(
+    _RUNS.filter_by(status="working"),
+    _RUNS.filter_by(status="waiting"),
+    _RUNS.filter_by(status="new").where(exists().where(inbox.c.session == sessions.c.id)),
 )
 
 

@@ -5,7 +5,6 @@ import fcntl
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -18,7 +17,6 @@ LOCK_PATIENCE = 10  # seconds that a transaction waits for another process
 class Sqlite:
     dialect, clustered = "sqlite://", False
     largest_group = 64
-    paramstyle: Literal["named", "pyformat"] = "named"
 
     def __init__(self, file: Path | None) -> None:
         """Without a file, the database is in memory."""

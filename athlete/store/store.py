@@ -14,7 +14,6 @@ from athlete.store import memory_index
 from athlete.store.database import Database, transaction
 from athlete.store.memory_index import Passage
 from athlete.store.schema import changes, inbox, journal, marks, outbox, seen, sessions
-from athlete.store.statements import Statement
 
 TERMINAL = "terminal"
 """The channel whose sessions a cluster's workers leave alone."""
@@ -78,40 +77,38 @@ class Intake(Struct, frozen=True):
     memories: Sequence[Passage] = ()
 
 
-_SESSION = Statement(select(sessions).where(sessions.c.id == bindparam("session")))
-_LATEST = Statement(
+_SESSION = select(sessions).where(sessions.c.id == bindparam("session"))
+_LATEST = (
     select(sessions)
     .where(sessions.c.channel == bindparam("channel"), sessions.c.chat == bindparam("chat"), sessions.c.schedule == "")
     .order_by(sessions.c.created.desc())
     .limit(2)
 )
-_BEGIN = Statement(sessions.insert())
-_TOUCH = Statement(sessions.update().where(sessions.c.id == bindparam("session")), "title", "status", "updated")
-_SEE = Statement(text("INSERT INTO seen VALUES (:channel, :key, :at) ON CONFLICT DO NOTHING"))
-_EVENTS = Statement(
+_BEGIN = sessions.insert()
+_TOUCH = sessions.update().where(sessions.c.id == bindparam("session"))
+_SEE = text("INSERT INTO seen VALUES (:channel, :key, :at) ON CONFLICT DO NOTHING")
+_EVENTS = (
     select(journal.c.at, journal.c.event)
     .where(journal.c.session == bindparam("session"), journal.c.position >= bindparam("start"))
     .order_by(journal.c.position)
     .limit(bindparam("most"))
 )
-_APPEND = Statement(journal.insert())
-_LENGTH = Statement(select(func.max(journal.c.position)).where(journal.c.session == bindparam("session")))
-_CHANGE = Statement(changes.insert().inline(), "session", "position", "undoes")
-_INBOX = Statement(select(inbox.c.id, inbox.c.body).where(inbox.c.session == bindparam("session")).order_by(inbox.c.id))
-_PUT = Statement(inbox.insert().inline(), "session", "body")
-_TAKE = Statement(inbox.delete().where(inbox.c.id == bindparam("taken")))
-_OUTBOX = Statement(
+_APPEND = journal.insert()
+_LENGTH = select(func.max(journal.c.position)).where(journal.c.session == bindparam("session"))
+_CHANGE = changes.insert().inline()
+_INBOX = select(inbox.c.id, inbox.c.body).where(inbox.c.session == bindparam("session")).order_by(inbox.c.id)
+_PUT = inbox.insert().inline()
+_TAKE = inbox.delete().where(inbox.c.id == bindparam("taken"))
+_OUTBOX = (
     select(outbox)
     .where(outbox.c.channel == bindparam("channel"), outbox.c.chat == bindparam("chat"), outbox.c.state != "failed")
     .order_by(outbox.c.id)
 )
-_QUEUE = Statement(outbox.insert().inline(), "session", "channel", "chat", "body")
-_SENT = Statement(outbox.delete().where(outbox.c.id == bindparam("sent")))
-_MARK = Statement(select(marks.c.value).where(marks.c.channel == bindparam("of"), marks.c.name == bindparam("mark")))
+_QUEUE = outbox.insert().inline()
+_SENT = outbox.delete().where(outbox.c.id == bindparam("sent"))
+_MARK = select(marks.c.value).where(marks.c.channel == bindparam("of"), marks.c.name == bindparam("mark"))
 _SET, _COUNT, _OFFER = (
-    Statement(
-        text(f"INSERT INTO marks VALUES (:of, :mark, :value, :at) ON CONFLICT (channel, name) DO UPDATE SET {how}")
-    )
+    (text(f"INSERT INTO marks VALUES (:of, :mark, :value, :at) ON CONFLICT (channel, name) DO UPDATE SET {how}"))
     for how in (
         "value = excluded.value, at = excluded.at",
         "value = CAST(CAST(marks.value AS BIGINT) + CAST(excluded.value AS BIGINT) AS TEXT)",
@@ -156,9 +153,9 @@ class Store(Database):
 
     @transaction
     def delete(self, db: Connection, family: Sequence[str]) -> None:
-        lead = next(map(session_row, _SESSION(db, session=family[0]).fetchall()), None)
+        lead = next(map(session_row, db.execute(_SESSION, {"session": family[0]}).fetchall()), None)
         if lead and not lead.schedule:
-            latest = [row[0] for row in _LATEST(db, channel=lead.channel, chat=lead.chat)]
+            latest = [row[0] for row in db.execute(_LATEST, {"channel": lead.channel, "chat": lead.chat})]
             if latest[0] == lead.id and latest[1:]:
                 _mark(db, lead.channel, {_LEFT + lead.chat: latest[1]})
         for column in (journal.c.session, changes.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
@@ -174,20 +171,20 @@ class Store(Database):
     @transaction
     def accept(self, db: Connection, channel: str, key: str, intake: Intake, new_marks: Mapping[str, str]) -> bool:
         """Keep a message, together with the channel's marks. False if this key was accepted before."""
-        if not _SEE(db, channel=channel, key=key, at=time.time()).rowcount:
+        if not db.execute(_SEE, {"channel": channel, "key": key, "at": time.time()}).rowcount:
             return False
         _mark(db, channel, new_marks)
         take_in(db, intake)
         return True
 
     async def inbox(self, session: str) -> list[tuple[int, bytes]]:
-        return await self.look(_INBOX, session=session)
+        return [(row, body) for row, body in await self.look(_INBOX, session=session)]
 
     async def events(self, session: str, start: int, most: int) -> list[tuple[float, bytes]]:
-        """Mostly there are none. Any others can be many and long, and are left to the thread."""
+        """Return up to `most` events from position `start`, with their times. Large reads run on the thread."""
         if not await self.look(_EVENTS, session=session, start=start, most=1):
             return []
-        return await self.run(lambda db: list(_EVENTS(db, session=session, start=start, most=most)))
+        return await self.run(lambda db: list(db.execute(_EVENTS, {"session": session, "start": start, "most": most})))
 
     async def length(self, session: str) -> int:
         """How many events a session's journal has."""
@@ -213,11 +210,14 @@ class Store(Database):
 
         def work(db: Connection) -> None:
             _extend(db, session, position, events)
-            _TOUCH(db, session=session.id, title=session.title, status=session.status, updated=session.updated)
+            db.execute(
+                _TOUCH,
+                {"session": session.id, "title": session.title, "status": session.status, "updated": session.updated},
+            )
             for at, undoes in (changing or {}).items():
-                _CHANGE(db, session=session.id, position=at, undoes=undoes)
+                db.execute(_CHANGE, {"session": session.id, "position": at, "undoes": undoes})
             for each in taken:
-                _TAKE(db, taken=each)
+                db.execute(_TAKE, {"taken": each})
             _queue(db, session, replies)
             memory_index.write(db, recallable)
             for name, more in (counts or {}).items():
@@ -246,7 +246,7 @@ class Store(Database):
     @transaction
     def put(self, db: Connection, session: str, body: bytes) -> None:
         """Add to an inbox what comes from no channel."""
-        _PUT(db, session=session, body=body)
+        db.execute(_PUT, {"session": session, "body": body})
 
     @transaction
     def queue(self, db: Connection, session: SessionRow, reply: bytes) -> None:
@@ -265,7 +265,7 @@ class Store(Database):
 
     @transaction
     def delivered(self, db: Connection, row: int) -> None:
-        _SENT(db, sent=row)
+        db.execute(_SENT, {"sent": row})
 
     @transaction
     def count(self, db: Connection, channel: str, name: str, more: int) -> None:
@@ -287,8 +287,8 @@ class Store(Database):
     @transaction
     def first_mark(self, db: Connection, channel: str, name: str, value: str) -> str:
         """Set a mark unless it has been set, and return what it is."""
-        _OFFER(db, of=channel, mark=name, value=value, at=time.time())
-        return str(_MARK(db, of=channel, mark=name).fetchall()[0][0])
+        db.execute(_OFFER, {"of": channel, "mark": name, "value": value, "at": time.time()})
+        return str(db.execute(_MARK, {"of": channel, "mark": name}).fetchall()[0][0])
 
     @transaction
     def forget(self, db: Connection, before: float) -> None:
@@ -298,18 +298,17 @@ class Store(Database):
 
 
 def session_row(row: Sequence[Any]) -> SessionRow:
-    found = SessionRow(*row)
-    return structs.replace(found, archived=bool(found.archived))  # SQLite's driver gives a number
+    return SessionRow(*row)
 
 
 def take_in(db: Connection, intake: Intake) -> None:
-    if not _SESSION(db, session=(row := intake.session).id).fetchall():
+    if not db.execute(_SESSION, {"session": (row := intake.session).id}).fetchall():
         # A chat's current session is its newest, so a new one has to come last even if the clock has gone back.
-        earlier = map(session_row, _LATEST(db, channel=row.channel, chat=row.chat).fetchall())
+        earlier = map(session_row, db.execute(_LATEST, {"channel": row.channel, "chat": row.chat}).fetchall())
         created = max([row.created, *(each.created + 0.001 for each in earlier if not row.schedule)])
-        _BEGIN(db, **structs.asdict(row) | {"created": created, "updated": row.created})
+        db.execute(_BEGIN, structs.asdict(row) | {"created": created, "updated": row.created})
     for session, body in intake.inbox:
-        _PUT(db, session=session, body=body)
+        db.execute(_PUT, {"session": session, "body": body})
     _queue(db, intake.session, intake.replies)
     memory_index.write(db, intake.memories)
 
@@ -317,8 +316,10 @@ def take_in(db: Connection, intake: Intake) -> None:
 def _extend(db: Connection, session: SessionRow, position: int, events: Sequence[bytes]) -> None:
     try:
         for at, event in enumerate(events, position):
-            _APPEND(db, session=session.id, position=at, at=session.updated, event=event)
-        stale = not events and bool(_EVENTS(db, session=session.id, start=position, most=1).fetchall())
+            db.execute(_APPEND, {"session": session.id, "position": at, "at": session.updated, "event": event})
+        stale = not events and bool(
+            db.execute(_EVENTS, {"session": session.id, "start": position, "most": 1}).fetchall()
+        )
     except IntegrityError:
         stale = True
     if stale:
@@ -327,14 +328,14 @@ def _extend(db: Connection, session: SessionRow, position: int, events: Sequence
 
 def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None:
     for body in bodies:
-        _QUEUE(db, session=session.id, channel=session.channel, chat=session.chat, body=body)
+        db.execute(_QUEUE, {"session": session.id, "channel": session.channel, "chat": session.chat, "body": body})
 
 
 def _count(db: Connection, channel: str, name: str, more: int) -> None:
     """Add to a mark that holds a number."""
-    _COUNT(db, of=channel, mark=name, value=str(more), at=time.time())
+    db.execute(_COUNT, {"of": channel, "mark": name, "value": str(more), "at": time.time()})
 
 
 def _mark(db: Connection, channel: str, new_marks: Mapping[str, str]) -> None:
     for name, value in new_marks.items():
-        _SET(db, of=channel, mark=name, value=value, at=time.time())
+        db.execute(_SET, {"of": channel, "mark": name, "value": value, "at": time.time()})

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import itertools
 import os
 import pty
 import signal
@@ -14,6 +13,7 @@ from athlete import app
 from athlete.errors import AthleteError
 from athlete.host.delivery import courier
 from athlete.host.service import first_to_end
+from athlete.retry import RetryPolicy
 from athlete.settings import sources
 from athlete_channels.weixin import login, media
 from athlete_channels.weixin.account import Account
@@ -248,7 +248,7 @@ async def test_text_that_was_cut_inside_an_emoji_does_not_jam_the_poll(serve, we
 
 
 async def test_a_cdn_that_keeps_failing_costs_the_file_but_not_the_answer(weixin, model, project, monkeypatch):
-    monkeypatch.setattr(courier, "pauses", lambda: itertools.repeat(0))
+    monkeypatch.setattr(courier, "RETRY", RetryPolicy((0,)))
     (project / "a.txt").write_text("x")
     model.script(call("send_file", path="a.txt"), "很长的回答。" * 4000 + "The end.", "Welcome.")
     weixin.cdn_down = True
@@ -307,7 +307,7 @@ async def test_a_message_written_before_a_held_question_was_seen_does_not_answer
 
 
 async def test_a_message_that_fails_with_an_unknown_code_does_not_block_the_chat(weixin, model, project, monkeypatch):
-    monkeypatch.setattr(courier, "pauses", lambda: itertools.repeat(0))
+    monkeypatch.setattr(courier, "RETRY", RetryPolicy((0,)))
     model.script("Cursed.", "Welcome.")
     send, tries = weixin.sendmessage, []
 

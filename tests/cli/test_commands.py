@@ -10,6 +10,7 @@ import socket
 import pytest
 
 from athlete.models import wire
+from athlete.retry import RetryPolicy
 from athlete.settings import sources
 from tests import samples
 from tests.standins.model import KEY, call
@@ -103,7 +104,7 @@ async def test_a_mistake_gets_one_line_with_the_cure(athlete, model, arguments, 
 
 
 async def test_an_unreachable_model_gets_one_line_with_the_cure(run, monkeypatch, capsys):
-    monkeypatch.setattr(wire, "PAUSES", (0,))
+    monkeypatch.setattr(wire, "RETRY", RetryPolicy((0,), tries=2))
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("ATHLETE_BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}/v1")

@@ -107,6 +107,6 @@ async def test_a_chats_session_is_found_without_going_through_its_ended_runs(pro
         runs = [asdict(replace(ROW, id=str(n), schedule="s", status="done", created=2.0 + n)) for n in range(2000)]
         await store.run(lambda db: db.execute(sessions.insert(), [asdict(ROW), *runs]))
         steps = []
-        store._reader.set_progress_handler(lambda: steps.append(1), 1)
+        store._reader.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
         assert (await store.current_session("chat:1", "7"), await open_runs(store, "chat:1", "7")) == (ROW, [])
     assert 0 < len(steps) < len(runs)

@@ -1,18 +1,17 @@
 """Empties one chat's outbox, in order. A message leaves the outbox only after the channel has taken it."""
 
 import asyncio
-import itertools
 import logging
 import math
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import structs
 
-from athlete.host.channel import Channel, ChannelError, File, Held, Outage, Outbound, Snag, Text, decode_outbound
+from athlete.host.channel import RETRY, Channel, ChannelError, File, Held, Outage, Outbound, Snag, Text, decode_outbound
 from athlete.host.delivery.splitting import split
 from athlete.settings.language import say
 from athlete.store.database import StoreError
@@ -21,15 +20,9 @@ from athlete.workspace.paths import save
 
 log = logging.getLogger(__name__)
 
-LONGEST_PAUSE = 30
 MOST_SNAGS = 8  # tries, which span a minute
 ROOM_FOR_CAPTIONS = 7  # sends that must be left for a caption to take one
 ANSWER, OPENING = "answer.md", 400
-
-
-def pauses() -> Iterator[float]:
-    """Seconds to wait after each failure in a row."""
-    return itertools.chain((0.5, 1, 2, 4, 8, 16), itertools.repeat(LONGEST_PAUSE))
 
 
 def spent_mark(chat: str) -> str:
@@ -69,7 +62,7 @@ class Courier:
         self.store, self.answers, self.channel, self.chat = store, state / "answers", channel, chat
         self.sending = asyncio.Lock()
         """Held from a send until its record. A crash in between doubles that message, so a clean exit waits."""
-        self._waits = pauses()
+        self._failures = 0  # in a row
         self._snags = Counter[int]()
 
     async def run(self) -> None:
@@ -115,7 +108,8 @@ class Courier:
             self._snags[row.id] += isinstance(outage, Snag)
             if self._snags[row.id] >= MOST_SNAGS:
                 return await self._give_up(row, message, outage)
-            wait = next(self._waits) if outage.wait is None else outage.wait
+            self._failures += 1
+            wait = RETRY.pause(self._failures, outage) or 0
             log.warning("%s: %s for %s waits %g s: %s", name, what, self.chat, wait, outage)
             await self.store.progressed(structs.replace(row, problem=str(outage)))
             await asyncio.sleep(wait)
@@ -138,7 +132,7 @@ class Courier:
             raise Snag(repr(error)) from error
 
     async def _record(self, row: OutboxRow, last: bool) -> None:
-        self._waits = pauses()
+        self._failures = 0
         if last:
             await self.store.delivered(row.id)
         else:
@@ -164,7 +158,7 @@ class Courier:
 
     async def _give_up(self, row: OutboxRow, message: Outbound, error: Exception) -> None:
         log.error("%s: %s could not be delivered to %s: %s", self.channel.name, _named(message), self.chat, error)
-        self._waits = pauses()
+        self._failures = 0
         if isinstance(message, File) and (session := await self.store.session(row.session)):
             instead = [Text("", say("file_undelivered", name=message.name, cause=error))]
             if (copy := Path(message.copy)).parent == self.answers and copy.exists():

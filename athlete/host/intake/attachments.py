@@ -14,8 +14,8 @@ from pathlib import Path
 
 from athlete.agent.session import Session
 from athlete.errors import ToolError
-from athlete.host.channel import Attachment, Channel, ChannelError, Outage
-from athlete.host.delivery.courier import pauses
+from athlete.host.channel import RETRY, Attachment, Channel, ChannelError, Outage
+from athlete.retry import RetryPolicy
 from athlete.settings.language import say
 from athlete.store import reserve
 from athlete.store.database import StoreError
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 TRIED = (".docx", ".xlsx", ".xls", ".ods", ".pptx", ".pdf")  # opened on arrival, so that the user hears of damage
 ARRIVING = ".athlete-000000000000"  # a draft's name; always the same, so that what a kill leaves is cleared away
-TRIES = 4
+FETCHING = RetryPolicy(RETRY.pauses, tries=4)
 LONGEST_STEM = 200  # bytes; file systems allow 255 for the whole name
 
 
@@ -39,7 +39,7 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
     try:
         reserve.require(workspace.state, attachment.size)
         workspace.scratch.mkdir(parents=True, exist_ok=True)
-        await _fetch(channel, attachment, download)
+        await FETCHING.run(lambda: channel.fetch(attachment, download), lambda error: isinstance(error, Outage))
         saved = await asyncio.to_thread(_file_away, workspace, download, name)
     except StoreError:
         raise
@@ -69,15 +69,6 @@ def safe_name(name: str) -> str:
     stem, suffix = os.path.splitext("".join(c for c in last if unicodedata.category(c) not in ("Cc", "Cs")).strip())
     stem = stem.encode()[:LONGEST_STEM].decode(errors="ignore")
     return (stem if stem.strip(".") and stem != ".git" else "file") + suffix[:10]
-
-
-async def _fetch(channel: Channel, attachment: Attachment, to: Path) -> None:
-    for pause in itertools.islice(pauses(), TRIES - 1):
-        try:
-            return await channel.fetch(attachment, to)
-        except Outage as outage:
-            await asyncio.sleep(outage.wait or pause)
-    return await channel.fetch(attachment, to)
 
 
 def _file_away(workspace: Workspace, download: Path, name: str) -> Path:
