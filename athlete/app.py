@@ -14,7 +14,6 @@ from athlete.agent import skills
 from athlete.agent.deliverables import send_file
 from athlete.agent.registry import Registry, Tool
 from athlete.agent.session import Services
-from athlete.fronts.terminal import Terminal
 from athlete.host import plugins, service
 from athlete.host.channel import Channel, Service
 from athlete.host.host import Host
@@ -25,6 +24,7 @@ from athlete.plans.workers import configured
 from athlete.settings import secrets
 from athlete.settings.schema import Settings
 from athlete.store.opening import open_store
+from athlete.store.store import Store
 from athlete_tools.inspecting.inspectors import Inspectors
 from athlete_tools.mcp import servers
 from athlete_tools.voice.transcriber import Transcriber
@@ -38,13 +38,14 @@ OPEN_FILES = 10_240  # the most that macOS gives; the usual 1,024 would be gone 
 async def open_host(
     settings: Settings,
     project: Path,
-    channels: Sequence[Channel],
+    channels: Sequence[Channel] = (),
     model: Model | None = None,
     *,
     in_memory: bool = False,
     is_service: bool = False,
     added_tools: dict[str, Tool] | None = None,
 ) -> AsyncIterator[Host]:
+    """Open the store, the model and the tools, and yield a host for them. All of it is closed afterwards."""
     secrets.guard(*settings.secrets)
     async with contextlib.AsyncExitStack() as stack:
         model = await stack.enter_async_context(contextlib.aclosing(model or connect(settings)))
@@ -57,7 +58,7 @@ async def open_host(
         sources = {server.skill.name: server for server in mcp}
         registry = Registry(tools, read_only=settings.mode == "read-only", sources=sources, added=added_tools)
         services = Services(settings, store, model, registry, found, Inspectors(), workers, Transcriber(settings))
-        host = Host(services, project, channels, workers)
+        host = _host_type(store)(services, project, channels, workers)
         stack.push_async_callback(host.close)
         yield host
         if store.backend.lasting:  # a service does so as it runs
@@ -77,18 +78,25 @@ async def serve(settings: Settings, project: Path, channels: Sequence[Service], 
     async with contextlib.AsyncExitStack() as stack:
         for channel in channels:
             stack.push_async_callback(channel.aclose)
-        # A worker also fetches what is attached to a chat's session at a terminal.
-        host = await stack.enter_async_context(
-            open_host(settings, project, [*channels, *[Terminal()] * as_worker], is_service=True)
-        )
+        host = await stack.enter_async_context(open_host(settings, project, channels, is_service=True))
         stack.callback(asyncio.create_task(_collect_when_quiet()).cancel)
-        if host.clustered:
+        if host.store.backend.clustered:
             from athlete.cluster import roles
+            from athlete.cluster.host import ClusterHost
 
+            assert isinstance(host, ClusterHost)
             await (roles.work if as_worker else roles.serve)(host, channels, ending)
         else:
             await service.first_to_end(ending.wait(), service.serve(host, channels))
     logging.getLogger(__name__).info("stopped")
+
+
+def _host_type(store: Store) -> type[Host]:
+    if not store.backend.clustered:
+        return Host
+    from athlete.cluster.host import ClusterHost
+
+    return ClusterHost
 
 
 async def _collect_when_quiet() -> None:

@@ -10,12 +10,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from athlete import app
-from athlete.fronts.terminal import Terminal
-from athlete.host.commands.slash import new_session
+from athlete.host.client import Client
+from athlete.host.subscriptions import Recorded
 from athlete.settings import sources
 from tests.standins.model import KEY, Model
 
 ATHLETE = str(Path(sys.executable).with_name("athlete"))
+
+
+@contextlib.asynccontextmanager
+async def client_in(project, on_event):
+    """A client on a host of its own, which passes each session and event to a function."""
+    async with app.open_host(sources.load(project, {}), project) as host:
+        client = Client(host, "python")
+        async with client.subscribe(lambda update: isinstance(update, Recorded) and on_event(*update)):
+            yield client
 
 
 @dataclass
@@ -26,13 +35,10 @@ class Bench:
     async def task(self, *moves, text="Go."):
         """Run a task in this process. Returns its session and its events."""
         self.model.script(*moves)
-        terminal, happened = Terminal(prints_answers=False), []
-        with contextlib.redirect_stderr(None), contextlib.redirect_stdout(None):
-            async with app.open_host(sources.load(self.project, {}), self.project, [terminal]) as host:
-                host.listeners.append(lambda _, event: happened.append(event))
-                row = new_session(terminal.name, "", self.project)
-                await host.enqueue(row, terminal, terminal.message(text))
-                return await host.run_until_idle(row), happened
+        happened = []
+        async with client_in(self.project, lambda _, event: happened.append(event)) as client:
+            await client.submit(row := client.new_session(), text)
+            return await client.wait(row), happened
 
     async def start(self, *arguments, log=asyncio.subprocess.DEVNULL):
         quiet = {"stdin": asyncio.subprocess.DEVNULL, "stdout": asyncio.subprocess.DEVNULL, "stderr": log}

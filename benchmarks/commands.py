@@ -14,10 +14,11 @@ import msgspec
 from msgspec import structs
 
 from athlete import app
-from athlete.agent.memory import OWNER
 from athlete.fronts.cli.root import athlete
-from athlete.fronts.terminal import Terminal
-from athlete.host.commands.slash import COMMANDS, new_session
+from athlete.host.client import Client
+from athlete.host.commands.slash import COMMANDS
+from athlete.identity.conversations import new_local_session
+from athlete.identity.users import OWNER
 from athlete.settings import sources
 from athlete.store.memory_index import Passage
 from athlete.store.schedules import live
@@ -116,26 +117,26 @@ class Home:
     """A workspace and a store, with one long session."""
 
     def __init__(self, b):
-        self.b, self.terminal, self.row = b, Terminal(), new_session(Terminal.name, "", b.project)
+        self.b, self.row = b, new_local_session(b.project)
 
     def host(self):
-        return app.open_host(sources.load(self.b.project, {}), self.b.project, [self.terminal])
+        return app.open_host(sources.load(self.b.project, {}), self.b.project)
 
     async def fill(self, size):
         inputs.tree(self.b.project, size["files"])
         inputs.skill(self.b.project / ".agents/skills/sample", size["steps"])
         inputs.skill(self.b.project.parent / "other", size["steps"])
-        rows = [structs.asdict(new_session(Terminal.name, "", self.b.project)) for _ in range(size["sessions"])]
+        rows = [structs.asdict(new_local_session(self.b.project)) for _ in range(size["sessions"])]
         async with self.host() as host:
             await host.store.run(lambda db: db.execute(sessions.insert(), rows))
-            await host.store.write_passages([Passage(OWNER, "fact", f"Fact {n}.") for n in range(size["steps"])])
+            await host.store.write_passages([Passage(OWNER.id, "fact", f"Fact {n}.") for n in range(size["steps"])])
             await host.store.run(lambda db: db.execute(sessions.insert(), structs.asdict(self.row)))
             await host.store.append(self.row, 0, list(map(msgspec.json.encode, inputs.journal(size["events"]))))
 
     async def say(self, host, text, moves):
         self.b.model.asked.clear()
         self.b.model.setbacks[:] = moves
-        await host.enqueue(self.row, self.terminal, self.terminal.message(text))
+        await Client(host, "terminal").submit(self.row, text)
         session = await host.run_until_idle(self.row)
         assert not self.b.model.setbacks, (text, session.state.task.outcome)
 

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from athlete.fronts.cli.root import athlete
 from athlete.fronts.web.server import open_dashboard
-from athlete.host.commands.slash import new_session
+from athlete.identity.conversations import new_local_session
 from athlete.settings import sources
 from athlete.store.opening import open_store
 from athlete.store.schema import sessions
@@ -37,7 +37,7 @@ async def main():
     async with bench() as b, contextlib.AsyncExitStack() as stack:
         settings = sources.load(b.project, {})
         rows = [
-            structs.replace(new_session("terminal", "", b.project), title=f"Task {n}", status="done", updated=n)
+            structs.replace(new_local_session(b.project), title=f"Task {n}", status="done", updated=n)
             for n in range(COUNT)
         ]
         with open_store(settings) as store:

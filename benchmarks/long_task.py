@@ -1,7 +1,6 @@
 """One task of 2,000 steps in a context of 16,000 tokens: whether a late step costs more than an early one."""
 
 import asyncio
-import contextlib
 import gc
 import os
 import sys
@@ -13,11 +12,7 @@ from statistics import mean, median
 
 import psutil
 
-from athlete import app
-from athlete.fronts.terminal import Terminal
-from athlete.host.commands.slash import new_session
-from athlete.settings import sources
-from benchmarks.bench import bench, header, row
+from benchmarks.bench import bench, client_in, header
 from tests.standins.model import Model, call
 
 STEPS, SPAN, WINDOW = 2000, 100, 16_000
@@ -68,19 +63,16 @@ async def main():
         os.environ.update(ATHLETE_CONTEXT_TOKENS=str(WINDOW), ATHLETE_TASK_TOKENS="0", ATHLETE_DAILY_TOKENS="0")
         lines = (f"{n:05} paid to supplier {n % 97:02} for order {n * 7919:09}\n" for n in range(STEPS + LINES))
         (b.project / "ledger.txt").write_text("".join(lines))
-        worker, terminal, counts = Worker(b.model), Terminal(prints_answers=False), Counter()
+        worker, counts = Worker(b.model), Counter()
         b.model.window = WINDOW
         b.model.script(worker.move)
 
         def count(_, event):  # Bench.task would keep every event, and so grow by itself
             counts["error" if getattr(event, "error", False) else type(event).__name__] += 1
 
-        with contextlib.redirect_stderr(None), contextlib.redirect_stdout(None):
-            async with app.open_host(sources.load(b.project, {}), b.project, [terminal]) as host:
-                host.listeners.append(count)
-                session = new_session(terminal.name, "", b.project)
-                await host.enqueue(session, terminal, terminal.message(REQUEST))
-                outcome = (await host.run_until_idle(session)).state.task.outcome
+        async with client_in(b.project, count) as client:
+            await client.submit(row := client.new_session(), REQUEST)
+            outcome = (await client.wait(row)).state.task.outcome
         assert outcome and (outcome.status, counts["Finished"]) == ("done", STEPS), (outcome, counts)
 
         header("Steps", "Median step", "Mean step", "Processor time a step", "Resident memory", "Python's blocks")

@@ -6,9 +6,9 @@ import random
 import statistics
 import time
 
-from athlete.agent.memory import OWNER
 from athlete.fronts.cli.lookup import looking
-from athlete.host.commands.slash import new_session
+from athlete.identity.conversations import new_local_session
+from athlete.identity.users import OWNER
 from athlete.settings import sources
 from athlete.store.memory_index import Passage
 from athlete_tools.memory import MOST_TERMS, recall
@@ -26,7 +26,7 @@ async def main():
     def message(number):
         words, space = (english, " ") if number % 2 else (chinese, "")
         text = space.join(dice.choices(words, cum_weights=zipf, k=dice.randint(5, 75)))
-        return Passage(OWNER, "request", text, f"s{number // 20}")
+        return Passage(OWNER.id, "request", text, f"s{number // 20}")
 
     queries = {
         "a rare word": english[-1],
@@ -39,7 +39,7 @@ async def main():
     }
     async with bench() as b, looking(sources.load(b.project, {}), b.project) as host:
         await host.store.write_passages([message(number) for number in range(MESSAGES)])
-        context = host.session(new_session("terminal", "", b.project)).context(recall, "call")
+        context = host.session(new_local_session(b.project)).context(recall, "call")
         header("Query", "Median of 9", "Slowest")
         for name, query in queries.items():
             times = []

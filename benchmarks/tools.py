@@ -11,13 +11,10 @@ from aiohttp import web
 from PIL import Image, ImageDraw
 
 from athlete import app
-from athlete.fronts.terminal import Terminal
-from athlete.host.commands.slash import new_session
 from athlete.journal.events import Ended, Finished, Replied, StepEnded
-from athlete.settings import sources
 from athlete_tools.writing import pdf
 from benchmarks import inputs
-from benchmarks.bench import header, row
+from benchmarks.bench import client_in, header, row
 from benchmarks.holds import Watch, aside, longest, watched_bench
 from tests.standins.mineru import TOKEN, MinerU
 from tests.standins.model import call
@@ -209,7 +206,7 @@ SCENES = {  # the calls: their unit, the small and the large size, and what lays
 
 async def play(calls, lay, size):
     """One task in a fresh home. Returns a span for each call, and one for the checks at the end."""
-    due, results, faults, watch, terminal = list(calls), [], [], Watch(), Terminal()
+    due, results, faults, watch = list(calls), [], [], Watch()
 
     def move(asked):
         b.model.asked.clear()
@@ -238,12 +235,10 @@ async def play(calls, lay, size):
             os.environ.update(MINERU_API_TOKEN=TOKEN, MINERU_BASE_URL=f"{mineru.url}/api/v4")
             os.environ.update(ATHLETE_SEARXNG_URL=site.url, ATHLETE_ALLOW_HOSTS=site.url.removeprefix("http://"))
             os.environ.update(ATHLETE_CONTEXT_TOKENS="2000000")  # the large inputs must cause no summary
-            async with app.open_host(sources.load(b.project, {}), b.project, [terminal]) as host, watch:
-                host.listeners.append(follow)
-                session = new_session(terminal.name, "", b.project)
-                await host.enqueue(session, terminal, terminal.message(REQUEST))
-                while (settled := await host.run_until_idle(session)).state.question:
-                    await host.enqueue(session, terminal, terminal.message("yes"))
+            async with client_in(b.project, follow) as client, watch:
+                await client.submit(row := client.new_session(), REQUEST)
+                while (settled := await client.wait(row)).state.question:
+                    await client.answer(row, "yes")
     assert not faults and not due and settled.row.status == "done", (faults, settled.state.task.outcome)
     return [*watch.spans[2 : 2 + len(calls)], watch.spans[-1]]
 

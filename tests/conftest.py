@@ -17,9 +17,10 @@ import pytest
 
 from athlete import app
 from athlete.fronts.terminal import Terminal
-from athlete.host.commands.slash import new_session
+from athlete.host.client import Client
 from athlete.models import wire
 from athlete.settings import sources
+from athlete.store.store import LOCAL
 from athlete.workspace import limits, sandbox
 from athlete.workspace.paths import Workspace
 from athlete_channels.weixin.account import Account
@@ -134,11 +135,12 @@ def run(model, project):
     async def run(*moves, text="Do the job.", files=(), checks=(), session=None):
         if moves:
             model.script(*moves)
-        terminal = Terminal()
-        async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
-            row = session.row if session else new_session(terminal.name, "", project)
-            await host.enqueue(row, terminal, terminal.message(text, files, checks))
-            return await host.run_until_idle(row)
+        async with app.open_host(sources.load(project, {}), project) as host:
+            client = Client(host, "terminal")
+            row = session.row if session else client.new_session()
+            async with client.subscribe(Terminal().update):
+                await client.submit(row, text, files, checks)
+                return await client.wait(row)
 
     return run
 
@@ -158,12 +160,14 @@ def use(run, model):
 @contextlib.asynccontextmanager
 async def working(host):
     """On Postgres, a host in the test's process is its own worker."""
-    if not host.clustered:
+    if not host.store.backend.clustered:
         yield
         return
     from athlete.cluster.roles import SessionWorker
 
-    task = asyncio.create_task(SessionWorker(host, list(host.channels)).run(asyncio.Event()))
+    task = asyncio.create_task(
+        SessionWorker(host, [name for name in host.channels if name != LOCAL]).run(asyncio.Event())
+    )
     try:
         yield
     finally:

@@ -49,7 +49,9 @@ async def clear_command(
 ) -> Permissions:
     workspace, off = session.workspace, session.services.settings.sandbox == "off"
     unconfined = off or outside or not await sandbox.backend(workspace)
-    if unconfined and not off and workspace.hidden:  # a further user could otherwise approve their way to the keys
+    if (
+        unconfined and not off and not session.rights.may_leave_sandbox
+    ):  # or a guest could approve their way to the keys
         raise ToolError("Only Athlete's owner can have a command run outside the sandbox.")
     if kind := "outside" if unconfined and not off else "command" if always else "":
         seen = await asyncio.to_thread(lambda: _digests(_named(workspace.root, command)))

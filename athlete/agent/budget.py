@@ -2,32 +2,55 @@
 
 from athlete.agent.questions import confirm
 from athlete.agent.session import Session
-from athlete.journal.events import Ended, QuestionKind
+from athlete.journal.events import NO, YES, Ended, QuestionKind
 from athlete.settings.language import say
+from athlete.store.store import SHARED
 
 MOST_REPEATS = 4
 
 
 async def refusal(session: Session) -> Ended | None:
-    """The task's end, if it is at a limit and the user has said not to go on."""
-    settings, state, reached = session.services.settings, session.state, dict[tuple[str, QuestionKind], str]()
-    account, spent = session.daily_account(), session.spent()
-    if settings.task_tokens and spent >= settings.task_tokens:
-        reached[f"limit:task:{spent // settings.task_tokens}", "task_limit"] = say("limit_task", tokens=f"{spent:,}")
-    if (
-        0
-        < settings.daily_tokens
-        <= (today := int(await session.services.store.mark(session.row.channel, account) or 0))
-    ):
-        reached[f"limit:{account}:{today // settings.daily_tokens}", "daily_limit"] = say(
-            "limit_daily", tokens=f"{today:,}"
-        )
-    repeating = f"repeating:{state.task.calls}"
-    if max(state.task.repeats.values(), default=0) >= MOST_REPEATS or repeating in state.task.answers:
-        reached[repeating, "confirmation"] = say(
-            "limit_repeats", tool=", ".join({call.name: None for call in state.last.calls})
-        )
-    for (key, kind), reason in reached.items():
-        if not confirm(state, key, f"{reason} {say('go_on')}", (say("option_go_on"), say("option_stop")), kind):
-            return Ended("not_done", reason=reason)
-    return None
+    """Return the task's end, if it is at a limit and was told not to go on. Raises Unanswered until that is known."""
+    return _at_task_limit(session) or await _at_daily_limit(session) or _at_repeats(session)
+
+
+async def spent_today(session: Session) -> int:
+    """Return the uncached tokens that the task's user has spent today."""
+    return int(await session.services.store.mark(SHARED, session.daily_account()) or 0)
+
+
+def _at_task_limit(session: Session) -> Ended | None:
+    most, spent = session.services.settings.task_tokens, session.spent()
+    if not 0 < most <= spent:
+        return None
+    return _unless_confirmed(
+        session, f"limit:task:{spent // most}", "task_limit", say("limit_task", tokens=f"{spent:,}")
+    )
+
+
+async def _at_daily_limit(session: Session) -> Ended | None:
+    """The owner's word on a guest holds until the next multiple of the limit, so no guest can ask again and again."""
+    store, most = session.services.store, session.services.settings.daily_tokens
+    if not 0 < most <= (today := await spent_today(session)):
+        return None
+    level, reason = f"{session.daily_account()}:{today // most}", say("limit_daily", tokens=f"{today:,}")
+    if session.asker.role == "owner":
+        return _unless_confirmed(session, f"limit:{level}", "daily_limit", reason)
+    if not (word := await store.mark(SHARED, level)):
+        word = NO if _unless_confirmed(session, f"limit:{level}", "daily_limit", reason) else YES
+        await store.set_marks(SHARED, {level: word})
+    return None if word == YES else Ended("not_done", reason=f"{reason} {say('owner_refused')}")
+
+
+def _at_repeats(session: Session) -> Ended | None:
+    task, key = session.state.task, f"repeating:{session.state.task.calls}"
+    if max(task.repeats.values(), default=0) < MOST_REPEATS and key not in task.answers:
+        return None
+    tools = ", ".join(dict.fromkeys(call.name for call in session.state.last.calls))
+    return _unless_confirmed(session, key, "confirmation", say("limit_repeats", tool=tools))
+
+
+def _unless_confirmed(session: Session, key: str, kind: QuestionKind, reason: str) -> Ended | None:
+    options = say("option_go_on"), say("option_stop")
+    goes_on = confirm(session.state, key, f"{reason} {say('go_on')}", options, kind)
+    return None if goes_on else Ended("not_done", reason=reason)

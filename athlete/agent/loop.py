@@ -5,8 +5,8 @@ import time
 
 from msgspec import structs
 
-from athlete.agent import blueprints, budget, calls, memory, prompt, skills
-from athlete.agent.context import compaction, project_instructions
+from athlete.agent import blueprints, budget, calls, prompt, skills
+from athlete.agent.context import compaction, memories, project_instructions
 from athlete.agent.gate import checks, judge, receipt, review
 from athlete.agent.questions import Unanswered
 from athlete.agent.session import Session
@@ -84,14 +84,15 @@ async def _ask_model(session: Session) -> None:
     required = skills.tools_of(services.skills, state.skills)
     await services.registry.prepare(state.skills, required)
     tools = services.registry.shown(state.skills, required)
-    request = Request(system + state.guide + await memory.for_prompt(session), tools, state.history.messages)
+    request = Request(system + state.guide + await memories.for_prompt(session), tools, state.history.messages)
     if await compaction.make_room(session, request):
         return
     session.jobs.prewarmer.prepare()
     is_plain = bool(session.action and session.action.kind == "prompt")  # a step that gets no tools
     try:
         asked = Request(prompt.PLAIN_STEP, (), request.messages) if is_plain else request
-        reply = await services.model.complete(asked, session.draft)
+        with session.host.streaming(session):
+            reply = await services.model.complete(asked, session.draft)
     except Overflow:
         if compaction.used(session, request) > compaction.window(session):  # and no room could be made
             raise

@@ -5,6 +5,7 @@ import functools
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -17,6 +18,8 @@ from athlete.agent.jobs import Jobs
 from athlete.agent.registry import Context, Registry, TaskContext, Tool, Transcriber
 from athlete.agent.skills import Skill
 from athlete.errors import Declined
+from athlete.identity import policy
+from athlete.identity.users import User
 from athlete.journal import events, fold, timeline
 from athlete.journal.events import (
     Action,
@@ -41,7 +44,7 @@ from athlete.net.addresses import Reach
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
-from athlete.store.store import EXPIRING, Intake, SessionRow, Store
+from athlete.store.store import Intake, Mail, SessionRow, Store
 from athlete.workspace import worktrees
 from athlete.workspace.paths import Workspace
 
@@ -89,8 +92,8 @@ class Services:
     """The names that a step can be given to."""
     transcriber: Transcriber
 
-    def for_guest(self) -> "Services":
-        """Without the sources of tools, which act with the owner's accounts and outside the sandbox."""
+    def without_sources(self) -> "Services":
+        """Return these services without the MCP servers, which act with the owner's accounts, outside the sandbox."""
         skills = {name: skill for name, skill in self.skills.items() if name not in self.registry.sources}
         registry = Registry(self.registry.fixed.values(), read_only=self.registry.read_only)
         return replace(self, skills=skills, registry=registry)
@@ -109,14 +112,20 @@ class Recipient(NamedTuple):
 class SessionHost(Protocol):
     """What a session needs of whoever runs it: the host, or for a worker its team."""
 
-    def mail_for(self, session: "Session", event: Event) -> list[bytes]:
+    def mail_for(self, session: "Session", event: Event) -> list[Mail]:
         """Return the outbox rows that commit together with an event."""
 
-    def on_mail(self, session: "Session") -> None:
-        """Called when mail has been queued."""
+    def on_mail(self, session: "Session", chat: str) -> None:
+        """Called when mail has been queued for a chat."""
 
-    def on_event(self, session: "Session", event: Event) -> None:
-        """Called when an event has been recorded."""
+    def on_events(self, session: "Session", start: int, events: Sequence[Event], *, recorded_here: bool) -> None:
+        """Called when the state has taken in the events from position `start`."""
+
+    def streaming(self, session: "Session") -> AbstractContextManager[None]:
+        """Held while the model's reply streams into the session's `draft`."""
+
+    async def runs_elsewhere(self, session: "Session") -> bool:
+        """Whether a cluster's worker has the session, or one of its children."""
 
     async def on_job_end(self, row: SessionRow, ended: JobEnded) -> None:
         """Put a background job's end into the session's inbox, and wake it."""
@@ -162,6 +171,7 @@ class Session:
         self.row, self.services, self.workspace = row, services, workspace
         self.host, self.recipient = host, recipient
         self.lead, self.action, self.executor = lead, action, executor
+        self.rights: policy.Rights = lead.rights if lead else policy.rights_of(row)
         self.children: dict[str, Session] = {}
         self.state = State()
         self.position = 0
@@ -195,7 +205,7 @@ class Session:
                 "skills": services.skills,
                 "sources": services.registry.sources,
                 "workers": services.workers,
-                "search": functools.partial(services.store.search, memory.user_of(self)),
+                "search": functools.partial(services.store.search, self.rights.memory),
             }
         return kind(
             workspace=self.workspace,
@@ -225,11 +235,14 @@ class Session:
     def awaited_jobs(self) -> list[JobStarted]:
         return [job for job in self.state.live_jobs if not job.server and job.id not in self.jobs.servers]
 
+    @property
+    def asker(self) -> User:
+        """The user who gave the present task."""
+        return User(self.root.state.task.asker or self.root.row.user)
+
     def daily_account(self) -> str:
-        """The mark that adds up what this session's user has spent today."""
-        lead = self.root
-        user = lead.row.chat if lead.recipient.in_chat else ""
-        return f"{EXPIRING}tokens:{user}:{date.today()}"
+        """Return the mark that adds up what the task's user has spent today."""
+        return policy.budget_of(self.asker, str(date.today()))
 
     async def catch_up(self) -> None:
         """Fold whatever the journal holds that the state does not."""
@@ -250,14 +263,17 @@ class Session:
             found += (events.decode(stored) for _, stored in page)
         return found
 
-    async def _fold(self, happened: Sequence[Event]) -> None:
-        asked = [at for at, event in enumerate(happened, self.position) if isinstance(event, Asked)]
-        self.position, self.asked_at = self.position + len(happened), max(asked, default=self.asked_at)
+    async def _fold(self, happened: Sequence[Event], *, recorded_here: bool = False) -> None:
+        start = self.position
+        self.position += len(happened)
+        asked = [at for at, event in enumerate(happened, start) if isinstance(event, Asked)]
+        self.asked_at = max(asked, default=self.asked_at)
         if any(isinstance(event, Rewound) for event in happened):
             self.state = await asyncio.to_thread(fold.state_after, await self.journal())
-            return
-        for event in happened:
-            self.state.apply(event)
+        else:
+            for event in happened:
+                self.state.apply(event)
+        self.host.on_events(self, start, happened, recorded_here=recorded_here)
 
     async def record(
         self, *happened: Event, taken: Sequence[int] = (), mail: Sequence[bytes] = (), onward: Intake | None = None
@@ -273,46 +289,66 @@ class Session:
             pass
 
     async def _append(
-        self, happened: Sequence[Event], taken: Sequence[int], mail: Sequence[bytes], onward: Intake | None
+        self, happened: Sequence[Event], taken: Sequence[int], replies: Sequence[bytes], onward: Intake | None
     ) -> None:
-        happened = list(memory.disclosed(self, happened))
+        happened = list(map(self._addressed, memory.disclosed(self.state, happened)))
         stored = [redact(msgspec.json.encode(event).decode()).encode() for event in happened]
         happened = [events.decode(each) for each in stored]
-        usages = [
-            e.reply.usage if isinstance(e, Replied) else e.usage for e in happened if isinstance(e, Replied | Compacted)
-        ]
-        spent = sum(usage.uncached for usage in usages)
+        spent = sum(map(_tokens_of, happened))
+        replies = () if self.lead else replies
         async with self._turn:
             row = _indexed(self.row, happened)
-            mail = [
-                *(() if self.lead else mail),
-                *(body for event in happened for body in self.host.mail_for(self, event)),
-            ]
-            counts, recallable = {self.daily_account(): spent} if spent else {}, list(memory.passages(self, happened))
-            changing = timeline.changing(happened, self.position)
+            mail = [each for event in happened for each in self.host.mail_for(self, event)]
             await self.services.store.append(
-                row, self.position, stored, taken, mail, counts, onward, recallable, changing
+                row,
+                self.position,
+                stored,
+                taken,
+                replies,
+                counts={self.daily_account(): spent} if spent else {},
+                onward=onward,
+                recallable=list(memory.passages(row, self.rights.memory, self.state, happened)),
+                changing=timeline.changing(happened, self.position),
+                mail=mail,
             )
             self.row = row
-            await self._fold(happened)
-            for event in happened:
-                self.host.on_event(self, event)
-            if mail:
-                self.host.on_mail(self)
+            await self._fold(happened, recorded_here=True)
+            for chat in {*(each.chat for each in mail), *(row.chat for _ in replies)}:
+                self.host.on_mail(self, chat)
             for event in happened:  # not before the record, or a crash would leave a step without its worktree
                 if isinstance(event, TreeClosed) and not event.kept:
                     await asyncio.to_thread(worktrees.remove, self.workspace, event.name)
 
+    def _addressed(self, event: Event) -> Event:
+        if not isinstance(event, Asked):
+            return event
+        addressee = policy.addressee_of(self.asker, raises_daily_limit=event.kind == "daily_limit")
+        return msgspec.structs.replace(event, addressee=addressee.id)
+
+
+SessionOpener = Callable[[SessionRow], Session]
+"""Returns the object that a process has for a session."""
+
+
+def _tokens_of(event: Event) -> int:
+    """The uncached tokens that an event has cost."""
+    if isinstance(event, Replied):
+        return event.reply.usage.uncached
+    return event.usage.uncached if isinstance(event, Compacted) else 0
+
 
 def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:
     """The session's row as it will be after these events."""
-    title, status = row.title, row.status
+    title, status, addressee = row.title, row.status, row.addressee
     for event in happened:
         if isinstance(event, Received):
             title = title or " ".join((event.text or ", ".join(event.files))[:200].split())[:80]
             status = status if event.quiet or status == "waiting" else "working"
-        elif isinstance(event, Asked | Answered):
-            status = "waiting" if isinstance(event, Asked) else "working"
+        elif isinstance(event, Asked):
+            status, addressee = "waiting", event.addressee
+        elif isinstance(event, Answered):
+            status = "working"
         elif isinstance(event, Ended | Rewound):
             status = event.status
-    return msgspec.structs.replace(row, title=title, status=status, updated=time.time())
+    addressee = addressee if status == "waiting" else ""
+    return msgspec.structs.replace(row, title=title, status=status, addressee=addressee, updated=time.time())

@@ -11,15 +11,15 @@ import msgspec
 
 from athlete.cluster import jobs
 from athlete.cluster.consumer import JobConsumer, listen
+from athlete.cluster.host import ClusterHost
 from athlete.errors import SettingsError
 from athlete.host import service
 from athlete.host.channel import Service, SignedOut
-from athlete.host.host import Host
 from athlete.host.runner import Runner
 from athlete.settings.language import say
 from athlete.store.opening import sqlite_file
 from athlete.store.postgres import Postgres
-from athlete.store.store import SessionRow
+from athlete.store.store import SHARED, SessionRow
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ DRAIN = 25  # seconds that the steps under way get after SIGTERM
 REMINDERS = 10  # seconds between two looks for messages that no worker takes
 
 
-async def serve(host: Host, channels: Sequence[Service], ending: asyncio.Event) -> None:
+async def serve(host: ClusterHost, channels: Sequence[Service], ending: asyncio.Event) -> None:
     """Each bot is a job that never ends. So one service has it at a time, and another takes over if that one dies."""
 
     async def stand_by(channel: Service, bot: str) -> NoReturn:
@@ -58,7 +58,7 @@ async def serve(host: Host, channels: Sequence[Service], ending: asyncio.Event) 
     await service.first_to_end(ending.wait(), service.side_by_side(channels, stand_by), mail)
 
 
-async def work(host: Host, channels: Sequence[Service], ending: asyncio.Event) -> None:
+async def work(host: ClusterHost, channels: Sequence[Service], ending: asyncio.Event) -> None:
     await _join(host)
     for channel in channels:
         if (folder := await host.recall(channel, "folder")) not in ("", str(host.project)):
@@ -70,7 +70,7 @@ async def work(host: Host, channels: Sequence[Service], ending: asyncio.Event) -
 class SessionWorker:
     """Runs the sessions of these channels. It has the channels only to fetch attachments and to show progress."""
 
-    def __init__(self, host: Host, channels: Sequence[str]) -> None:
+    def __init__(self, host: ClusterHost, channels: Sequence[str]) -> None:
         self.host, self.consumer = host, JobConsumer(host.store.backend, channels, self._hold)
         self._runners: dict[str, Runner] = {}
         self._leaving = False
@@ -98,17 +98,18 @@ class SessionWorker:
         host, line = self.host, await self._line(key)
         if not line:
             return True
-        if not (session := await host.spread.teammate(line) if line[1:] else host.session(line[0])):
+        if not (session := await host.cluster_team.teammate(line) if line[1:] else host.session(line[0])):
             return True
-        runner = self._runners[key] = Runner(session, host.channels, host.spread, host.session)
-        runner.leaving = self._leaving
+        runner = self._runners[key] = Runner(session, host.channels, host.cluster_team, host.session)
+        if self._leaving:
+            runner.leave()
         try:
             await runner.hold(crashed)
         finally:
             del self._runners[key]
             if session.state.active:  # it goes on elsewhere
                 await host.presences.cancel([key])
-            await host.spread.send_home(session)
+            await host.cluster_team.send_home(session)
         return not runner.leaving
 
     async def _line(self, key: str) -> list[SessionRow]:
@@ -116,16 +117,16 @@ class SessionWorker:
         line: list[SessionRow] = []
         while row := await self.host.store.session(key):
             line.insert(0, row)
-            if not row.lead:
+            if not row.parent:
                 return line
-            key = row.lead
+            key = row.parent
         return []
 
 
-async def _join(host: Host) -> None:
+async def _join(host: ClusterHost) -> None:
     """A process with a state folder of its own would lose snapshots and queued files without a word."""
     (offered := host.state / f"cluster-{secrets.token_hex(4)}").touch()
-    agreed = Path(await host.store.first_mark("", "cluster", str(offered)))
+    agreed = Path(await host.store.first_mark(SHARED, "cluster", str(offered)))
     if agreed != offered:
         offered.unlink()
     if agreed.parent != host.state or not agreed.exists():
@@ -136,7 +137,7 @@ async def _join(host: Host) -> None:
         log.warning(say("store_left_behind", file=file))
 
 
-async def _remind(host: Host, channel: Service) -> NoReturn:
+async def _remind(host: ClusterHost, channel: Service) -> NoReturn:
     while True:
         await asyncio.sleep(REMINDERS)
         if await jobs.neglected(host.store, channel.name):

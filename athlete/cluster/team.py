@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from athlete.agent.session import Session
 from athlete.cluster import jobs
 from athlete.host import inbox
+from athlete.host.subscriptions import Subscribers
 from athlete.host.team import Team
 from athlete.journal import events as e
 from athlete.plans.workers import Worker
@@ -17,16 +18,19 @@ STOP_POLL = 0.02  # seconds
 
 
 class ClusterTeam(Team):
-    """The leads and children that it hands out are only read. One that also wrote would never find itself stale."""
+    """Runs workers as cluster jobs.
+
+    The sessions that it returns are only read, because writing to them would defeat the stale-position check.
+    """
 
     def __init__(
         self,
         store: Store,
         workers: Mapping[str, Worker],
-        notice: Callable[[Session, e.Event], None],
+        subscribers: Subscribers,
         open_lead: Callable[[SessionRow], Session],
     ) -> None:
-        super().__init__(store, workers, notice)
+        super().__init__(store, workers, subscribers)
         self._open_lead = open_lead
         self._leads: dict[str, Session] = {}
         self._at_work: set[str] = set()

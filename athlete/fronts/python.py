@@ -1,4 +1,4 @@
-"""Athlete for Python programs: one more channel into the host."""
+"""Athlete for Python programs: a front on the same client as the terminal."""
 
 import asyncio
 import contextlib
@@ -6,21 +6,18 @@ import inspect
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 from msgspec import Struct, structs
 
 from athlete import app
-from athlete.agent.gate.contract import checks_in
 from athlete.agent.registry import Context, Effect, Tool, tool
 from athlete.agent.session import Session
 from athlete.errors import AthleteError, SettingsError, ToolError
-from athlete.fronts.terminal import Terminal
-from athlete.host.channel import Inbound, Outbound
-from athlete.host.commands.slash import new_session
-from athlete.host.host import Host
+from athlete.host.client import Client
+from athlete.host.subscriptions import Recorded, Update
 from athlete.journal import events
 from athlete.journal.events import Check
 from athlete.models.base import Usage
@@ -57,13 +54,6 @@ class Result(Struct, frozen=True):
         return self.status == "done"
 
 
-class Caller(Terminal):
-    """The calling program. It keeps the terminal's name, so that either can go on with what the other began."""
-
-    async def send(self, chat: str, message: Outbound, key: str = "") -> None:
-        """All that a message says is in the events and the result."""
-
-
 class Athlete:
     """Works in one folder, inside `async with`. Further keywords are settings, and count as flags do."""
 
@@ -83,8 +73,8 @@ class Athlete:
         self.project = sources.project_folder(folder)
         self._settings = sources.load(self.project, _flags(settings))
         self._on_event, self._in_memory = on_event, in_memory
-        self._caller, self._stack = Caller(), contextlib.AsyncExitStack()
-        self._opened: Host | None = None
+        self._stack = contextlib.AsyncExitStack()
+        self._opened: Client | None = None
         self._tools: dict[str, Tool] = {}
         for function in tools:
             self.add_tool(function)
@@ -96,12 +86,10 @@ class Athlete:
                 home = tempfile.TemporaryDirectory(prefix="athlete-")
                 stack.push_async_callback(asyncio.to_thread, home.cleanup)
                 settings = structs.replace(settings, home=home.name)
-            self._opened = await stack.enter_async_context(
-                app.open_host(
-                    settings, self.project, [self._caller], in_memory=self._in_memory, added_tools=self._tools
-                )
-            )
-            self._opened.listeners.append(self._tell)
+            opening = app.open_host(settings, self.project, in_memory=self._in_memory, added_tools=self._tools)
+            client = Client(await stack.enter_async_context(opening), "python")
+            await stack.enter_async_context(client.subscribe(self._tell))
+            self._opened = client
             self._stack = stack.pop_all()
         return self
 
@@ -147,58 +135,52 @@ class Athlete:
             wanted += [each if isinstance(each, Check) else Check(command=str(each)) for each in _several(checks)]
         except ValueError:
             raise SettingsError(say("empty_check")) from None
-        return await self._submit(self._caller.message(_words(task), attached, wanted, plans=plan), session)
+        words, client = _words(task), self._client
+        row = client.new_session() if session is None else await client.find(session)
+        return await self._see_through(row, client.submit(row, words, attached, wanted, commands=False, plans=plan))
 
     async def run_flow(self, flow: str | Path, /, **inputs: object) -> Result:
         """Run a workflow, given by name or as a file, until it ends or waits for an answer."""
         inputs = {name: str(each) if isinstance(each, Path) else each for name, each in inputs.items()}
-        found = await asyncio.to_thread(flow_files.named, str(flow), self.project, self._host.services.skills.values())
-        return await self._submit(self._caller.message(found.name, flow=flow_files.started(found, inputs)))
+        client = self._client
+        found = await asyncio.to_thread(flow_files.named, str(flow), self.project, client.host.services.skills.values())
+        row, started = client.new_session(), flow_files.started(found, inputs)
+        return await self._see_through(row, client.submit(row, found.name, commands=False, flow=started))
 
     async def answer(self, session: str, text: str | int) -> Result:
         """Answer the question that a session waits for, and go on with it."""
-        if (await self._row(session)).status != "waiting":
-            raise SettingsError(say("nothing_asked", session=session))
-        return await self._submit(self._caller.message(_words(str(text) if isinstance(text, int) else text)), session)
+        words = _words(str(text) if isinstance(text, int) else text)
+        row = await self._client.find(session)
+        return await self._see_through(row, self._client.answer(row, words))
 
     async def status(self, session: str) -> Result:
         """How a session stands now, whichever process runs it."""
-        found = self._host.session(await self._row(session))
+        found = self._client.host.session(await self._client.find(session))
         await found.catch_up()
         return _result(found)
 
-    async def _submit(self, message: Inbound, session: str | None = None) -> Result:
-        """Hand the host a message, and see its session through. Cancelling this stops the task."""
-        host, caller = self._host, self._caller
-        checks_in(message.text)  # a contract that does not parse is the caller's mistake
-        row = new_session(caller.name, "", self.project) if session is None else await self._row(session)
-        if row.archived:
-            await host.store.set_archived(row.id, False)
+    async def _see_through(self, row: SessionRow, begin: Awaitable[None]) -> Result:
+        """Submit something, and run its session until it ends or waits. Cancelling this stops the task."""
+        client = self._client
         try:
-            await host.enqueue(row, caller, message, as_text=True)
-            return _result(await host.run_until_idle(row))
+            await begin
+            return _result(await client.wait(row))
         except asyncio.CancelledError:
             if self._opened:
-                await host.enqueue(row, caller, caller.message("/stop"))
-                await host.run_until_idle(row)
+                await client.stop(row)
+                await client.wait(row)
             raise
 
     @property
-    def _host(self) -> Host:
+    def _client(self) -> Client:
         if not self._opened:
             raise SettingsError(say("not_open"))
         return self._opened
 
-    async def _row(self, session: str) -> SessionRow:
-        if not (row := await self._host.store.session(session)):
-            raise SettingsError(say("no_such_session", session=session))
-        if row.lead:
-            raise SettingsError(say("goes_with_lead", session=row.id, lead=row.lead))
-        return row
-
-    def _tell(self, session: Session, event: events.Event) -> None:
-        if self._on_event:  # apart from the recording, which a listener's mistake must not break
-            asyncio.get_running_loop().call_soon(self._on_event, session.row.id, event)
+    def _tell(self, update: Update) -> None:
+        if self._on_event and isinstance(update, Recorded):
+            # Apart from the recording, which a listener's mistake must not break.
+            asyncio.get_running_loop().call_soon(self._on_event, update.session.row.id, update.event)
 
 
 def run(

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from athlete.agent.session import Session
-from athlete.cluster import jobs
 from athlete.errors import Declined
 from athlete.settings.language import say
 
@@ -49,9 +48,8 @@ async def turn(state: Path, name: str) -> AsyncIterator[bool]:
 @contextlib.asynccontextmanager
 async def at_rest(session: Session) -> AsyncIterator[None]:
     """Keep a session from being run, or refuse if it is. Its workers run only under its lock, or else as jobs."""
-    store = session.services.store
     with claim(session.workspace.state, session.row.id) as lock:
-        if not lock or (store.backend.clustered and await jobs.exist(store, await store.family(session.row.id))):
+        if not lock or await session.host.runs_elsewhere(session):
             raise Declined(say("session_busy", session=session.row.id))
         yield
 

@@ -44,6 +44,8 @@ def channels(settings: Settings) -> list[Service]:
                 raise TypeError("expected a Service or None")
             if unset := [name for name in ("name", "url", "limits", "allowed") if not hasattr(channel, name)]:
                 raise TypeError(f"the channel has no {', '.join(unset)}")
+            if (type(channel).listen, type(channel).poll) == (Service.listen, Service.poll):
+                raise TypeError("the channel has neither listen nor poll")
             found.append(channel)
     return found
 

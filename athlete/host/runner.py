@@ -9,11 +9,12 @@ from typing import Protocol
 import msgspec
 
 from athlete.agent import loop
-from athlete.agent.session import Session
+from athlete.agent.session import Session, SessionOpener
 from athlete.errors import AthleteError, Declined
 from athlete.host import inbox, locks
 from athlete.host.channel import Channel, Text
 from athlete.host.inbox import InboxMessage, LeadEvents, Stop, Undo
+from athlete.host.intake import messages
 from athlete.host.sessions import latest_change
 from athlete.journal.due import Due
 from athlete.journal.events import Crashed, Ended, JobEnded
@@ -34,6 +35,8 @@ class NotServed(AthleteError):
 
 
 class Workers(Team, Protocol):
+    """A session's workers, as its runner sees them."""
+
     async def look_around(self, session: Session) -> None:
         """Bring what a session sees of its leads up to date."""
 
@@ -43,12 +46,14 @@ class Workers(Team, Protocol):
 
 
 class Runner:
+    """Holds one session for a while: takes what is in its inbox, and steps its loop until it rests."""
+
     def __init__(
         self,
         session: Session,
         channels: Mapping[str, Channel],
         team: Workers,
-        others: latest_change.Opener | None = None,
+        others: SessionOpener | None = None,
     ) -> None:
         """`others` opens the chat's other sessions, which an undo may mean. A worker has no chat."""
         self.session, self.channels, self.team, self._others = session, channels, team, others
@@ -105,7 +110,7 @@ class Runner:
         ][:1]
         if not (culprits or session.state.busy):
             return None
-        words = [inbox.received(session, letter) for _, letter in culprits]
+        words = [messages.received(session, letter) for _, letter in culprits]
         parked = Ended("not_done", reason=say("parked", count=MOST_CRASHES))
         return await session.record(*await loop.abandon(session), *words, parked, taken=[row for row, _ in culprits])
 
@@ -147,7 +152,7 @@ class Runner:
                 at_hand = list(items)[:1]
                 await latest_change.carry_out(session, self._others, first, at_hand[0])
             elif letters:
-                at_hand = inbox.joined(letters)[0]
+                at_hand = messages.joined(letters)[0]
                 await self._receive(letters)
             else:
                 return await self._work()
@@ -167,7 +172,7 @@ class Runner:
         if await self.scheduler.advance():
             return True
         # No command reaches a scheduled run that has ended, so nobody could stop a server that it left.
-        in_reach = session.recipient.in_chat and session.row.channel in self.channels and not session.row.schedule
+        in_reach = session.recipient.in_chat and session.row.channel in self.channels and session.row.kind == "chat"
         serving = bool(state.live_jobs) and in_reach
         # A worker that ended since the scheduler looked has stirred the session.
         expecting = session.awaited_jobs() or self.team.is_running(session) or session.notified.is_set()
@@ -192,11 +197,11 @@ class Runner:
         session, last = self.session, letters[-1][1]
         if last.message.more and 0 < (wait := last.at + STRAGGLERS - time.time()) <= STRAGGLERS:
             return await asyncio.sleep(wait)
-        rows, letter = inbox.joined(letters)
+        rows, letter = messages.joined(letters)
         channel = self.channels.get(letter.channel)
         if letter.message.attachments and not channel:
             raise NotServed(say("waits_for_service"))
-        happened = await inbox.receive(session, letter, channel, rows[0] in session.state.stopped_letters)
+        happened = await messages.receive(session, letter, channel, rows[0] in session.state.stopped_letters)
         stale = [] if happened else [msgspec.json.encode(Text(say("question_closed")))]
         return await session.record(*happened, taken=rows, mail=stale)
 
@@ -209,7 +214,7 @@ class Runner:
             reply = msgspec.json.encode(Text(say("stopped" if session.state.live_jobs else "nothing_to_stop")))
             await session.record(*await loop.abandon(session), taken=[row, *told], mail=[] if stop.quiet else [reply])
         else:
-            unread = [inbox.received(session, letter) for letter in earlier.values() if not letter.message.button]
+            unread = [messages.received(session, letter) for letter in earlier.values() if not letter.message.button]
             with_files = tuple(at for at, letter in earlier.items() if letter.message.attachments)
             await session.record(
                 *await loop.abandon(session),

@@ -67,7 +67,7 @@ async def listen(host: Host, channel: Service, bot: str) -> NoReturn:
     reserve.take_on_ballast(host.state)
     clock = trigger.Clock(host)
     await first_to_end(
-        repeat(channel.poll, 0),
+        repeat(channel.listen, 0),
         repeat(lambda: host.recover(channel), ROUNDS),
         repeat(lambda: clock.tick(channel), ROUNDS),
         repeat(lambda: host.store.forget(time.time() - KEYS_KEPT), 3600),

@@ -1,8 +1,9 @@
 """Runs a lead's workers: child sessions with no chat of their own, in the lead's process and under its lock."""
 
+import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
@@ -10,6 +11,8 @@ from athlete.agent.session import Recipient, Session
 from athlete.host import inbox
 from athlete.host.keyed_tasks import KeyedTasks
 from athlete.host.runner import Runner
+from athlete.host.subscriptions import Subscribers
+from athlete.identity.conversations import worker_session
 from athlete.journal import events as e
 from athlete.models.base import Model
 from athlete.models.providers import connect
@@ -17,13 +20,15 @@ from athlete.plans.executors.outside import OutsideAgent, installation
 from athlete.plans.executors.steps import executor_for
 from athlete.plans.scheduler import Scheduler
 from athlete.plans.workers import Worker
-from athlete.store.store import TEAM, Intake, SessionRow, Store
+from athlete.store.store import Intake, Mail, SessionRow, Store
 from athlete.workspace import worktrees
 
 
 class Team:
-    def __init__(self, store: Store, workers: Mapping[str, Worker], notice: Callable[[Session, e.Event], None]) -> None:
-        self._store, self.workers, self._notice = store, workers, notice
+    """Opens, wakes and stops workers for the scheduler. It is their `SessionHost` too."""
+
+    def __init__(self, store: Store, workers: Mapping[str, Worker], subscribers: Subscribers) -> None:
+        self._store, self.workers, self._subscribers = store, workers, subscribers
         self._runners = KeyedTasks[Runner]()
         self._models: dict[str, Model] = {}
 
@@ -70,17 +75,23 @@ class Team:
     async def dismiss(self, lead: Session) -> list[e.Event]:
         return await Scheduler(lead, self).dismiss()
 
-    def mail_for(self, session: Session, event: e.Event) -> list[bytes]:
+    def mail_for(self, session: Session, event: e.Event) -> list[Mail]:
         """A worker has no chat: its lead speaks for it."""
         return []
 
-    def on_mail(self, session: Session) -> None:
+    def on_mail(self, session: Session, chat: str) -> None:
         pass
 
-    def on_event(self, session: Session, event: e.Event) -> None:
-        if session.lead and isinstance(event, e.MessageWritten):
+    def on_events(self, session: Session, start: int, events: Sequence[e.Event], *, recorded_here: bool) -> None:
+        if recorded_here and session.lead and any(isinstance(event, e.MessageWritten) for event in events):
             session.lead.notified.set()
-        self._notice(session, event)
+        self._subscribers.publish_events(session, start, events, recorded_here=recorded_here)
+
+    def streaming(self, session: Session) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    async def runs_elsewhere(self, session: Session) -> bool:
+        return False
 
     async def on_job_end(self, row: SessionRow, ended: e.JobEnded) -> None:
         await self._store.put(*inbox.addressed(row, ended))
@@ -122,5 +133,5 @@ class Team:
             model=model,
             registry=services.registry.for_worker(explores or reads),
         )
-        row = SessionRow(run.session, lead.row.channel, f"{TEAM}{lead.row.id}", str(workspace.root), time.time())
+        row = worker_session(run.session, lead.row, workspace.root)
         return Session(row, own, workspace, self, Recipient(), lead=lead, action=action, executor=executor)

@@ -152,6 +152,12 @@ class Received(Tagged, frozen=True, tag="Received"):
     """Rounds that the model gets, after a failed verdict, to fail less."""
     quiet: bool = False
     """It only brings files, and starts no task."""
+    sender: str = ""
+    """The user who wrote it. Empty in a worker's session, whose lead does."""
+    account: str = ""
+    """That user's id on the channel."""
+    message_id: str = ""
+    """The channel's id for the message, which an answer in a group replies to."""
 
 
 class Replied(Tagged, frozen=True, tag="Replied"):
@@ -401,6 +407,8 @@ class Asked(Tagged, frozen=True, tag="Asked"):
     kind: QuestionKind = "open"
     scope: str = ""
     """For an approval, what its middle option allows for the rest of the session."""
+    addressee: str = ""
+    """The user who is asked. The session fills it in."""
     at: float = msgspec.field(default_factory=time.time)
 
     @property

@@ -232,7 +232,7 @@ class State:
                 return
             if self.task.outcome and (self.task.outcome.status != "done" or event.revives):
                 self.dormant = self.task
-            self.task = Task()
+            self.task = Task(asker=event.sender, account=event.account, message_id=event.message_id)
         if event.revives:
             self._revive()
         self.task.words.append(words)

@@ -37,6 +37,10 @@ REMEMBERED = 100  # calls among which a repeat is noticed
 class Task:
     words: list[str] = field(default_factory=list)
     """The request and all that the user added, as the model was told it."""
+    asker: str = ""
+    """The user who gave it. Its questions go to them, and its tokens count against them."""
+    account: str = ""
+    message_id: str = ""
     checks: dict[Check, None] = field(default_factory=dict)
     plan: Plan = field(default_factory=Plan)
     blueprint: tuple[Step, ...] = ()

@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Connection, Executable, Row, select
 
 from athlete.store.schema import changes, journal, sessions
-from athlete.store.store import TEAM, SessionRow, Store
+from athlete.store.store import SessionRow, Store
 
 PAGE = 200  # rows
 
@@ -19,13 +19,14 @@ class Scope(Struct, frozen=True):
     workspace: str
     channel: str = ""
     chat: str = ""
+    thread: str = ""
 
 
 async def newest_first(store: Store, scope: Scope, *, only_undos: bool) -> AsyncIterator[tuple[SessionRow, int]]:
     """Yield the session and position of each change. A worker's are left out, since its lead records them again."""
-    which = [sessions.c.workspace == scope.workspace, ~sessions.c.chat.startswith(TEAM)]
+    which = [sessions.c.workspace == scope.workspace, sessions.c.parent == ""]
     if scope.chat:
-        which += [sessions.c.channel == scope.channel, sessions.c.chat == scope.chat]
+        which += [sessions.c.channel == scope.channel, sessions.c.chat == scope.chat, sessions.c.thread == scope.thread]
     else:
         which.append(~sessions.c.archived)
     if only_undos:

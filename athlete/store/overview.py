@@ -1,15 +1,17 @@
 """Questions across all sessions."""
 
-from sqlalchemy import func, select, union
+from collections.abc import Collection
+
+from sqlalchemy import func, or_, select, union
 
 from athlete.store.schema import journal, outbox, sessions
-from athlete.store.store import TEAM, OutboxRow, SessionRow, Store
+from athlete.store.store import OutboxRow, SessionRow, Store
 
 RECENT = 50  # sessions that have ended, but may have left a server running
 
 
 async def waiting_first(store: Store, skipped: int, most: int) -> list[SessionRow]:
-    leads = select(sessions).where(~sessions.c.chat.startswith(TEAM), ~sessions.c.archived)
+    leads = select(sessions).where(sessions.c.parent == "", ~sessions.c.archived)
     query = leads.order_by(sessions.c.status != "waiting", sessions.c.updated.desc()).offset(skipped).limit(most)
     return await store.run(lambda db: [SessionRow(*row) for row in db.execute(query)])
 
@@ -19,13 +21,15 @@ async def troubled_mail(store: Store, most: int) -> list[OutboxRow]:
     return await store.run(lambda db: [OutboxRow(*row) for row in db.execute(query)])
 
 
-async def recent_events(store: Store, opening: bytes) -> list[tuple[str, bytes]]:
-    """The events that begin with these bytes, each after its session, of the open and the latest sessions."""
+async def recent_events(store: Store, tags: Collection[str]) -> list[tuple[str, bytes]]:
+    """Return the events with these tags in the open and the latest sessions, each after its session's id."""
+    openings = [f'{{"type":"{tag}"'.encode() for tag in tags]
+    is_wanted = or_(*(func.substr(journal.c.event, 1, len(each)) == each for each in openings))
     latest = select(sessions.c.id).order_by(sessions.c.updated.desc()).limit(RECENT).subquery()
     recent = union(select(latest.c.id), select(sessions.c.id).where(sessions.c.status.in_(("working", "waiting"))))
     query = (
         select(journal.c.session, journal.c.event)
-        .where(journal.c.session.in_(recent), func.substr(journal.c.event, 1, len(opening)) == opening)
+        .where(journal.c.session.in_(recent), is_wanted)
         .order_by(journal.c.session, journal.c.position)
     )
     return await store.run(lambda db: [(row.session, row.event) for row in db.execute(query)])

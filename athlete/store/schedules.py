@@ -8,7 +8,9 @@ from athlete.store.store import Intake, SessionRow, Store, session_row, take_in
 
 _LIVE = schedules.c.due.is_not(None)
 _RUNS = (
-    select(sessions).filter_by(channel=bindparam("channel"), chat=bindparam("chat")).where(sessions.c.schedule != "")
+    select(sessions)
+    .filter_by(channel=bindparam("channel"), chat=bindparam("chat"), thread=bindparam("thread"))
+    .where(sessions.c.schedule != "")
 )
 _OPEN_RUNS = union_all(
     _RUNS.filter_by(status="working"),
@@ -17,14 +19,18 @@ _OPEN_RUNS = union_all(
 )
 
 
-class Owner(Struct, frozen=True):
+class Place(Struct, frozen=True):
+    """The chat that a schedule belongs to."""
+
     channel: str
     chat: str
     """Empty at a terminal. What is made there belongs to whoever works in its workspace."""
     workspace: str
 
 
-class Schedule(Owner, frozen=True):
+class Schedule(Place, frozen=True):
+    """A reminder or a task for later."""
+
     id: str
     prompt: str
     reminder: bool
@@ -33,6 +39,10 @@ class Schedule(Owner, frozen=True):
     language: str
     due: float | None
     """None once it is over."""
+    account: str = ""
+    """Who made it, on its channel."""
+    thread: str = ""
+    in_group: bool = False
 
 
 async def add(store: Store, schedule: Schedule, most: int, told: Intake) -> bool:
@@ -52,13 +62,13 @@ async def find(store: Store, schedule_id: str) -> Schedule | None:
     return next(iter(await store.run(lambda db: _select(db, schedules.c.id == schedule_id))), None)
 
 
-async def live(store: Store, owner: Owner | None) -> list[Schedule]:
-    """Without an owner, everyone's."""
-    return await store.run(lambda db: _select(db, _LIVE, _of(owner)))
+async def live(store: Store, place: Place | None) -> list[Schedule]:
+    """Without a place, everyone's."""
+    return await store.run(lambda db: _select(db, _LIVE, _of(place)))
 
 
-async def cancel(store: Store, owner: Owner | None, schedule_id: str) -> bool:
-    update = schedules.update().where(_LIVE, _of(owner), schedules.c.id == schedule_id).values(due=None)
+async def cancel(store: Store, place: Place | None, schedule_id: str) -> bool:
+    update = schedules.update().where(_LIVE, _of(place), schedules.c.id == schedule_id).values(due=None)
     return await store.run(lambda db: bool(db.execute(update).rowcount))
 
 
@@ -84,9 +94,9 @@ async def move(store: Store, schedule: Schedule, due: float) -> None:
     await store.run(lambda db: db.execute(update).rowcount)
 
 
-async def open_runs(store: Store, channel: str, chat: str) -> list[SessionRow]:
+async def open_runs(store: Store, channel: str, chat: str, thread: str = "") -> list[SessionRow]:
     """The sessions that schedules began in a chat and that have not ended, the latest to change first."""
-    rows = map(session_row, await store.look(_OPEN_RUNS, channel=channel, chat=chat))
+    rows = map(session_row, await store.look(_OPEN_RUNS, channel=channel, chat=chat, thread=thread))
     return sorted(rows, key=lambda row: -row.updated)
 
 
@@ -97,12 +107,12 @@ async def answer_is_held(store: Store, schedule_id: str, channel: str, chat: str
     return await store.run(lambda db: bool(db.scalar(query)))
 
 
-def _of(owner: Owner | None) -> ColumnElement[bool]:
-    if not owner:
+def _of(place: Place | None) -> ColumnElement[bool]:
+    if not place:
         return true()
-    from_terminal = and_(schedules.c.chat == "", schedules.c.workspace == owner.workspace)
-    own = and_(schedules.c.channel == owner.channel, schedules.c.chat == owner.chat)
-    return own | from_terminal if owner.chat else from_terminal
+    from_terminal = and_(schedules.c.chat == "", schedules.c.workspace == place.workspace)
+    own = and_(schedules.c.channel == place.channel, schedules.c.chat == place.chat)
+    return own | from_terminal if place.chat else from_terminal
 
 
 def _select(db: Connection, *conditions: ColumnElement[bool]) -> list[Schedule]:

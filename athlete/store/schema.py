@@ -1,8 +1,21 @@
 """The tables. A change here needs a migration, and a new REVISION."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Float, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    false,
+    text,
+)
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -22,7 +35,14 @@ sessions = Table(
     Column("archived", Boolean, nullable=False),
     Column("schedule", Text, nullable=False),
     Column("erasures", Integer, nullable=False, server_default=text("0")),
-    Index("sessions_by_chat", "channel", "chat", "schedule", "created"),
+    *(
+        Column(name, Text, nullable=False, server_default="")
+        for name in ("kind", "parent", "user", "account", "thread")
+    ),
+    Column("addressee", Text, nullable=False, server_default=""),
+    Column("in_group", Boolean, nullable=False, server_default=false()),
+    Index("sessions_by_chat", "channel", "chat", "thread", "schedule", "created"),
+    Index("sessions_by_parent", "parent"),
     Index("sessions_by_workspace", "workspace", "updated"),
     Index("sessions_by_status", "status", "channel", "chat"),
 )
@@ -77,6 +97,8 @@ schedules = Table(
     Column("reminder", Boolean, nullable=False),
     *(Column(name, Text, nullable=False) for name in ("cron", "zone", "language")),
     Column("due", Float),
+    *(Column(name, Text, nullable=False, server_default="") for name in ("account", "thread")),
+    Column("in_group", Boolean, nullable=False, server_default=false()),
     Index("schedules_by_due", "due"),
 )
 
@@ -99,6 +121,7 @@ outbox = Table(
     Column("parts_sent", Integer, nullable=False, server_default=text("0")),
     Column("state", Text, nullable=False, server_default="pending"),
     Column("problem", Text, nullable=False, server_default=""),
+    Column("thread", Text, nullable=False, server_default=""),
     Index("outbox_by_chat", "channel", "chat"),
     sqlite_autoincrement=True,
 )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, structs
 from sqlalchemy import Connection, bindparam, func, select, text, union
@@ -15,18 +15,16 @@ from athlete.store.database import Database, transaction
 from athlete.store.memory_index import Passage
 from athlete.store.schema import changes, inbox, journal, marks, outbox, seen, sessions
 
-TERMINAL = "terminal"
-"""The channel whose sessions a cluster's workers leave alone."""
+LOCAL = "terminal"
+"""The channel of the sessions that the owner begins at this machine, through any front."""
+
+SHARED = ""
+"""Stands for a channel in the marks that belong to none, such as a user's budget."""
 
 EXPIRING = "~"
 """Starts the name of a mark that is dropped after some days."""
 
-TEAM = "team:"
-"""Starts the chat of a worker's session. Its lead's id follows."""
-
-_LEFT = "left:"
-"""Starts the mark of a chat whose current session was deleted. It names the one before, which the chat had left."""
-
+SessionKind = Literal["chat", "local", "scheduled", "worker"]
 DeliveryState = Literal["pending", "held", "failed"]
 
 
@@ -35,6 +33,8 @@ class StalePosition(AthleteError):
 
 
 class SessionRow(Struct, frozen=True):
+    """What is known of a session without reading its journal."""
+
     id: str
     channel: str
     chat: str
@@ -48,14 +48,30 @@ class SessionRow(Struct, frozen=True):
     """The schedule that began it, if any. Such a session is never its chat's current one."""
     erasures: int = 0
     """How often something has been erased from its journal. Whoever has read that before has to read it again."""
+    kind: SessionKind = "chat"
+    parent: str = ""
+    """For a worker, the session that it works for."""
+    user: str = ""
+    """The user who began it."""
+    account: str = ""
+    """That user's id on the channel."""
+    thread: str = ""
+    addressee: str = ""
+    """The user whose answer it waits for, if it does."""
+    in_group: bool = False
 
-    @property
-    def lead(self) -> str:
-        """For a teammate, the id of the session that it works for."""
-        return self.chat.removeprefix(TEAM) if self.chat.startswith(TEAM) else ""
+
+class Mail(NamedTuple):
+    """A message for the outbox, on its session's channel."""
+
+    chat: str
+    thread: str
+    body: bytes
 
 
 class OutboxRow(Struct, frozen=True):
+    """A message that has not been delivered yet."""
+
     id: int
     session: str
     channel: str
@@ -64,6 +80,7 @@ class OutboxRow(Struct, frozen=True):
     parts_sent: int
     state: DeliveryState
     problem: str
+    thread: str = ""
 
 
 class Intake(Struct, frozen=True):
@@ -80,7 +97,7 @@ class Intake(Struct, frozen=True):
 _SESSION = select(sessions).where(sessions.c.id == bindparam("session"))
 _LATEST = (
     select(sessions)
-    .where(sessions.c.channel == bindparam("channel"), sessions.c.chat == bindparam("chat"), sessions.c.schedule == "")
+    .filter_by(channel=bindparam("channel"), chat=bindparam("chat"), thread=bindparam("thread"), schedule="")
     .order_by(sessions.c.created.desc())
     .limit(2)
 )
@@ -118,18 +135,28 @@ _SET, _COUNT, _OFFER = (
 
 
 class Store(Database):
+    """Sessions with their inboxes and journals, the outbox, and marks, which are small named values."""
+
     async def session(self, session: str) -> SessionRow | None:
         return next(map(session_row, await self.look(_SESSION, session=session)), None)
 
-    async def current_session(self, channel: str, chat: str) -> SessionRow | None:
-        row = next(map(session_row, await self.look(_LATEST, channel=channel, chat=chat)), None)
-        return None if not row or row.archived or row.id == await self.mark(channel, _LEFT + chat) else row
+    async def current_session(self, channel: str, chat: str, thread: str = "") -> SessionRow | None:
+        """Return the session that a conversation's next message goes to, if it has one."""
+        row = next(map(session_row, await self.look(_LATEST, channel=channel, chat=chat, thread=thread)), None)
+        return None if not row or row.archived or row.id == await self.mark(channel, _left_mark(row)) else row
+
+    @transaction
+    def waiting_for(self, db: Connection, user: str, channel: str) -> list[SessionRow]:
+        """Return the sessions on a channel that wait for this user, and are not theirs alone. The oldest come first."""
+        query = select(sessions).filter_by(status="waiting", channel=channel, addressee=user, parent="")
+        query = query.where((sessions.c.user != user) | sessions.c.in_group).order_by(sessions.c.updated)
+        return [SessionRow(*row) for row in db.execute(query)]
 
     @transaction
     def latest_sessions(
         self, db: Connection, workspace: str | None, most: int | None, archived: bool = False
     ) -> list[SessionRow]:
-        leads = select(sessions).where(~sessions.c.chat.startswith(TEAM), sessions.c.archived == archived)
+        leads = select(sessions).where(sessions.c.parent == "", sessions.c.archived == archived)
         query = leads.order_by(sessions.c.updated.desc()).limit(most)
         return [SessionRow(*row) for row in db.execute(query.filter_by(workspace=workspace) if workspace else query)]
 
@@ -144,7 +171,7 @@ class Store(Database):
         """A session, its workers' sessions, and theirs."""
         found = [session]
         for lead in found:
-            found += db.scalars(select(sessions.c.id).filter_by(chat=TEAM + lead))
+            found += db.scalars(select(sessions.c.id).filter_by(parent=lead))
         return found
 
     @transaction
@@ -155,9 +182,9 @@ class Store(Database):
     def delete(self, db: Connection, family: Sequence[str]) -> None:
         lead = next(map(session_row, db.execute(_SESSION, {"session": family[0]}).fetchall()), None)
         if lead and not lead.schedule:
-            latest = [row[0] for row in db.execute(_LATEST, {"channel": lead.channel, "chat": lead.chat})]
+            latest = [row[0] for row in db.execute(_LATEST, _place(lead))]
             if latest[0] == lead.id and latest[1:]:
-                _mark(db, lead.channel, {_LEFT + lead.chat: latest[1]})
+                _mark(db, lead.channel, {_left_mark(lead): latest[1]})
         for column in (journal.c.session, changes.c.session, inbox.c.session, outbox.c.session, sessions.c.id):
             db.execute(column.table.delete().where(column.in_(family)))
         memory_index.unindex(db, family)
@@ -202,26 +229,26 @@ class Store(Database):
         onward: Intake | None = None,
         recallable: Sequence[Passage] = (),
         changing: Mapping[int, bool] | None = None,
+        mail: Sequence[Mail] = (),
     ) -> None:
         """Append at `position`, take rows out of the inbox, queue replies and update the session's row, as one.
 
+        `replies` go to its own conversation, and `mail` wherever it says. `counts` are added to shared marks.
         `changing` has the position of each event that changes files, and whether it takes a change back.
         """
 
         def work(db: Connection) -> None:
             _extend(db, session, position, events)
-            db.execute(
-                _TOUCH,
-                {"session": session.id, "title": session.title, "status": session.status, "updated": session.updated},
-            )
+            indexed = {name: getattr(session, name) for name in ("title", "status", "updated", "addressee")}
+            db.execute(_TOUCH, {"session": session.id, **indexed})
             for at, undoes in (changing or {}).items():
                 db.execute(_CHANGE, {"session": session.id, "position": at, "undoes": undoes})
             for each in taken:
                 db.execute(_TAKE, {"taken": each})
-            _queue(db, session, replies)
+            _queue(db, session, replies, mail)
             memory_index.write(db, recallable)
             for name, more in (counts or {}).items():
-                _count(db, session.channel, name, more)
+                _count(db, SHARED, name, more)
             if onward:
                 take_in(db, onward)
 
@@ -304,7 +331,7 @@ def session_row(row: Sequence[Any]) -> SessionRow:
 def take_in(db: Connection, intake: Intake) -> None:
     if not db.execute(_SESSION, {"session": (row := intake.session).id}).fetchall():
         # A chat's current session is its newest, so a new one has to come last even if the clock has gone back.
-        earlier = map(session_row, db.execute(_LATEST, {"channel": row.channel, "chat": row.chat}).fetchall())
+        earlier = map(session_row, db.execute(_LATEST, _place(row)).all() if row.chat else ())
         created = max([row.created, *(each.created + 0.001 for each in earlier if not row.schedule)])
         db.execute(_BEGIN, structs.asdict(row) | {"created": created, "updated": row.created})
     for session, body in intake.inbox:
@@ -326,9 +353,18 @@ def _extend(db: Connection, session: SessionRow, position: int, events: Sequence
         raise StalePosition(say("stale_position", session=session.id))
 
 
-def _queue(db: Connection, session: SessionRow, bodies: Sequence[bytes]) -> None:
-    for body in bodies:
-        db.execute(_QUEUE, {"session": session.id, "channel": session.channel, "chat": session.chat, "body": body})
+def _queue(db: Connection, session: SessionRow, replies: Sequence[bytes], mail: Sequence[Mail] = ()) -> None:
+    for each in [*(Mail(session.chat, session.thread, body) for body in replies), *mail]:
+        db.execute(_QUEUE, {"session": session.id, "channel": session.channel, **each._asdict()})
+
+
+def _place(row: SessionRow) -> dict[str, str]:
+    return {"channel": row.channel, "chat": row.chat, "thread": row.thread}
+
+
+def _left_mark(row: SessionRow) -> str:
+    """The mark of a conversation whose current session was deleted. It names the one before, which had been left."""
+    return f"left:{row.chat} {row.thread}".strip()
 
 
 def _count(db: Connection, channel: str, name: str, more: int) -> None:

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 ATTACHMENTS = "inbox"
 """The folder of a workspace that holds what the user sent."""
-GUESTS = "workspaces"
-"""The folder of the state that holds further users' workspaces."""
 HISTORY, READINGS = "history", "mineru"
 """The state's file of the lines typed at a terminal, and its folder of the documents that MinerU has read."""
 DRAFT = re.compile(r"\.athlete-[0-9a-f]{12}")

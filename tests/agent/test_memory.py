@@ -5,10 +5,12 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from athlete import app
-from athlete.agent.memory import OWNER
-from athlete.fronts.terminal import Terminal
+from athlete.host.client import Client
+from athlete.identity.conversations import new_local_session
+from athlete.identity.users import OWNER
 from athlete.journal.events import Learned
 from athlete.settings import sources
 from athlete.store import memory_index, terms
@@ -43,9 +45,9 @@ async def test_a_memory_reaches_the_next_session_and_leaves_the_running_one_alon
 
 
 async def test_the_newest_memories_fill_the_prompt_and_survive_compaction(run, model, store):
-    await store.write_passages([Passage(OWNER, "fact", f"note {n} " + "x" * 90) for n in range(100)])
+    await store.write_passages([Passage(OWNER.id, "fact", f"note {n} " + "x" * 90) for n in range(100)])
     session = await run("Hello.", text="word " * 6000)
-    await store.write_passages([Passage(OWNER, "fact", "later")])
+    await store.write_passages([Passage(OWNER.id, "fact", "later")])
     model.window = 6000
     await run("Hello.", session=session)
     assert any(b"Compacted" in event for _, event in await store.events(session.row.id, 0, 99))
@@ -81,22 +83,22 @@ async def test_recall_finds_what_the_user_said_in_reply_to_a_question(run, use):
 @pytest.mark.parametrize("instead", ["", "Likes tea"])
 async def test_a_forgotten_or_edited_memory_leaves_no_word_in_the_database(project, instead):
     with open_store(sources.load(project, {})) as store:
-        await store.write_passages([Passage(OWNER, "fact", "Takes warfarin")])
-        await store.write_passages([Passage(OWNER, "fact", instead, id=1)])
+        await store.write_passages([Passage(OWNER.id, "fact", "Takes warfarin")])
+        await store.write_passages([Passage(OWNER.id, "fact", instead, id=1)])
     assert b"warfarin" not in store.backend.file.read_bytes()
 
 
 async def test_a_scheduled_runs_answer_is_recalled_and_its_repeated_prompt_is_not(project, model, store):
     model.script("The parcel is in Oslo.")
-    terminal, row = Terminal(), SessionRow("s", Terminal.name, "s", str(project), 1.0, schedule="hourly")
-    async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
-        await host.enqueue(row, terminal, terminal.message("Track the parcel.", (), ()))
+    row = structs.replace(new_local_session(project), kind="scheduled", schedule="hourly")
+    async with app.open_host(sources.load(project, {}), project) as host:
+        await Client(host, "terminal").submit(row, "Track the parcel.")
         await host.run_until_idle(row)
-    assert [each.kind for each in await store.search(OWNER, ["parcel"], 8)] == ["answer"]
+    assert [each.kind for each in await store.search(OWNER.id, ["parcel"], 8)] == ["answer"]
 
 
 async def test_forgetting_names_each_memory_once_and_a_wrong_number_as_it_was_typed(athlete, store):
-    await store.write_passages([Passage(OWNER, "fact", "Likes tea")])
+    await store.write_passages([Passage(OWNER.id, "fact", "Likes tea")])
     assert "number 一." in (await athlete("memory", "forget", "一")).err
     assert (await athlete("memory", "forget", "1", "1")).out == "Forgotten: Likes tea\n"
 
@@ -105,29 +107,31 @@ async def test_bad_input_and_read_only_mode_keep_nothing(use, store, monkeypatch
     told = await use([call("remember", text=" "), call("remember", text="x" * 501), call("recall", query="*?")])
     monkeypatch.setenv("ATHLETE_MODE", "read-only")
     assert all(each.startswith("Error") for each in [*told, await use(TEA)])
-    assert await store.memories(OWNER) == []
+    assert await store.memories(OWNER.id) == []
 
 
 async def test_a_memory_commits_with_its_event_or_not_at_all(store):
     row = SessionRow("s", "terminal", "s", "/w", 1.0)
-    await store.append(row, 0, [b"event"], recallable=[Passage(OWNER, "fact", "first")])
+    await store.append(row, 0, [b"event"], recallable=[Passage(OWNER.id, "fact", "first")])
     with pytest.raises(StalePosition):
-        await store.append(row, 0, [b"other"], recallable=[Passage(OWNER, "fact", "second")])
-    assert [each.text for each in await store.memories(OWNER)] == ["first"]
+        await store.append(row, 0, [b"other"], recallable=[Passage(OWNER.id, "fact", "second")])
+    assert [each.text for each in await store.memories(OWNER.id)] == ["first"]
 
 
 async def test_an_old_rare_word_outranks_many_new_common_ones(store):
     texts = ["zebra", *["what is the plan"] * 600]
-    await store.write_passages([Passage(OWNER, "request", text, "s") for text in texts])
-    assert (await store.search(OWNER, terms.sought("what is the zebra"), 3))[0].text == "zebra"
+    await store.write_passages([Passage(OWNER.id, "request", text, "s") for text in texts])
+    assert (await store.search(OWNER.id, terms.sought("what is the zebra"), 3))[0].text == "zebra"
 
 
 def test_any_text_is_found_by_its_chinese_words_and_no_query_is_an_error(store):
     @given(st.text(), st.text("预算表茶", min_size=1, max_size=4), st.text())
     def holds(before, word, after):
         def work(db):
-            memory_index.write(db, [Passage(OWNER, "request", f"{before}的{word}的{after}", "s")])
-            found = [len(memory_index.search(db, OWNER, terms.sought(each), 1)) for each in (word, f"{before} {word}")]
+            memory_index.write(db, [Passage(OWNER.id, "request", f"{before}的{word}的{after}", "s")])
+            found = [
+                len(memory_index.search(db, OWNER.id, terms.sought(each), 1)) for each in (word, f"{before} {word}")
+            ]
             memory_index.unindex(db, ["s"])
             return found
 
@@ -137,12 +141,12 @@ def test_any_text_is_found_by_its_chinese_words_and_no_query_is_an_error(store):
 
 
 async def test_the_command_line_lists_adds_edits_and_forgets(athlete, store):
-    await store.write_passages([Passage(OWNER, "fact", "Likes tea"), Passage("telegram-2", "fact", "Private")])
+    await store.write_passages([Passage(OWNER.id, "fact", "Likes tea"), Passage("telegram-2", "fact", "Private")])
     assert (await athlete("memory", "add", "住在", "杭州", "-18")).out == "Remembered: 住在 杭州 -18\n"
     await athlete("memory", "edit", "3", "Lives in Oslo")
     assert [(await athlete("memory", "forget", number)).status for number in "12"] == [0, 2]
     assert [(m["id"], m["text"]) for m in (await athlete("memory", "list", "--json")).json] == [(3, "Lives in Oslo")]
-    assert await store.search(OWNER, ["杭州", "tea"], 9) == []
+    assert await store.search(OWNER.id, ["杭州", "tea"], 9) == []
 
 
 async def test_the_owner_is_one_user_everywhere_and_nobody_reaches_anothers_memory(serve, chat, model, run):

@@ -57,7 +57,7 @@ class Room(Channel):
         await asyncio.gather(fire_due(self.host, self, now), fire_due(self.host, self, now))
         for run in await stored.open_runs(self.host.store, self.name, "1"):
             await self.host.run_until_idle(run)
-        await self.host.flush(await self.host.store.current_session(self.name, "1"))
+        await self.host.drain_outbox(await self.host.store.current_session(self.name, "1"))
 
 
 @pytest.fixture
@@ -121,15 +121,15 @@ async def test_a_hundred_firings_have_the_same_prompt_and_leave_the_current_sess
     assert re.search(r"Sent .* 08:00 \+0[12]00", model.asked[-1].last)
 
 
-async def test_a_repeating_run_pauses_while_its_last_answer_cannot_be_sent(opened, model, monkeypatch):
+async def test_a_repeating_run_pauses_while_its_last_answer_cannot_be_sent(opened, model):
     async with opened(prompt="Brief me", cron="0 8 * * *") as room:
         model.script("The brief.")
-        monkeypatch.setattr(room, "limits", Limits(text=None, file_in=0, file_out=0, sends=0))
+        room.next_send = lambda *_: asyncio.sleep(0, None)
         for days in (1, 2, 3):
             await room.fire(time.time() + days * DAY)
-            await room.host.flush(room.session.row)
+            await room.host.drain_outbox(room.session.row)
         assert len(model.asked) == 3
-        monkeypatch.setattr(room, "limits", Room.limits)
+        del room.next_send
         for _ in range(2):
             await room.fire(time.time() + 3 * DAY)
     assert len(room.shown("The brief.")) == 2
@@ -179,7 +179,7 @@ async def test_a_run_gets_its_answer_after_a_failed_send_but_not_once_it_is_arch
             await room.host.store.set_archived(run.id, True)
         else:
             await room.host.store.queue(run, *slash.reply(run, "Unsendable").replies)
-            await room.host.flush(run)
+            await room.host.drain_outbox(run)
         await room.say("Soup")
         assert (await room.host.run_until_idle(run)).row.status == ("waiting" if archived else "done")
 

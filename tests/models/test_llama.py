@@ -16,9 +16,9 @@ import aiohttp
 import pytest
 
 from athlete import app
-from athlete.fronts.terminal import Terminal
-from athlete.host.commands.slash import new_session
+from athlete.host.client import Client
 from athlete.host.service import first_to_end
+from athlete.host.subscriptions import Recorded
 from athlete.journal.events import Finished, Overflowed, Replied
 from athlete.models.base import Overflow
 from athlete.models.wire import Wire
@@ -79,18 +79,20 @@ def refusals(monkeypatch):
 
 async def task(project, text):
     """Returns the session and its events, at rest or after two replies, since this model can ramble on for ever."""
-    terminal, happened, enough = Terminal(), [], asyncio.Event()
+    happened, enough = [], asyncio.Event()
 
-    def listen(session, event):
-        happened.append(event)
-        if session.state.stats.model_calls == 2:
-            enough.set()
+    def listen(update):
+        if isinstance(update, Recorded):
+            happened.append(update.event)
+            if update.session.state.stats.model_calls == 2:
+                enough.set()
 
-    async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
-        host.listeners.append(listen)
-        row = new_session(terminal.name, "", project)
-        await host.enqueue(row, terminal, terminal.message(text))
-        await first_to_end(host.run_until_idle(row), enough.wait())
+    async with (
+        app.open_host(sources.load(project, {}), project) as host,
+        (client := Client(host, "python")).subscribe(listen),
+    ):
+        await client.submit(row := client.new_session(), text)
+        await first_to_end(client.wait(row), enough.wait())
         return host.session(row), happened
 
 

@@ -4,8 +4,8 @@ import asyncio
 import threading
 
 from athlete import app
-from athlete.fronts.terminal import Terminal
-from athlete.host.commands.slash import new_session
+from athlete.host.client import Client
+from athlete.identity.conversations import new_local_session
 from athlete.journal.events import Step
 from athlete.journal.plan import Plan, overlap
 from athlete.settings import sources
@@ -74,12 +74,11 @@ async def test_a_stop_during_a_merge_leaves_the_step_merged_and_undoable(run, mo
 
     monkeypatch.setattr(worktrees, "merge", slow)
     model.script(cast([plan(step("a"), step("b", "a")), "Done."]))
-    terminal = Terminal()
-    async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
-        row = new_session(terminal.name, "", project)
-        await host.enqueue(row, terminal, terminal.message("Go.", (), ()))
+    async with app.open_host(sources.load(project, {}), project) as host:
+        row = new_local_session(project)
+        await Client(host, "terminal").submit(row, "Go.")
         await until(begun.is_set)
-        await host.enqueue(row, terminal, terminal.message("/stop", (), ()))
+        await Client(host, "terminal").submit(row, "/stop")
         asyncio.get_running_loop().call_later(0.3, go_on.set)
         session = await host.run_until_idle(row)
     assert (session.row.status, session.state.task.plan.ends) == ("stopped", {"a": "completed"})

@@ -19,7 +19,7 @@ from athlete.settings import sources
 from athlete.store import copying, schedules
 from athlete.store.opening import open_store, sqlite_file
 from athlete.store.schema import REVISION
-from athlete.store.store import TEAM
+from athlete.store.store import SHARED
 from athlete.workspace.paths import key_of
 
 FORMATS = Path(__file__).with_name("formats")
@@ -108,10 +108,13 @@ async def test_every_row_is_read_and_a_waiting_task_goes_on(rows, project, model
             read += [decode_outbound(each.body) for each in await store.undelivered(old["id"])]
             assert all(is_whole(*pair) for pair in zip([*journal, *unread, *unsent], read, strict=True))
             assert bool(session.state.question) == (old["status"] == "waiting")
-            if session.state.question and old["channel"] == "terminal" and not old["chat"].startswith(TEAM):
+            if session.state.question and session.row.kind == "local":
                 waiting.append(session)
         for old in rows["marks"]:
-            assert await store.mark(old["channel"], old["name"]) == old["value"]
+            channel, name = old["channel"], old["name"]
+            if name.startswith("~tokens::"):  # it has become the owner's
+                channel, name = SHARED, name.replace("::", ":owner:")
+            assert await store.mark(channel, name) == old["value"]
         for old in rows["schedules"]:
             assert (await schedules.find(store, old["id"])).prompt == old["prompt"]
         for old in (each for each in rows["passages"] if each["kind"] == "fact"):

@@ -11,9 +11,9 @@ import pytest
 from athlete import app
 from athlete.agent import undo
 from athlete.errors import Declined
-from athlete.fronts.terminal import Terminal
-from athlete.host.commands.slash import new_session
+from athlete.host.client import Client
 from athlete.host.sessions import latest_change
+from athlete.identity.conversations import new_local_session
 from athlete.settings import sources
 from athlete.store.change_index import Scope
 from athlete.workspace import watching
@@ -62,9 +62,8 @@ class World:
         self.host, self.project, self.chance = host, project, chance
 
     async def begin(self, line):
-        terminal = self.host.channels["terminal"]
-        row = new_session(terminal.name, "", self.project)
-        await self.host.enqueue(row, terminal, terminal.message(shlex.quote(line)))
+        row = new_local_session(self.project)
+        await Client(self.host, "terminal").submit(row, shlex.quote(line))
         return row
 
     async def finish(self, row):
@@ -117,7 +116,7 @@ def world(model, project, few_copies):
         sh(project, "git init -qb main; mkdir -p d/e; echo 1 > a; echo 2 > d/a; printf 'big\\n0' > .gitignore")
         sh(project, "git add -A; git commit -qm first; git branch branch0; head -c 3M /dev/urandom | tee big > 0")
         model.script(lambda asked: "Done." if asked.step else command(shlex.split(opening(asked).split("\n")[0])[0]))
-        async with app.open_host(sources.load(project, {}), project, [Terminal()]) as host:
+        async with app.open_host(sources.load(project, {}), project) as host:
             yield World(host, project, random.Random(seed))
 
     return world

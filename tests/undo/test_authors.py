@@ -6,10 +6,10 @@ import time
 import pytest
 
 from athlete import app
-from athlete.fronts.terminal import Terminal
 from athlete.host.channel import Attachment
-from athlete.host.commands.slash import new_session
+from athlete.host.client import Client
 from athlete.host.schedules.trigger import fire_due
+from athlete.identity.conversations import new_local_session
 from athlete.settings import sources
 from athlete.store import schedules
 from tests.standins.model import call
@@ -83,9 +83,9 @@ async def test_what_the_user_does_after_a_crash_is_not_the_tasks(start, athlete,
 
 async def test_what_the_user_does_after_a_clean_stop_of_the_service_is_not_the_tasks(model, project, athlete):
     model.script(command("echo a > own; sleep 60"), "Done.")
-    row = new_session((terminal := Terminal()).name, "", project)
-    async with app.open_host(sources.load(project, {}), project, [terminal]) as host:
-        await host.enqueue(row, terminal, terminal.message("Go."))
+    row = new_local_session(project)
+    async with app.open_host(sources.load(project, {}), project) as host:
+        await Client(host, "terminal").submit(row, "Go.")
         await until((project / "own").exists)
     (project / "new").write_text("mine")
     await athlete("resume")

@@ -17,13 +17,16 @@ from athlete.fronts.terminal import Terminal
 from athlete.fronts.terminal.editor import COMMAND, Completions, Editor, History, paths_in
 from athlete.fronts.terminal.screen import Screen
 from athlete.host import inbox
+from athlete.host.client import Client
 from athlete.host.commands import slash
-from athlete.host.host import ROUNDS, Host
+from athlete.host.host import ROUNDS
 from athlete.host.service import first_to_end
+from athlete.host.subscriptions import Update
 from athlete.models.providers import connect
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
+from athlete.store.store import SessionRow
 from athlete.workspace.paths import HISTORY
 
 ATTACH, EXIT = ("attach", "附件"), ("exit", "退出", "quit")
@@ -36,10 +39,11 @@ async def converse(settings: Settings, project: Path) -> int:
     at_screen = sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     terminal = Screen() if at_screen else Terminal()
     logging.basicConfig(level=logging.WARNING, handlers=[_Notes(terminal)])
-    async with app.open_host(settings, project, [terminal], model) as host:
-        host.listeners.append(terminal.follow)
-        conversation = Conversation(host, terminal)
-        return await (conversation.on(terminal) if isinstance(terminal, Screen) else conversation.line_by_line())
+    async with app.open_host(settings, project, model=model) as host, contextlib.AsyncExitStack() as subscription:
+        client = Client(host, "terminal")
+        session = Interactive(client, terminal, subscription)
+        await session.follow(session.row)
+        return await (session.on(terminal) if isinstance(terminal, Screen) else session.line_by_line())
 
 
 class _Notes(logging.Handler):
@@ -52,11 +56,26 @@ class _Notes(logging.Handler):
             self.loop.call_soon_threadsafe(self.terminal.note, f"! {redact(self.format(record))}")
 
 
-class Conversation:
-    def __init__(self, host: Host, terminal: Terminal) -> None:
-        self.host, self.terminal = host, terminal
-        self.row = slash.new_session(terminal.name, "", host.project)
+class Interactive:
+    """Reads what is typed, and submits it to the terminal's current session."""
+
+    def __init__(self, client: Client, terminal: Terminal, subscription: contextlib.AsyncExitStack) -> None:
+        self.client, self.host, self.terminal = client, client.host, terminal
+        self.row = client.new_session()
         self.files: list[Path] = []
+        self._subscription = subscription
+
+    async def follow(self, row: SessionRow) -> None:
+        """Make a session the current one. The old subscription ends only once the new one has begun."""
+        newer = contextlib.AsyncExitStack()
+        await newer.enter_async_context(self.client.subscribe(lambda update: self._show(row, update), row))
+        self.row = row
+        await self._subscription.aclose()
+        self._subscription.push_async_exit(newer)
+
+    def _show(self, followed: SessionRow, update: Update) -> None:
+        if followed is self.row:
+            self.terminal.update(update)
 
     @property
     def session(self) -> Session:
@@ -92,8 +111,8 @@ class Conversation:
             await first_to_end(shown, read(), self._keep_up(), ending.wait())
         if await self._at_work():
             await self.take("/stop")
-            await self.host.run_until_idle(self.row)
-        await self.host.flush(self.row)
+            await self.client.wait(self.row)
+        await self.host.drain_outbox(self.row)
         if self.session.position:
             screen.note(say("screen_left", session=self.row.id))
         return 0
@@ -122,7 +141,7 @@ class Conversation:
         loop.add_signal_handler(signal.SIGINT, lambda: stops.append(loop.create_task(interrupt())))
         threading.Thread(target=read, daemon=True).start()
         while (line := await lines.get()) is not None and await self.take(line):
-            await self.host.run_until_idle(self.row)
+            await self.client.wait(self.row)
         await asyncio.gather(*stops)
         if self.session.state.question:
             self.terminal.note(say("how_to_answer", session=self.row.id))
@@ -139,19 +158,21 @@ class Conversation:
             if command == "attach":
                 self._attach(rest)
             elif first or self.files:
-                await self._hand(text.strip(), with_files=command in REQUESTS and bool(rest or not found))
+                await self._submit(text.strip(), with_files=command in REQUESTS and bool(rest or not found))
         except AthleteError as error:
             self.terminal.note(f"! {redact(str(error))}")
         if command == "help":
-            await self.host.flush(self.row)
+            await self.host.drain_outbox(self.row)
             self.terminal.note(say("screen_help"))
         return True
 
-    async def _hand(self, text: str, with_files: bool) -> None:
-        await self.host.enqueue(self.row, self.terminal, self.terminal.message(text, self.files if with_files else ()))
+    async def _submit(self, text: str, with_files: bool) -> None:
+        await self.client.submit(self.row, text, self.files if with_files else ())
         if with_files:
             self.files.clear()
-        self.row = await self.host.store.current_session(self.row.channel, self.row.chat) or self.row  # after /new
+        current = await self.host.store.current_session(self.row.channel, self.row.chat)
+        if current and current.id != self.row.id:  # after /new
+            await self.follow(current)
 
     def _attach(self, text: str) -> None:
         try:
@@ -172,6 +193,5 @@ class Conversation:
         """Another process may answer or stop this session."""
         while True:
             await asyncio.sleep(ROUNDS)
-            await self.session.catch_up()
             if await inbox.waiting(self.session):
                 await self.host.wake(self.row)

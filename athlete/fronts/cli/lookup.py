@@ -8,7 +8,6 @@ from pathlib import Path
 from athlete import app
 from athlete.agent.session import Session
 from athlete.errors import SettingsError
-from athlete.host.channel import Channel
 from athlete.host.host import Host
 from athlete.models.base import NoModel
 from athlete.settings.language import say
@@ -33,9 +32,9 @@ async def find(store: Store, project: Path, session: str | None) -> SessionRow:
     raise SettingsError(say("no_sessions"))
 
 
-def looking(settings: Settings, project: Path, *channels: Channel) -> contextlib.AbstractAsyncContextManager[Host]:
-    """A host for work that calls no model, so none needs to be set up."""
-    return app.open_host(settings, project, channels, NoModel())
+def looking(settings: Settings, project: Path) -> contextlib.AbstractAsyncContextManager[Host]:
+    """Open a host for work that calls no model, so none needs to be set up."""
+    return app.open_host(settings, project, model=NoModel())
 
 
 async def session(host: Host, session_id: str | None) -> Session:

@@ -11,7 +11,6 @@ from athlete.agent.prompt import describe
 from athlete.agent.session import Session
 from athlete.fronts.terminal.drawing import Markdown, draw, marked, plain
 from athlete.host.commands.views import plan_lines
-from athlete.host.delivery.presence import settled_draft
 from athlete.journal.due import ANSWERED, Due
 from athlete.settings.language import say
 
@@ -19,7 +18,7 @@ SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 DRAFT_TAIL = 4000  # characters that are drawn, so that a frame costs the same however long the answer gets
 
 
-def panel(session: Session, width: int, height: int) -> list[str]:
+def panel(session: Session, draft: str, width: int, height: int) -> list[str]:
     state = session.state
     if state.needs_user and not state.task.plan.runs:
         return []
@@ -33,7 +32,7 @@ def panel(session: Session, width: int, height: int) -> list[str]:
     rows = [marked(line) for part in (plan_lines(session), team, checks) for line in _shortened(part, share)]
     rows.append(plain(f"{SPINNER[int(time.monotonic() * 10) % len(SPINNER)]} {_doing(session)}", "bold cyan"))
     status = ["", *(_one_line(row, width) for row in rows)]
-    answer = state.task.answer if state.due in ANSWERED else settled_draft(session)
+    answer = state.task.answer if state.due in ANSWERED else draft
     return [*_drawn(_tail(answer), width), *status][-height:]
 
 

@@ -42,6 +42,8 @@ STYLE = {
 
 
 class Screen(Terminal):
+    """Draws an interactive session."""
+
     def __init__(self) -> None:
         super().__init__()
         self.output = Vt100_Output.from_pty(sys.stdout, os.environ.get("TERM"), ColorDepth.from_env())
@@ -61,7 +63,7 @@ class Screen(Terminal):
 
         def panel() -> ANSI:
             rows, columns = self.output.get_size()
-            return ANSI("\n".join(live.panel(session(), columns, max(1, rows - 4))))
+            return ANSI("\n".join(live.panel(session(), self.draft, columns, max(1, rows - 4))))
 
         def footer() -> ANSI:
             return ANSI(live.footer(session(), files(), self.output.get_size().columns))
@@ -85,7 +87,7 @@ class Screen(Terminal):
         await self.app.run_async()
 
     def print(self, content: RenderableType, *, apart: bool = True) -> None:
-        lines = [""] * apart + draw(content, self.output.get_size().columns)
+        lines = ([""] if apart else []) + draw(content, self.output.get_size().columns)
         with contextlib.suppress(OSError):  # the window was closed, and the task has yet to be stopped
             if self.app and self.app.is_running:
                 self.app.renderer.erase()
@@ -102,7 +104,7 @@ class Screen(Terminal):
     def echo(self, text: str) -> None:
         self.print(plain("> " + text.replace("\n", "\n  "), "bold"))
 
-    async def send(self, chat: str, message: Outbound, key: str = "") -> None:
+    def show_message(self, message: Outbound) -> None:
         if isinstance(message, File):
             return self.print(plain(f"{say('file_ready', name=message.name)}\n{message.caption}".strip(), "cyan"))
         if message.markdown:
@@ -111,12 +113,14 @@ class Screen(Terminal):
             self.print(marked(message.receipt))
         return None
 
-    def follow(self, session: Session, event: Event) -> None:
+    def show_event(self, session: Session, event: Event) -> None:
         match event:
             case Asked():
                 return  # it is answered here, not from another terminal
-            case Replied(reply) if reply.calls and reply.text.strip() and not session.lead:
-                self.print(Markdown(reply.text))
+            case Replied(reply) if not session.lead:
+                self.draft = ""
+                if reply.calls and reply.text.strip():
+                    self.print(Markdown(reply.text))
             case Ended() if not session.lead and (plan := plan_lines(session)):
                 self.print(marked("\n".join(plan)))
-        super().follow(session, event)
+        super().show_event(session, event)

@@ -2,23 +2,26 @@
 
 import asyncio
 import functools
-import time
+import secrets
+import shutil
 from pathlib import Path
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from athlete.agent.gate.contract import checks_in
 from athlete.errors import BadRequest, Declined
 from athlete.fronts.web import figures, previews
 from athlete.fronts.web.access import FILE_POLICY, Access
-from athlete.fronts.web.actions import Desk
+from athlete.fronts.web.live import Live
 from athlete.fronts.web.rendering import render
 from athlete.fronts.web.session_view import SessionView
-from athlete.host.channel import button
-from athlete.host.commands.slash import find, new_session
-from athlete.host.inbox import Stop, Undo
-from athlete.host.rendering import name_of
+from athlete.host.channel import Inbound
+from athlete.host.client import Client
+from athlete.host.commands import slash
+from athlete.host.inbox import Undo
+from athlete.host.intake.attachments import safe_name
+from athlete.host.local import UPLOADS
+from athlete.host.rendering import buttons_of
 from athlete.journal import events as e
 from athlete.settings.language import say
 from athlete.store import overview, schedules
@@ -26,13 +29,16 @@ from athlete.store.store import SessionRow
 
 STATIC = Path(__file__).with_name("static")
 PAGE = 100  # rows of a list, or entries of a timeline
-KEPT_STORIES = 8
+KEPT_VIEWS = 8
 
 
 class Pages:
-    def __init__(self, desk: Desk, access: Access) -> None:
-        self.desk, self.access, self.host, self.store = desk, access, desk.host, desk.host.store
-        self._stories = functools.lru_cache(KEPT_STORIES)(SessionView)
+    """Answers the browser's requests. It reads sessions from the store, and acts through the client."""
+
+    def __init__(self, client: Client, live: Live, access: Access) -> None:
+        self.client, self.live, self.access = client, live, access
+        self.host, self.store = client.host, client.host.store
+        self._views = functools.lru_cache(KEPT_VIEWS)(SessionView)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -63,7 +69,7 @@ class Pages:
 
     async def background(self, request: web.Request) -> web.Response:
         jobs: dict[tuple[str, str], e.JobStarted] = {}
-        for session, stored in await overview.recent_events(self.store, b'{"type":"Job'):
+        for session, stored in await overview.recent_events(self.store, ("JobStarted", "JobEnded")):
             if isinstance(event := e.decode(stored), e.JobStarted):
                 jobs[session, event.id] = event
             elif isinstance(event, e.JobEnded):
@@ -72,34 +78,35 @@ class Pages:
         return await _page("background", jobs=jobs, schedules=await schedules.live(self.store, None), mail=mail)
 
     async def session(self, request: web.Request) -> web.Response:
-        row, story = await self._story(request)
-        page, ours = _number(request, "page"), self.desk.runs(row)
+        row, view = await self._view(request)
+        page, ours = _number(request, "page"), self.client.runs(row)
         queued = not ours and await self.store.inbox(row.id)
-        async with story.turn:
-            asked, end = story.state.question, max(len(story.told) - page * PAGE, 0)
+        async with view.turn:
+            asked, end = view.state.question, max(len(view.shown) - page * PAGE, 0)
             return await _page(
                 "session",
-                **await self._facts(row, story, story.told[max(end - PAGE, 0) : end]),
+                **await self._facts(row, view, view.shown[max(end - PAGE, 0) : end]),
                 live=True,
                 page=page,
                 more=end > PAGE,
                 ours=ours,
-                buttons={button(name_of(asked), n): option for n, option in enumerate(asked.options)} if asked else {},
-                notice=say("dashboard_queued") if queued else self.desk.browser.notices.get(row.chat, ""),
+                buttons=dict(zip(buttons_of(asked), asked.options, strict=True)) if asked else {},
+                notice=say("dashboard_queued") if queued else self.live.remarks.get(row.chat, ""),
+                draft=self.live.draft(row) if row.status == "working" and not row.parent else "",
             )
 
     async def export(self, request: web.Request) -> web.Response:
-        row, story = await self._story(request)
+        row, view = await self._view(request)
         files, diffs = {}, {}
-        if not row.lead:
+        if not row.parent:
             workspace = self.host.workspace(row)
-            async with story.turn:
-                names, works = story.deliverables[:PAGE], story.works
+            async with view.turn:
+                names, works = view.deliverables[:PAGE], view.works
             files = {name: await previews.of_file(workspace, name, embedded=True) for name in names}
             diffs = {work.position: await previews.of_work(workspace, work) for work in works}
         style = await asyncio.to_thread((STATIC / "page.css").read_text, "utf-8")
-        async with story.turn:
-            facts = await self._facts(row, story, story.told)
+        async with view.turn:
+            facts = await self._facts(row, view, view.shown)
             return await _page("export", **facts, live=False, files=files, diffs=diffs, style=style)
 
     async def preview(self, request: web.Request) -> web.Response:
@@ -108,8 +115,8 @@ class Pages:
         return await _page("preview", shown=shown, name=name, link=self.access.file_link(row.id, name))
 
     async def diff(self, request: web.Request) -> web.Response:
-        (_, story), row = await self._story(request), await self._lead(request)
-        if not (work := next((each for each in story.works if each.position == _number(request, "work")), None)):
+        (_, view), row = await self._view(request), await self._lead(request)
+        if not (work := next((each for each in view.works if each.position == _number(request, "work")), None)):
             raise BadRequest(say("no_file_changed"))
         return await _page("preview", shown=await previews.of_work(self.host.workspace(row), work), name="", link="")
 
@@ -122,45 +129,62 @@ class Pages:
         return web.FileResponse(real, headers={"Content-Security-Policy": FILE_POLICY, "Content-Type": kind})
 
     async def start(self, request: web.Request) -> web.Response:
-        row = new_session(self.desk.browser.name, "", self.host.project)
+        row = self.client.new_session()
         await self._write(row, request)
+        self.client.run_in_background(row)
         return web.Response(text=f"/sessions/{row.id}")
 
     async def act(self, request: web.Request) -> web.Response:
         row = await self._lead(request)
+        self.live.remarks.pop(row.chat, None)
         match request.match_info["action"]:
             case "stop":
-                await self.desk.hand(row, Stop(time.time()))
+                await self.client.stop(row)
             case "undo" | "redo" as action:
                 form = dict(await _form(request))
-                await self.desk.hand(row, Undo("force" in form, "keep" in form, action == "redo", here=True))
+                undo = Undo(force="force" in form, keep="keep" in form, redo=action == "redo", here=True)
+                await self.client.put(row, undo)
             case _:
                 await self._write(row, request)
+        self.client.run_in_background(row)
         return web.Response(text=f"/sessions/{row.id}")
 
     async def _write(self, row: SessionRow, request: web.Request) -> None:
-        fields, browser = await _form(request), self.desk.browser
-        form = dict(fields)
-        text, pressed = (each if isinstance(each := form.get(name), str) else "" for name in ("text", "button"))
-        text = text.replace("\r\n", "\n").strip()
+        fields = await _form(request)
+        form = {name: value for name, value in fields if isinstance(value, str)}
+        text, pressed = form.get("text", "").replace("\r\n", "\n").strip(), form.get("button", "")
         uploads = [each for _, each in fields if isinstance(each, web.FileField)]
         if not (text or pressed or uploads):
             raise BadRequest(say("no_task"))
-        if uploads and not self.desk.runs(row):
+        if uploads and not self.client.runs(row):
             raise Declined(say("dashboard_no_files_here"))
-        if find(browser.letter(text, [], button="", plans=False)):
+        if slash.is_command(Inbound("", "", text)):
             raise BadRequest(say("dashboard_no_commands"))
-        checks_in(text)  # a contract that does not parse is refused while it can still be mended
-        files = [await asyncio.to_thread(browser.keep, each.filename, each.file) for each in uploads]
-        await self.desk.hand(row, browser.letter(text, files, button=pressed, plans="plans" in form))
+        if pressed:
+            await self.client.answer(row, button=pressed)
+            return
+        files = [await asyncio.to_thread(self._keep, each) for each in uploads]
+        try:
+            await self.client.submit(row, text, files, commands=False, plans="plans" in form)
+        except BadRequest:
+            for file in files:
+                shutil.rmtree(file.parent)
+            raise
 
-    async def _facts(self, row: SessionRow, story: SessionView, positions: list[int]) -> dict[str, object]:
+    def _keep(self, upload: web.FileField) -> Path:
+        file = self.host.state / UPLOADS / secrets.token_hex(8) / safe_name(upload.filename)
+        file.parent.mkdir(parents=True)
+        with file.open("wb") as copy:
+            shutil.copyfileobj(upload.file, copy)
+        return file
+
+    async def _facts(self, row: SessionRow, view: SessionView, positions: list[int]) -> dict[str, object]:
         return {
             "row": row,
-            "story": story,
-            "lead": row.lead,
-            "entries": await asyncio.to_thread(list, map(story.entry, positions)),
-            "graph": figures.graph(story.state.task),
+            "view": view,
+            "lead": row.parent,
+            "entries": await asyncio.to_thread(view.entries, positions),
+            "graph": figures.graph(view.state.task),
             "mail": [each for each in await self.store.undelivered(row.id) if each.problem],
             "most": PAGE,
         }
@@ -171,14 +195,14 @@ class Pages:
         return row
 
     async def _lead(self, request: web.Request) -> SessionRow:
-        if (row := await self._row(request)).lead:
-            raise Declined(say("goes_with_lead", session=row.id, lead=row.lead))
+        if (row := await self._row(request)).parent:
+            raise Declined(say("goes_with_lead", session=row.id, lead=row.parent))
         return row
 
-    async def _story(self, request: web.Request) -> tuple[SessionRow, SessionView]:
+    async def _view(self, request: web.Request) -> tuple[SessionRow, SessionView]:
         row = await self._row(request)
-        await (story := self._stories(row.id, row.erasures)).catch_up(self.store)
-        return row, story
+        await (view := self._views(row.id, row.erasures)).catch_up(self.store)
+        return row, view
 
 
 async def _page(template: str, /, **values: object) -> web.Response:

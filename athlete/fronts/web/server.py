@@ -13,9 +13,10 @@ from aiohttp import web
 from athlete import app
 from athlete.errors import SettingsError
 from athlete.fronts.web.access import Access, protect
-from athlete.fronts.web.actions import Browser, Desk
+from athlete.fronts.web.live import Live
 from athlete.fronts.web.pages import Pages
 from athlete.fronts.web.rendering import templates
+from athlete.host.client import Client
 from athlete.models.providers import connect_if_set_up
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
@@ -30,9 +31,10 @@ async def open_dashboard(settings: Settings, project: Path, port: int = 0) -> As
     for name in templates.list_templates():
         templates.get_template(name)
     async with contextlib.AsyncExitStack() as stack:
-        browser = Browser(state_folder(settings) / "uploads")
-        desk = Desk(await stack.enter_async_context(app.open_host(settings, project, [browser], model)), browser)
-        stack.push_async_callback(desk.aclose)
+        host = await stack.enter_async_context(app.open_host(settings, project, model=model))
+        client = await stack.enter_async_context(contextlib.aclosing(Client(host, "web", runs_all=False)))
+        live = await stack.enter_async_context(contextlib.aclosing(Live(client)))
+        await stack.enter_async_context(client.subscribe(live.update))
         try:
             listener = stack.enter_context(socket.create_server(("127.0.0.1", port)))
         except OSError as error:
@@ -40,7 +42,7 @@ async def open_dashboard(settings: Settings, project: Path, port: int = 0) -> As
         access = Access(listener.getsockname()[1])
         site = web.Application(middlewares=[access.admit], client_max_size=LARGEST_UPLOAD)
         site.on_response_prepare.append(protect)
-        site.add_routes(Pages(desk, access).routes())
+        site.add_routes(Pages(client, live, access).routes())
         runner = web.AppRunner(site, access_log=None, shutdown_timeout=1)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)

@@ -2,23 +2,23 @@
 
 import asyncio
 import re
-import secrets
 import shlex
-import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, structs
 
-from athlete.agent.memory import user_of
 from athlete.agent.session import Session
 from athlete.errors import BadRequest
-from athlete.host.channel import Inbound, Text, button
+from athlete.host.channel import Inbound, Text
 from athlete.host.commands import memories, views
 from athlete.host.inbox import InboxMessage, Stop, Undo, addressed, waiting
-from athlete.host.rendering import name_of
+from athlete.host.rendering import buttons_of
 from athlete.host.schedules import tools
+from athlete.identity import policy
+from athlete.identity.conversations import Conversation, new_session
+from athlete.identity.users import User
 from athlete.journal.events import NO, YES
 from athlete.plans.workflows import files
 from athlete.settings.language import catalogue, language, say
@@ -32,9 +32,13 @@ Handler = Callable[[Session, InboxMessage], Awaitable[Intake]]
 
 
 class Command(Struct, frozen=True):
+    """A slash command. Its summary is the message `command_NAME`."""
+
     names: tuple[str, ...]
     """In English, then Chinese and any others."""
     handler: Handler
+    for_asker: bool = False
+    """In a group, only whoever gave the task, or the owner, may use it."""
 
     @property
     def summary(self) -> str:
@@ -42,28 +46,37 @@ class Command(Struct, frozen=True):
 
 
 def find(letter: InboxMessage) -> Callable[[Session], Awaitable[Intake]] | None:
-    """What a command does. `/etc/hosts` and `/tmp is full` are not commands."""
+    """Return what a message does as a command, if it is one. `/etc/hosts` and `/tmp is full` are not commands."""
     if not (found := re.fullmatch(r"[/／](\w+)(?:@\w+)?(?:\s+(.*))?", letter.message.text.strip(), re.DOTALL)):
         return None
-    known = next((command.handler for command in COMMANDS if found[1].lower() in command.names), None)
+    known = next((command for command in COMMANDS if found[1].lower() in command.names), None)
     if not known and (found[2] or letter.message.attachments):
         return None
     rest = structs.replace(letter, message=structs.replace(letter.message, text=found[2] or ""))
-    return lambda session: (known or show_help)(session, rest)
+
+    async def run(session: Session) -> Intake:
+        if known and known.for_asker and not policy.may_act_for(User(letter.sender), session.asker):
+            return reply(session.row, say("not_your_task"))
+        return await (known.handler if known else show_help)(session, rest)
+
+    return run
+
+
+def is_command(message: Inbound) -> bool:
+    return bool(find(InboxMessage("", message, 0)))
 
 
 def can_answer(message: Inbound) -> bool:
     """Whether a message can be meant for an open question. Of the commands, only those that decide one can."""
-    if not find(InboxMessage("", message, 0)):
+    if not is_command(message):
         return not message.aside
     deciding = (name for each in COMMANDS if each.names[0] in ("approve", "reject") for name in each.names)
     return re.split(r"\W", message.text.strip().lower())[1] in deciding
 
 
-def new_session(channel: str, chat: str, workspace: Path | str) -> SessionRow:
-    """Without a chat, the session is a chat of its own."""
-    session = secrets.token_hex(6)
-    return SessionRow(session, channel, chat or session, str(workspace), time.time())
+def only_decides(message: Inbound) -> bool:
+    """Whether a message is /approve or /reject, and nothing else."""
+    return is_command(message) and can_answer(message) and len(message.text.split()) == 1
 
 
 def reply(row: SessionRow, text: str) -> Intake:
@@ -82,7 +95,7 @@ def _rest(row: SessionRow, letter: InboxMessage) -> list[tuple[str, bytes]]:
 async def stop(session: Session, letter: InboxMessage) -> Intake:
     """In a chat it stops the scheduled runs too."""
     row, state = session.row, session.state
-    runs = await open_runs(session.services.store, letter.channel, row.chat)
+    runs = await open_runs(session.services.store, row.channel, row.chat, row.thread)
     if not runs or not state.at_rest or state.live_jobs or await waiting(session):
         runs.append(row)
     return Intake(row, inbox=[addressed(each, Stop(letter.at)) for each in runs])
@@ -94,7 +107,8 @@ async def timetable(session: Session, letter: InboxMessage) -> Intake:
 
 async def new(session: Session, letter: InboxMessage) -> Intake:
     old = session.row
-    fresh = new_session(old.channel, old.chat, old.workspace)
+    user, account = (letter.sender, letter.message.user) if old.in_group else (old.user, old.account)
+    fresh = new_session(Conversation.of(old), User(user), account, Path(old.workspace))
     inbox = [addressed(old, Stop(letter.at, quiet=True)), *_rest(fresh, letter)]
     return structs.replace(reply(fresh, say("new_session")), inbox=inbox)
 
@@ -146,7 +160,7 @@ def take_back(*, redo: bool) -> Handler:
 async def memory(session: Session, letter: InboxMessage) -> Intake:
     try:
         told, written = await memories.decide(
-            session.services.store, session.workspace.state, user_of(session), letter.message.text.split()
+            session.services.store, session.workspace.state, session.rights.memory, letter.message.text.split()
         )
     except BadRequest as error:
         return plainly(session.row, str(error))
@@ -168,7 +182,7 @@ def decide(word: str) -> Handler:
             letter.message,
             text="",
             attachments=(),
-            button=button(name_of(asked), len(asked.options) - 1 if word == NO else 0),
+            button=buttons_of(asked)[-1 if word == NO else 0],
         )
         return Intake(
             session.row,
@@ -192,8 +206,8 @@ def menus() -> dict[str, dict[str, str]]:
 
 
 COMMANDS = (
-    Command(("stop", "停止"), stop),
-    Command(("new", "新会话"), new),
+    Command(("stop", "停止"), stop, for_asker=True),
+    Command(("new", "新会话"), new, for_asker=True),
     Command(("todos", "待办"), view(views.todos)),
     Command(("session", "会话"), view(views.status)),
     Command(("background", "后台"), view(views.jobs)),
@@ -208,8 +222,8 @@ COMMANDS = (
     Command(("team", "队友"), view(views.team)),
     Command(("worktrees", "工作区"), view(views.worktrees)),
     Command(("inbox", "收件箱"), view(views.mail)),
-    Command(("undo", "撤销"), take_back(redo=False)),
-    Command(("redo", "重做"), take_back(redo=True)),
+    Command(("undo", "撤销"), take_back(redo=False), for_asker=True),
+    Command(("redo", "重做"), take_back(redo=True), for_asker=True),
     Command(("memory", "记忆"), memory),
     Command(("config", "配置"), view(views.config)),
     Command(("help", "帮助", "start"), show_help),

@@ -1,7 +1,7 @@
 """How a session stands, in lines of plain text. The chat commands and the command line both show these."""
 
-from athlete.agent.gate.receipt import MARKS, verdict
-from athlete.agent.prompt import describe
+from athlete.agent import budget
+from athlete.agent.gate.receipt import verdict
 from athlete.agent.session import Session
 from athlete.host.channel import File, decode_outbound
 from athlete.journal import events as e
@@ -90,7 +90,7 @@ async def jobs(session: Session) -> list[str]:
 
 async def stats(session: Session) -> list[str]:
     total, settings = session.state.stats, session.services.settings
-    usage, today = total.usage, await session.services.store.mark(session.row.channel, session.daily_account())
+    usage, today = total.usage, await budget.spent_today(session)
     lines = [
         say("stats_calls", model=total.model_calls, tools=total.tool_calls),
         say(
@@ -100,7 +100,7 @@ async def stats(session: Session) -> list[str]:
             written=f"{usage.output:,}",
         ),
         say("stats_time", model=f"{total.model_seconds:.1f}", tools=f"{total.tool_seconds:.1f}"),
-        say("stats_limits", task=f"{session.state.task.usage.uncached:,}", today=f"{int(today or 0):,}"),
+        say("stats_limits", task=f"{session.state.task.usage.uncached:,}", today=f"{today:,}"),
     ]
     if settings.price_input or settings.price_output:
         cached = settings.price_input if settings.price_cached is None else settings.price_cached
@@ -122,41 +122,3 @@ async def config(session: Session) -> list[str]:
 def subject(row: OutboxRow) -> str:
     message = decode_outbound(row.body)
     return message.name if isinstance(message, File) else " ".join((message.markdown or message.receipt)[:60].split())
-
-
-def line(event: e.Event) -> str:
-    """An event in one line. Empty for those that are only bookkeeping."""
-    match event:
-        case e.Received(text=text, files=files):
-            text = f"> {text} {' '.join(files)}"
-        case e.Replied(reply):
-            text = "; ".join(map(describe, reply.calls)) or reply.text or "…"
-        case e.Finished(text=text, error=error):
-            text = f"{'!' if error else '='} {text}"
-        case e.StepStarted(step, worker, child):
-            text = f"▶ {step}: {worker} ({child})"
-        case e.StepEnded(step, standing):
-            text = f"■ {step}: {standing} {event.problem}"
-        case e.StepSkipped(step, problem):
-            text = f"■ {step}: {problem or 'skipped'}"
-        case e.Looped(step, int()):
-            text = f"↻ {step}"
-        case e.Reviewed(found):
-            text = f"{say('reviewed', count=len(found))} {'; '.join(found)}"
-        case e.Judged(findings):
-            text = " ".join(f"{MARKS[finding.status]} {finding.label}" for finding in findings)
-        case e.Asked(text=text) | e.Answered(text=text):
-            text = f"? {text}"
-        case e.Ended(status, reason=reason):
-            text = f"[{say(f'status_{status}')}] {reason}"
-        case (
-            e.Checkpoint(name=text)
-            | e.Undone(report=text)
-            | e.Redone(report=text)
-            | e.Rewound(report=text)
-            | e.JobEnded(fate=text)
-        ):
-            text = f"[{type(event).__name__.lower()}] {text}"
-        case _:
-            text = ""
-    return " ".join(text[:400].split())[:160]

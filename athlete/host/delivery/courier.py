@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import secrets
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +10,19 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from athlete.host.channel import RETRY, Channel, ChannelError, File, Held, Outage, Outbound, Snag, Text, decode_outbound
+from athlete.host.channel import (
+    RETRY,
+    Channel,
+    ChannelError,
+    File,
+    Held,
+    NextSend,
+    Outage,
+    Outbound,
+    Snag,
+    Text,
+    decode_outbound,
+)
 from athlete.host.delivery.splitting import split
 from athlete.settings.language import say
 from athlete.store.database import StoreError
@@ -21,16 +32,11 @@ from athlete.workspace.paths import save
 log = logging.getLogger(__name__)
 
 MOST_SNAGS = 8  # tries, which span a minute
-ROOM_FOR_CAPTIONS = 7  # sends that must be left for a caption to take one
 ANSWER, OPENING = "answer.md", 400
 
 
-def spent_mark(chat: str) -> str:
-    """The mark that counts a chat's sends since its user last wrote."""
-    return f"spent:{chat}"
-
-
 def parts(channel: Channel, message: Outbound) -> list[Outbound]:
+    """Split a message into those that a channel takes."""
     if (limit := channel.limits.text) is None:
         return [message]
     if isinstance(message, File):
@@ -45,19 +51,13 @@ def parts(channel: Channel, message: Outbound) -> list[Outbound]:
     return [*map(Text, pieces[:-1]), *(structs.replace(message, markdown=last, receipt="") for last in pieces[-1:])]
 
 
-def next_up(mail: Sequence[Outbound], sends: float, answer_to_come: bool) -> int | None:
-    """Which message goes next. That is the first, but the last send is kept for an answer."""
-    if sends > 1:
-        return 0
-    answers = [index for index, message in enumerate(mail) if message.final]
-    return None if sends < 1 else answers[0] if answers else None if answer_to_come else 0
-
-
 def _named(message: Outbound) -> str:
     return f"the file {message.name}" if isinstance(message, File) else "a message"
 
 
 class Courier:
+    """Sends one chat's mail through its channel, and tries again through outages."""
+
     def __init__(self, store: Store, state: Path, channel: Channel, chat: str) -> None:
         self.store, self.answers, self.channel, self.chat = store, state / "answers", channel, chat
         self.sending = asyncio.Lock()
@@ -67,35 +67,28 @@ class Courier:
 
     async def run(self) -> None:
         while rows := await self.store.mail(self.channel.name, self.chat):
-            mail, sends = [decode_outbound(row.body) for row in rows], await self._sends_left()
-            working = sends == 1 and (row := await self.store.session(rows[-1].session)) and row.status == "working"
-            if (index := next_up(mail, sends, bool(working))) is None:
+            mail = [structs.replace(decode_outbound(row.body), thread=row.thread) for row in rows]
+            latest = await self.store.session(rows[-1].session)
+            if not (
+                chosen := await self.channel.next_send(self.chat, mail, bool(latest and latest.status == "working"))
+            ):
                 return await self._hold(rows)
-            message = mail[index]
-            if sends == 1 and mail[1:] and isinstance(message, Text) and not rows[index].parts_sent:
-                more = say("more_is_held", count=len(mail) - 1)
-                noted = structs.replace(message, receipt=f"{message.receipt}\n{more}".strip())
-                if len(parts(self.channel, noted)) == 1:  # the note must not turn an answer that fits into a file
-                    message = noted
             try:
-                await self._send_part(rows[index], message, sends, behind=len(mail) - 1)
-            except Held:
-                if not (budget := self.channel.limits.sends):  # the next message for this chat brings one more try
-                    return await self._hold(await self.store.mail(self.channel.name, self.chat))
-                await self.store.count(self.channel.name, spent_mark(self.chat), budget)
+                await self._send_part(rows[chosen.index], mail[chosen.index], chosen)
+            except Held:  # the next message to or from this chat brings one more try
+                return await self._hold(await self.store.mail(self.channel.name, self.chat))
         return None
 
-    async def _sends_left(self) -> float:
-        if self.channel.limits.sends is None:
-            return math.inf
-        return self.channel.limits.sends - int(await self.store.mark(self.channel.name, spent_mark(self.chat)) or 0)
-
-    async def _send_part(self, row: OutboxRow, message: Outbound, sends: float, behind: int) -> None:
-        pieces, spare = parts(self.channel, message), sends - behind
-        if isinstance(message, Text) and not row.parts_sent and len(pieces) > max(spare, 1 if sends < 2 else 2):
+    async def _send_part(self, row: OutboxRow, message: Outbound, form: NextSend) -> None:
+        if form.note and isinstance(message, Text) and not row.parts_sent:
+            noted = structs.replace(message, receipt=f"{message.receipt}\n{form.note}".strip())
+            if len(parts(self.channel, noted)) == 1:  # the note must not turn an answer that fits into a file
+                message = noted
+        pieces = [structs.replace(piece, thread=row.thread) for piece in parts(self.channel, message)]
+        if isinstance(message, Text) and not row.parts_sent and len(pieces) > form.most_parts:
             return await self.store.progressed(structs.replace(row, body=self._as_file(message)))
-        if isinstance(message, File) and sends < (2 if message.final else behind + ROOM_FOR_CAPTIONS):
-            row = structs.replace(row, parts_sent=len(pieces) - 1)  # the file matters more than its caption
+        if isinstance(message, File) and not form.caption:
+            row = structs.replace(row, parts_sent=len(pieces) - 1)
         what, name = _named(message), self.channel.name
         try:
             async with self.sending:
@@ -139,8 +132,6 @@ class Courier:
             await self.store.progressed(
                 structs.replace(row, parts_sent=row.parts_sent + 1, state="pending", problem="")
             )
-        if self.channel.limits.sends:
-            await self.store.count(self.channel.name, spent_mark(self.chat), 1)
 
     def _as_file(self, message: Text) -> bytes:
         """An answer that needs more sends than are left goes as its opening and one file."""

@@ -6,27 +6,31 @@ from zoneinfo import ZoneInfo, available_timezones
 from athlete.agent.questions import ask
 from athlete.agent.session import Session
 from athlete.errors import ToolError
+from athlete.identity.users import User
 from athlete.journal.events import Asked
 from athlete.settings.language import say
+from athlete.store.store import SHARED
 
 
-async def known(session: Session) -> ZoneInfo | None:
-    name = session.services.settings.timezone or await session.services.store.mark(session.row.channel, _mark(session))
+async def known(session: Session, user: User | None = None) -> ZoneInfo | None:
+    """Return the time zone of a user, by default the task's, if it is known."""
+    name = session.services.settings.timezone or await session.services.store.mark(SHARED, _mark(user or session.asker))
     return ZoneInfo(name) if name else None
 
 
 async def needed(session: Session) -> ZoneInfo:
-    """If it is not known, the task waits for the user to say."""
+    """Return the user's time zone. If it is not known, the task waits for them to say."""
     return await known(session) or await keep(session, ask(session.state, Asked("timezone", say("which_timezone"))))
 
 
 async def keep(session: Session, words: str) -> ZoneInfo:
+    """Store the time zone that some words name, or raise ToolError."""
     if not (name := await asyncio.to_thread(_named, words)):
         raise ToolError(
             f"The user's time zone was given as {words!r}, which is no IANA name. "
             "Call set_timezone with the one that is meant, such as Asia/Shanghai, then go on."
         )
-    await session.services.store.set_marks(session.row.channel, {_mark(session): name})
+    await session.services.store.set_marks(SHARED, {_mark(session.asker): name})
     return ZoneInfo(name)
 
 
@@ -38,5 +42,5 @@ def _named(words: str) -> str:
     return found[0] if len(found) == 1 else ""
 
 
-def _mark(session: Session) -> str:
-    return f"timezone:{session.row.chat if session.recipient.in_chat else ''}"
+def _mark(user: User) -> str:
+    return f"timezone:{user.id}"

@@ -16,7 +16,7 @@ from athlete.host.schedules import timezones
 from athlete.host.schedules.cron import first_due
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored
-from athlete.store.schedules import Owner, Schedule
+from athlete.store.schedules import Place, Schedule
 from athlete.store.store import Intake
 from athlete.text import printable
 
@@ -25,9 +25,10 @@ MOST = 50  # for each user
 LONGEST_PROMPT, LONGEST_SHOWN = 4000, 200
 
 
-def owner(session: Session) -> Owner:
+def place(session: Session) -> Place:
+    """Return the chat whose schedules a session sees."""
     row = session.row
-    return Owner(row.channel, row.chat if session.recipient.in_chat else "", row.workspace)
+    return Place(row.channel, "" if row.kind == "local" else row.chat, row.workspace)
 
 
 def describe(each: Schedule) -> str:
@@ -46,7 +47,7 @@ def _window_note(session: Session, each: Schedule) -> str:
 
 
 async def listing(session: Session) -> list[str]:
-    found = await stored.live(session.services.store, owner(session))
+    found = await stored.live(session.services.store, place(session))
     return [line for each in found for line in (describe(each), _window_note(session, each)) if line]
 
 
@@ -57,7 +58,7 @@ async def command(session: Session, words: list[str]) -> str:
             lines = await listing(session)
             return "\n".join([*lines, say("schedules_how")]) if lines else say("no_schedules")
         case ["cancel" | "取消", schedule_id]:
-            found = await stored.cancel(session.services.store, owner(session), schedule_id)
+            found = await stored.cancel(session.services.store, place(session), schedule_id)
             return say("schedule_cancelled" if found else "no_such_schedule", id=schedule_id)
         case _:
             return say("schedules_how")
@@ -75,20 +76,32 @@ async def schedule(ctx: SessionContext, prompt: str, at: str = "", cron: str = "
     schedule_id = hashlib.sha256(repr(call).encode()).hexdigest()[:10]
     zone = await timezones.needed(session)
     if not (made := await stored.find(store, schedule_id)):
-        due, user = first_due(at, cron, zone, time.time()), owner(session)
+        row, where, due = session.row, place(session), first_due(at, cron, zone, time.time())
         made = Schedule(
-            user.channel, user.chat, user.workspace, schedule_id, prompt, reminder, cron, zone.key, language.get(), due
+            where.channel,
+            where.chat,
+            where.workspace,
+            schedule_id,
+            prompt,
+            reminder,
+            cron,
+            zone.key,
+            language=language.get(),
+            due=due,
+            account=session.state.task.account or row.account,
+            thread=row.thread,
+            in_group=row.in_group,
         )
         notes = [_window_note(session, made) if made.chat else say("schedule_needs_service", id=made.id)]
         told = Intake(session.row, replies=[msgspec.json.encode(Text("", note)) for note in notes if note])
         if not await stored.add(store, made, MOST, told):
             raise ToolError(f"The user has {MOST} schedules, which is the limit. Ask which to cancel.")
-        session.host.on_mail(session)
+        session.host.on_mail(session, row.chat)
     return f"Scheduled: {describe(made)}\nThe user's time is now {local_time(zone=zone)}."
 
 
 def _admit(session: Session, prompt: str, at: str, cron: str) -> None:
-    if session.row.schedule:
+    if session.row.kind == "scheduled":
         raise ToolError("A scheduled run cannot schedule more. Do the work now, or tell the user what to ask for.")
     if not session.services.store.backend.lasting:
         raise ToolError("This session is kept only in memory, so a schedule would never fire. Tell the user so.")
@@ -109,7 +122,7 @@ async def list_schedules(ctx: SessionContext) -> str:
 @tool(Effect.OUTSIDE, SKILL, lead_only=True)
 async def cancel_schedule(ctx: SessionContext, id: str) -> str:
     """Cancel one of the user's schedules."""
-    if not await stored.cancel(ctx.session.services.store, owner(ctx.session), id):
+    if not await stored.cancel(ctx.session.services.store, place(ctx.session), id):
         raise ToolError(f"The user has no schedule {id!r}. Call list_schedules for the ids.")
     return f"Cancelled {id}."
 

@@ -1,35 +1,48 @@
-"""Fires the schedules that are due, and finds the run that a message answers."""
+"""Fires the schedules that are due."""
 
 import math
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
 from zoneinfo import ZoneInfo
 
 import msgspec
-from msgspec import structs
 
 from athlete.agent import prompt
-from athlete.host.channel import Channel, Inbound, Text, button, decode_outbound
-from athlete.host.commands import slash
+from athlete.host.channel import Channel, Inbound, Text
 from athlete.host.inbox import InboxMessage, Stop, addressed
-from athlete.host.rendering import name_of
 from athlete.host.schedules.cron import following
+from athlete.identity import policy
+from athlete.identity.conversations import Conversation, new_session
+from athlete.identity.users import User, owner_account
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored
 from athlete.store.schedules import Schedule
-from athlete.store.store import Intake, OutboxRow, SessionRow
-
-if TYPE_CHECKING:
-    from athlete.host.host import Host
+from athlete.store.store import Intake, SessionRow, Store
 
 LATE = 5  # seconds
 LEAP, DOUBT = 60, 10  # seconds: a step of the clock that is doubted, and for how long
 
 
+class Host(Protocol):
+    """What firing needs of the host."""
+
+    store: Store
+    project: Path
+
+    @property
+    def channels(self) -> Mapping[str, Channel]: ...
+
+    def workspace_for(self, conversation: Conversation, user: User) -> Path: ...
+
+    async def dispatch(self, intake: Intake) -> None: ...
+
+
 class Clock:
     """Fires schedules by the machine's clock, but does not follow it at once when it leaps."""
 
-    def __init__(self, host: "Host") -> None:
+    def __init__(self, host: Host) -> None:
         self.host = host
         self._offset: float | None = None
         """How far the clock was from the monotonic one when it was last believed."""
@@ -48,7 +61,7 @@ class Clock:
         await fire_due(self.host, channel, now)
 
 
-async def wake_sleepers(host: "Host", now: float) -> None:
+async def wake_sleepers(host: Host, now: float) -> None:
     """Bring forward each repeating schedule that a clock which was far ahead has put off past its next times."""
     for each in await stored.live(host.store, None):
         zone = ZoneInfo(each.zone)
@@ -59,64 +72,47 @@ async def wake_sleepers(host: "Host", now: float) -> None:
                 await stored.move(host.store, each, first)
 
 
-async def fire_due(host: "Host", channel: Channel, now: float) -> None:
+async def fire_due(host: Host, channel: Channel, now: float) -> None:
+    """Fire the schedules that are due on one channel."""
     for each in await stored.due(host.store, now):
-        if chat := _chat_for(host, channel, each):
+        if row := _run_of(host, channel, each):
             spoken = language.set(each.language)
-            await _fire(host, channel, chat, each, now)
+            await _fire(host, channel, row, each, now)
             language.reset(spoken)
 
 
-def _chat_for(host: "Host", channel: Channel, each: Schedule) -> str:
-    """One made at a terminal goes to the owner of the first channel that is served from its folder."""
+def _run_of(host: Host, channel: Channel, each: Schedule) -> SessionRow | None:
+    """The session that a firing on this channel would begin. None if it is for another, or its user is not served."""
     if each.chat:
-        return each.chat if each.channel == channel.name and each.chat in channel.allowed else ""
-    served = each.workspace == str(host.project) and channel.name == next(iter(host.channels))
-    return next(iter(channel.allowed), "") if served else ""
+        account, conversation = each.account, Conversation(each.channel, each.chat, each.thread, each.in_group)
+    elif each.workspace == str(host.project):  # one made at this machine goes to the owner, on the first channel
+        account = owner_account(channel)
+        conversation = Conversation(next(iter(host.channels)), channel.private_chat(account))
+    else:
+        return None
+    if conversation.channel != channel.name or not (user := policy.sender_in(channel, conversation, account)):
+        return None
+    return new_session(conversation, user, account, host.workspace_for(conversation, user), schedule=each.id)
 
 
-async def _fire(host: "Host", channel: Channel, chat: str, each: Schedule, now: float) -> None:
+async def _fire(host: Host, channel: Channel, row: SessionRow, each: Schedule, now: float) -> None:
     assert each.due
-    earlier = [run for run in await stored.open_runs(host.store, channel.name, chat) if run.schedule == each.id]
+    runs = await stored.open_runs(host.store, row.channel, row.chat, row.thread)
+    earlier = [run for run in runs if run.schedule == each.id]
     if any(run.status != "waiting" for run in earlier):
         return  # it stays due, so runs that outlast their interval do not pile up
-    if not each.reminder and await stored.answer_is_held(host.store, each.id, channel.name, chat):
+    if not each.reminder and await stored.answer_is_held(host.store, each.id, row.channel, row.chat):
         return  # likewise: nobody would get what a further run costs
     zone = ZoneInfo(each.zone)
     late = say("schedule_late", id=each.id, due=prompt.now(each.due, zone)) if now - each.due > LATE else ""
-    row = structs.replace(slash.new_session(channel.name, chat, host.root_for(channel, chat)), schedule=each.id)
     if each.reminder:
-        row = await host.store.current_session(channel.name, chat) or row
+        row = await host.store.current_session(row.channel, row.chat, row.thread) or row
         intake = Intake(row, replies=[msgspec.json.encode(Text(channel.literal(f"⏰ {each.prompt}"), late))])
     else:
         context = f"Schedule {each.id} has come due. Do this now; your answer goes to the user. {late}".strip()
-        letter = InboxMessage(
-            channel.name, Inbound(row.id, chat, each.prompt, language=each.language, context=context), now
-        )
-        inbox = [addressed(row, letter), *(addressed(run, Stop(now, quiet=True)) for run in earlier)]
-        intake = structs.replace(slash.plainly(row, late) if late else Intake(row), inbox=inbox)
+        message = Inbound(row.id, row.account, each.prompt, language=each.language, context=context)
+        request = addressed(row, InboxMessage(channel.name, message, now, sender=row.user))
+        stops = [addressed(run, Stop(now, quiet=True)) for run in earlier]
+        intake = Intake(row, [request, *stops], [msgspec.json.encode(Text("", late))] if late else [])
     if await stored.fire(host.store, each, following(each.cron, zone, now) if each.cron else None, intake):
-        await host.wake_all(intake)
-        host.flush_outbox(channel.name, chat)
-
-
-async def addressee(host: "Host", current: SessionRow, message: Inbound) -> SessionRow:
-    """A button goes to the session that showed it, and a typed answer to the one that asked last."""
-    runs = [run for run in await stored.open_runs(host.store, current.channel, current.chat) if run.status == "waiting"]
-    for run in runs if slash.can_answer(message) else ():
-        await (session := host.session(run)).catch_up()
-        if not (asked := session.state.question):
-            continue
-        if message.button:
-            if message.button in (button(name_of(asked), index) for index in range(len(asked.options))):
-                return run
-        elif current.status == "waiting" and current.updated > run.updated:
-            break
-        elif not (run.archived or any(map(_hides_question, await host.store.undelivered(run.id)))):
-            return run
-    return current
-
-
-def _hides_question(mail: OutboxRow) -> bool:
-    """What is stuck holds up all behind it. What was given up matters only if it was the question."""
-    return bool(mail.problem) and (mail.state != "failed" or decode_outbound(mail.body).final)
+        await host.dispatch(intake)

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from athlete.agent.memory import OWNER, user_in
 from athlete.agent.session import PAGE
 from athlete.host.inbox import LeadEvents, addressed
+from athlete.identity import policy
+from athlete.identity.users import OWNER
 from athlete.journal import events
 from athlete.journal.erasing import GONE, Eraser
 from athlete.store import erasing
@@ -20,7 +21,7 @@ from athlete.workspace.paths import HISTORY, Workspace, save
 
 async def forget(store: Store, state: Path, user: str, memory: str) -> None:
     """Erase a memory's traces. The caller deletes the memory itself afterwards, so a crash leaves it to be repeated."""
-    eraser, rows = Eraser(memory), await _sessions_of(store, state, user)
+    eraser, rows = Eraser(memory), await _sessions_of(store, user)
     origins = await erasing.sessions_holding(store, msgspec.json.encode(events.Remembered(memory)))
     for session in origins & rows.keys():
         eraser.find_sources(list(map(events.decode, await _stored(store, session))))
@@ -33,7 +34,7 @@ async def forget(store: Store, state: Path, user: str, memory: str) -> None:
             await erasing.rewrite(store, msgspec.structs.replace(row, title=GONE) if cut_off else row, changed, erase)
             if row.status == "working":  # its runner reads the journal again when it finds an item
                 await store.put(*addressed(row, LeadEvents([])))
-    if user == OWNER:
+    if user == OWNER.id:
         await asyncio.to_thread(erase_history, state, partial(eraser.text, sources=eraser.sources))
     await erasing.leave_no_trace(store)
 
@@ -46,14 +47,14 @@ def erase_history(state: Path, erase: Callable[[str], str]) -> None:
             save(state / HISTORY, "\n".join(erased).encode())
 
 
-async def _sessions_of(store: Store, state: Path, user: str) -> dict[str, SessionRow]:
+async def _sessions_of(store: Store, user: str) -> dict[str, SessionRow]:
     """A user's sessions with their workers', by id."""
     rows = {row.id: row for row in await store.all_sessions()}
 
     def top(row: SessionRow) -> SessionRow:
-        return top(rows[row.lead]) if row.lead in rows else row
+        return top(rows[row.parent]) if row.parent in rows else row
 
-    return {row.id: row for row in rows.values() if user_in(top(row), state) == user}
+    return {row.id: row for row in rows.values() if policy.rights_of(top(row)).memory == user}
 
 
 async def _stored(store: Store, session: str) -> list[bytes]:

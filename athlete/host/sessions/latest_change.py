@@ -2,25 +2,23 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 
 from athlete.agent import undo
-from athlete.agent.session import Session
+from athlete.agent.session import Session, SessionOpener
 from athlete.errors import Declined
 from athlete.host import locks
 from athlete.host.inbox import Undo
 from athlete.journal import timeline
 from athlete.settings.language import language, say
 from athlete.store import change_index
-from athlete.store.store import SessionRow, Store
+from athlete.store.store import Store
 
 PATIENCE = 3  # seconds to wait for a session that is just coming to rest, as after /new
 
-Opener = Callable[[SessionRow], Session]
-
 
 async def latest(
-    store: Store, open_session: Opener, scope: change_index.Scope, *, redo: bool = False
+    store: Store, open_session: SessionOpener, scope: change_index.Scope, *, redo: bool = False
 ) -> Session | None:
     """The session that holds the latest change which can be undone, or with `redo` the latest undo."""
     wanted: dict[str, tuple[Session, int | None]] = {}
@@ -34,13 +32,13 @@ async def latest(
     return None
 
 
-async def carry_out(session: Session, open_session: Opener | None, request: Undo, row: int) -> None:
+async def carry_out(session: Session, open_session: SessionOpener | None, request: Undo, row: int) -> None:
     """Do what an item of this session's inbox asks for. Its runner calls this, and so holds the session."""
     language.set(request.language or language.get())
     if not session.state.at_rest:
         raise Declined(say("stop_first"))
     own, store = session.row, session.services.store
-    scope = change_index.Scope(own.workspace, own.channel, own.chat)
+    scope = change_index.Scope(own.workspace, own.channel, own.chat, own.thread)
     found = await latest(store, open_session, scope, redo=request.redo) if open_session and not request.here else None
     target = found if found and found.row.id != own.id else session
     async with contextlib.nullcontext() if target is session else _held(target):

@@ -12,13 +12,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from athlete.agent.session import SessionOpener
 from athlete.host import locks
-from athlete.host.sessions.latest_change import Opener
+from athlete.identity.policy import PRIVATE_WORKSPACES
 from athlete.journal import events
 from athlete.store import change_index
 from athlete.store.store import SessionRow, Store
 from athlete.workspace import refusals
-from athlete.workspace.paths import GUESTS, READINGS, Workspace, key_of
+from athlete.workspace.paths import READINGS, Workspace, key_of
 from athlete.workspace.snapshots import Snapshots, folder_of, running
 from athlete.workspace.snapshots.copies import names_of
 from athlete.workspace.snapshots.manifests import KEPT
@@ -28,12 +29,12 @@ log = logging.getLogger(__name__)
 DAY = 86_400
 TEMP_KEPT = 7 * DAY  # since a session last did anything
 UNRECORDED = 600  # seconds for which a call that has ended may wait for its record
-PARTS = {"snapshots": "snapshots", "sessions": "sessions", "caches": "caches", GUESTS: "guests"}
+PARTS = {"snapshots": "snapshots", "sessions": "sessions", "caches": "caches", PRIVATE_WORKSPACES: "guests"}
 """The folders of the state that `sizes` names. All else counts as the store."""
 
 
 class Pruner:
-    def __init__(self, store: Store, state: Path, open_session: Opener) -> None:
+    def __init__(self, store: Store, state: Path, open_session: SessionOpener) -> None:
         self.store, self.state, self._open = store, state, open_session
 
     async def when_due(self) -> None:
@@ -90,7 +91,7 @@ class Pruner:
         for root, own in by_root.items():
             idle = now - max(row.updated for row in own) >= caches_kept and not any(map(_is_open, own))
             idle = idle and not any(call.alive for call in running.around(root, self.state))
-            if all(row.lead for row in own):  # a worktree's go when it does
+            if all(row.parent for row in own):  # a worktree's go when it does
                 if not root.exists():
                     await asyncio.to_thread(_remove, folder_of(root, self.state), self.state / "caches" / key_of(root))
                 continue

@@ -19,13 +19,26 @@ from telegram import (
     InlineKeyboardMarkup,
     InputFile,
     LinkPreviewOptions,
+    Message,
     MessageEntity,
     Update,
     error,
 )
 
 from athlete.errors import SettingsError
-from athlete.host.channel import Attachment, ChannelError, File, Limits, Outage, Outbound, Progress, Service, SignedOut
+from athlete.host.channel import (
+    Abilities,
+    Attachment,
+    ChannelError,
+    File,
+    Limits,
+    Outage,
+    Outbound,
+    Progress,
+    Service,
+    SignedOut,
+    Text,
+)
 from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
@@ -41,6 +54,10 @@ NO_PREVIEW = LinkPreviewOptions(is_disabled=True)  # Telegram would fetch any ad
 
 
 class Telegram(Service):
+    """A bot on Telegram's Bot API, in private chats."""
+
+    abilities = Abilities(edits=True)
+
     def __init__(self, settings: Settings) -> None:
         if not settings.telegram_token:
             raise SettingsError(say("telegram_no_token"))
@@ -125,30 +142,34 @@ class Telegram(Service):
                 await pressed.answer()
                 await pressed.edit_message_reply_markup()
 
-    async def send(self, chat: str, message: Outbound, key: str) -> None:
+    async def send(self, chat: str, message: Outbound, key: str) -> str:
         markdown = message.caption if isinstance(message, File) else message.markdown
         text, entities = formatting.render(markdown)
         with self._translated():
             try:
-                await self._post(chat, message, text, entities)
+                return str((await self._post(chat, message, text, entities)).id)
             except error.BadRequest:
                 if not entities:
                     raise
-                await self._post(chat, message, markdown, [])
+                return str((await self._post(chat, message, markdown, [])).id)
 
-    async def _post(self, chat: str, message: Outbound, text: str, entities: Sequence[MessageEntity]) -> None:
+    async def _post(self, chat: str, message: Outbound, text: str, entities: Sequence[MessageEntity]) -> Message:
         if isinstance(message, File):
             name = re.sub(r"[\x00-\x1f\x7f]", " ", message.name)  # it travels in a header
             with open(message.copy, "rb") as file:
                 document = InputFile(file, name, read_file_handle=False)
-                await self._bot.send_document(chat, document, text or None, caption_entities=entities or None)
-            return
+                return await self._bot.send_document(chat, document, text or None, caption_entities=entities or None)
         keys = [
             [InlineKeyboardButton(each[:60], callback_data=message.button(n))] for n, each in enumerate(message.options)
         ]
         buttons = InlineKeyboardMarkup(keys) if keys else None
-        await self._bot.send_message(
-            chat, text, entities=entities, link_preview_options=NO_PREVIEW, reply_markup=buttons
+        return await self._bot.send_message(
+            chat,
+            text,
+            entities=entities,
+            link_preview_options=NO_PREVIEW,
+            reply_markup=buttons,
+            disable_notification=message.quiet or None,
         )
 
     async def fetch(self, attachment: Attachment, to: Path) -> None:
@@ -171,26 +192,20 @@ class Telegram(Service):
             await self._bot.send_chat_action(chat, "typing")
 
     async def show(self, chat: str, progress: Progress) -> None:
-        """The status message's id is a mark, so that a task which outlives a crash keeps its one message."""
-        with self._translated():
-            if progress.draft:
-                await self._bot.send_message_draft(int(chat), DRAFT_ID, progress.draft[-LONGEST_DRAFT:])
-            elif progress.status and (shown := await self.door.recall(self, f"status:{chat}")):
-                with contextlib.suppress(error.BadRequest):  # it is the same as before, or the user deleted it
-                    await self._bot.edit_message_text(
-                        progress.status, chat, int(shown), link_preview_options=NO_PREVIEW
-                    )
-            elif progress.status:
-                sent = await self._bot.send_message(
-                    chat, progress.status, disable_notification=True, link_preview_options=NO_PREVIEW
-                )
-                await self.door.remember(self, {f"status:{chat}": str(sent.id)})
-
-    async def rest(self, chat: str) -> None:
-        if shown := await self.door.recall(self, f"status:{chat}"):
-            await self.door.remember(self, {f"status:{chat}": ""})
+        if progress.draft:
             with self._translated():
-                await self._bot.delete_message(chat, int(shown))
+                await self._bot.send_message_draft(int(chat), DRAFT_ID, progress.draft[-LONGEST_DRAFT:])
+
+    async def edit(self, chat: str, message_id: str, message: Text) -> None:
+        text, entities = formatting.render(message.markdown)
+        with self._translated(), contextlib.suppress(error.BadRequest):  # it is as before, or the user deleted it
+            await self._bot.edit_message_text(
+                text, chat, int(message_id), entities=entities, link_preview_options=NO_PREVIEW
+            )
+
+    async def delete(self, chat: str, message_id: str) -> None:
+        with self._translated():
+            await self._bot.delete_message(chat, int(message_id))
 
     def literal(self, text: str) -> str:
         return formatting.literal(text)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,7 @@ from athlete.host.channel import (
     Held,
     Inbound,
     Limits,
+    NextSend,
     Outage,
     Outbound,
     Service,
@@ -26,7 +28,7 @@ from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
 from athlete.store.store import EXPIRING
-from athlete_channels.weixin import items, media
+from athlete_channels.weixin import budget, items, media
 from athlete_channels.weixin.account import Account
 from athlete_channels.weixin.api import Api, Silence, Unreachable
 from athlete_channels.weixin.items import Content
@@ -39,8 +41,10 @@ CODE_OR_BRACKET = re.compile(r"(?s:(```+|~~~+).*?\1)|(`+).+?\2|<")
 
 
 class Weixin(Service):
+    """A bot on WeChat's iLink API, in private chats."""
+
     # The server's limit on text is not published. Users report cuts above 2000 characters.
-    limits = Limits(text=2000, file_in=media.LARGEST, file_out=media.LARGEST, sends=10, window=24 * 3600)
+    limits = Limits(text=2000, file_in=media.LARGEST, file_out=media.LARGEST, window=24 * 3600)
 
     def __init__(self, settings: Settings) -> None:
         if not (account := Account.load(settings)):
@@ -92,9 +96,9 @@ class Weixin(Service):
         parts = [items.content(item, key[-6:]) for item in listed]
         own = Content("\n".join(p.text for p in parts if p.text), tuple(a for p in parts for a in p.attachments))
         quotes = [await self._quoted(user, item["ref_msg"], key[-6:]) for item in listed if item.get("ref_msg")]
-        marks = _said(user, key, own) | (
-            {self._context(user): token} if (token := message.get("context_token")) else {}
-        )
+        marks = _said(user, key, own) | {budget.spent_mark(user): "0"}
+        if token := message.get("context_token"):
+            marks[self._context(user)] = token
         quoted = (msgspec.structs.replace(each, spoken=False) for quote in quotes for each in quote.attachments)
         attachments = (*own.attachments, *quoted)
         context = "\n".join(f"In reply to: {quote.text}" for quote in quotes if quote.text)
@@ -107,6 +111,10 @@ class Weixin(Service):
             quote = msgspec.json.decode(kept, type=Content)
         text = quote.text or ("" if quote.attachments else reference.get("title") or "(a message that is not kept)")
         return Content(items.selection(text, reference.get("partial_text") or {}), quote.attachments)
+
+    async def next_send(self, chat: str, waiting: Sequence[Outbound], answer_to_come: bool) -> NextSend | None:
+        spent = int(await self.door.recall(self, budget.spent_mark(chat)) or 0)
+        return budget.plan(waiting, budget.SENDS - spent, answer_to_come)
 
     async def send(self, chat: str, message: Outbound, key: str) -> None:
         if not await self.door.recall(self, self._context(chat)):
@@ -124,7 +132,9 @@ class Weixin(Service):
         except Held as refusal:
             if token != await self.door.recall(self, self._context(chat)):  # the user wrote again meanwhile
                 raise Outage(str(refusal), 0) from None
+            await self.door.count(self, budget.spent_mark(chat), budget.SENDS)
             raise
+        await self.door.count(self, budget.spent_mark(chat), 1)
         if sent.get("message_id"):
             await self.door.remember(self, _said(chat, sent["message_id"], Content(text)))
 

@@ -8,18 +8,18 @@ from athlete.fronts.cli.invocation import global_options, json_option
 
 def _do(*words: str, as_json: bool = False) -> None:
     settings = invocation.settings()
-    from athlete.agent.memory import OWNER
     from athlete.host.commands.memories import decide
+    from athlete.identity.users import OWNER
     from athlete.settings.sources import state_folder
     from athlete.store.opening import open_store
 
     async def work() -> None:
         with open_store(settings) as store:
             if as_json:
-                known = await store.memories(OWNER)
+                known = await store.memories(OWNER.id)
                 invocation.print_json([{"id": m.id, "kind": m.kind, "text": m.text, "at": m.at} for m in known])
             else:
-                reply, written = await decide(store, state_folder(settings), OWNER, list(words))
+                reply, written = await decide(store, state_folder(settings), OWNER.id, list(words))
                 await store.write_passages(written)
                 click.echo(reply)
 

@@ -22,8 +22,8 @@ async def _lead(host: "Host", session_id: str | None) -> "Session":
     from athlete.fronts.cli import lookup
 
     row = await lookup.find(host.store, host.project, session_id)
-    if row.lead:
-        raise SettingsError(say("goes_with_lead", session=row.id, lead=row.lead))
+    if row.parent:
+        raise SettingsError(say("goes_with_lead", session=row.id, lead=row.parent))
     return await lookup.session(host, row.id)
 
 

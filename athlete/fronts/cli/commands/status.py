@@ -63,7 +63,7 @@ def trace(session_id: str | None, as_json: bool) -> None:
     """Show a session step by step. With --json, print every event of its journal."""
     from athlete.fronts.cli import lookup
     from athlete.fronts.terminal import show
-    from athlete.host.commands import views
+    from athlete.host import rendering
     from athlete.journal import timeline
 
     async def work() -> None:
@@ -73,7 +73,9 @@ def trace(session_id: str | None, as_json: bool) -> None:
             return invocation.print_json(events)
         numbers = {at: number for number, at in enumerate(timeline.steps(events), 1)}
         lines = (
-            f"{numbers.get(at, ''):>4}  {line}" for at in timeline.standing(events) if (line := views.line(events[at]))
+            f"{numbers.get(at, ''):>4}  {line}"
+            for at in timeline.standing(events)
+            if (line := rendering.entry(events[at]).line)
         )
         return show("\n".join(lines), sys.stdout)
 

@@ -14,6 +14,7 @@ from athlete.settings.language import say
 
 if TYPE_CHECKING:
     from athlete.agent.session import Session
+    from athlete.host.subscriptions import Update
     from athlete.workspace.snapshots.restoring import Choice
 
 id_argument = click.argument("session_id", required=False, metavar="[ID]")
@@ -37,12 +38,12 @@ async def _opened(
 ) -> AsyncIterator["Session"]:
     """Open the session of this id, or else the project's latest: if asked, the latest with something to take back."""
     from athlete.fronts.cli import lookup
-    from athlete.fronts.terminal import Terminal
     from athlete.host import locks
+    from athlete.host.client import Client
     from athlete.host.sessions import latest_change
     from athlete.store.change_index import Scope
 
-    async with lookup.looking(invocation.settings(), invocation.project(), Terminal()) as host:
+    async with lookup.looking(invocation.settings(), invocation.project()) as host:
         session = await lookup.session(host, session_id)
         if with_changes and not session_id and not (held and not redo and locks.is_abandoned(session)):
             session = (
@@ -51,18 +52,21 @@ async def _opened(
         if not held:
             yield session
             return
-        async with locks.at_rest(session):
+        async with Client(host, "terminal").subscribe(_print_report), locks.at_rest(session):
             await session.catch_up()
-            if session.recipient.in_chat:  # the report goes to the chat, and so is not printed by itself
-                host.listeners.append(_print_report)
             yield session
-        await host.flush(session.row)
+            await host.drain_outbox(session.row)
 
 
-def _print_report(session: "Session", event: object) -> None:
-    from athlete.fronts.terminal import show
+def _print_report(update: "Update") -> None:
+    """Print what an undo says. A chat's session sends that to its chat, so there it is taken from the event."""
+    from athlete.fronts.terminal import Terminal, show
+    from athlete.host.subscriptions import Delivered, Recorded
 
-    show(getattr(event, "report", ""), sys.stderr)
+    if isinstance(update, Delivered):
+        Terminal().show_message(update.message)
+    elif isinstance(update, Recorded) and update.session.recipient.in_chat:
+        show(getattr(update.event, "report", ""), sys.stderr)
 
 
 @click.command()
