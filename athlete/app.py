@@ -25,7 +25,7 @@ from athlete.settings import secrets
 from athlete.settings.schema import Settings
 from athlete.store.opening import open_store
 from athlete.store.store import Store
-from athlete_tools.inspecting.inspectors import Inspectors
+from athlete_tools.checks.inspectors import Inspectors
 from athlete_tools.mcp import servers
 from athlete_tools.voice.transcriber import Transcriber
 

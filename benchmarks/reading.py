@@ -9,8 +9,10 @@ from pathlib import Path
 
 from markitdown import MarkItDown
 
-from athlete_tools.reading import formats
-from athlete_tools.writing import pdf, slides, word
+from athlete_tools.documents import formats
+from athlete_tools.documents.docx import writing as word
+from athlete_tools.documents.pdf import writing as pdf
+from athlete_tools.documents.pptx import writing as slides
 from benchmarks import inputs
 from benchmarks.bench import header, row
 

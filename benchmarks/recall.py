@@ -11,7 +11,7 @@ from athlete.identity.conversations import new_local_session
 from athlete.identity.users import OWNER
 from athlete.settings import sources
 from athlete.store.memory_index import Passage
-from athlete_tools.memory import MOST_TERMS, recall
+from athlete_tools.memory.tools import MOST_TERMS, recall
 from benchmarks.bench import bench, header, row
 
 MESSAGES, WORDS = 100_000, 20_000

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from athlete import app
 from athlete.journal.events import Ended, Finished, Replied, StepEnded
-from athlete_tools.writing import pdf
+from athlete_tools.documents.pdf import writing as pdf
 from benchmarks import inputs
 from benchmarks.bench import client_in, header, row
 from benchmarks.holds import Watch, aside, longest, watched_bench

@@ -9,7 +9,7 @@ from aiohttp import web
 from athlete.fronts.cli.report import exit_status, summary
 from athlete.journal.events import Check
 from athlete.settings.schema import Settings
-from athlete_tools.browser.program import find
+from athlete_tools.browser.chromium import find
 from tests.standins.model import call, refusal
 from tests.standins.server import Server
 

@@ -6,7 +6,7 @@ import pytest
 
 from athlete.fronts.cli.demo import samples, script, site
 from athlete.settings.schema import Settings
-from athlete_tools.browser.program import find
+from athlete_tools.browser.chromium import find
 from tests.samples import words_of
 
 

@@ -25,7 +25,7 @@ from athlete.settings.language import catalogue
 from athlete.store import schedules
 from athlete.store.opening import open_store
 from athlete.store.store import Intake
-from athlete_tools.browser import program
+from athlete_tools.browser import chromium
 from tests.plans.script import opening, plan, step, write
 from tests.standins.model import call
 from tests.standins.server import until
@@ -42,10 +42,10 @@ async def board(model, project):
 
 @pytest.fixture
 async def visit(board, project):
-    if not (path := program.find(sources.load(project, {}))):
+    if not (path := chromium.find(sources.load(project, {}))):
         pytest.skip("Chromium is not installed")
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path, args=program.SWITCHES[1:], timeout=90_000)
+        browser = await playwright.chromium.launch(executable_path=path, args=chromium.SWITCHES[1:], timeout=90_000)
 
         async def visit(session=None, **options):
             page = await browser.new_page(**options)

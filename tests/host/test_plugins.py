@@ -10,7 +10,11 @@ from tests.standins.server import until
 
 PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text()
 BROKEN = {
-    "athlete.tools": {"absent": "no_such_module:x", "no_tool": "os:getcwd", "twin": "athlete_tools.planning:TOOLS"},
+    "athlete.tools": {
+        "absent": "no_such_module:x",
+        "no_tool": "os:getcwd",
+        "twin": "athlete_tools.planning.tools:TOOLS",
+    },
     "athlete.channels": {"no_channel": "builtins:str", "exits": "sys:exit"},
 }
 

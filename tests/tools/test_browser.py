@@ -16,13 +16,13 @@ from hypothesis import strategies as st
 from athlete.journal.events import Check
 from athlete.net.addresses import Reach
 from athlete.settings.language import say
-from athlete_tools.browser import log, pool, program, proxy
+from athlete_tools.browser import chromium, log, pool, proxy
 from tests.conftest import gone, status_of
 from tests.standins.model import KEY, call
 from tests.standins.server import Server, until
 
 needs_browser = pytest.mark.skipif(
-    not any(shutil.which(name, path="/usr/local/bin:/usr/bin:/bin") for name in program.COMMANDS),
+    not any(shutil.which(name, path="/usr/local/bin:/usr/bin:/bin") for name in chromium.COMMANDS),
     reason="Chromium is not installed",
 )
 
@@ -157,7 +157,7 @@ async def test_the_users_proxy_resolves_a_name_that_does_not_resolve_here(use, s
 
 @needs_browser
 async def test_the_browser_gets_no_key_comes_back_after_a_crash_and_leaves_when_idle(use, site, home, monkeypatch):
-    real = program.find(SimpleNamespace(browser=""))
+    real = chromium.find(SimpleNamespace(browser=""))
     (home / "browser").write_text(f'#!/bin/sh\nenv > ~/seen; echo $$ > ~/pid; exec {real} "$@"')
     (home / "browser").chmod(0o755)
     monkeypatch.setenv("ATHLETE_BROWSER", "~/browser")
@@ -256,10 +256,10 @@ async def test_a_browser_that_the_model_could_have_written_is_not_started(use, p
 def test_playwrights_own_download_is_found(home, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(home))
-    monkeypatch.setattr(program, "APPLICATIONS", ())
+    monkeypatch.setattr(chromium, "APPLICATIONS", ())
     (path := home / "chromium-1200/chrome-linux64/chrome").parent.mkdir(parents=True)
     path.touch(0o755)
-    assert program.find(SimpleNamespace(browser="")) == str(path)
+    assert chromium.find(SimpleNamespace(browser="")) == str(path)
 
 
 @given(st.lists(st.text(), max_size=150))

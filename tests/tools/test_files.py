@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from athlete_tools import paging
+from athlete_tools.documents import formats
 from athlete_tools.files import patching
 from athlete_tools.files.text import TextFile
-from athlete_tools.reading import formats
 from tests import samples
 from tests.standins.model import call
 

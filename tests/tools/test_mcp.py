@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from athlete.settings import sources
 from athlete_tools.mcp import errorlog, servers
 from athlete_tools.mcp.config import entries, shown
-from athlete_tools.mcp.offers import fitted
+from athlete_tools.mcp.tools import fitted
 from tests.conftest import gone
 from tests.standins.model import KEY, call
 from tests.standins.server import Server, until

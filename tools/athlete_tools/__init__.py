@@ -1,1 +1,1 @@
-"""The built-in tools, one module or folder per family."""
+"""The built-in tools, with one folder for each family. `builtin.py` lists them all."""

@@ -1,11 +1,18 @@
 """All that this package gives the agent."""
 
-from athlete_tools import documents, editing, flows, memory, planning, shell, team, worker
+from athlete_tools import worker
 from athlete_tools.browser import pool
 from athlete_tools.browser import tools as browser
+from athlete_tools.documents import editing as editing
+from athlete_tools.documents import tools as documents
 from athlete_tools.files import tools as files
+from athlete_tools.memory import tools as memory
 from athlete_tools.mineru import tools as mineru
+from athlete_tools.planning import tools as planning
+from athlete_tools.shell import tools as shell
+from athlete_tools.team import tools as team
 from athlete_tools.web import tools as web
+from athlete_tools.workflows import tools as workflows
 
 TOOLS = (
     *files.TOOLS,
@@ -13,7 +20,7 @@ TOOLS = (
     *planning.TOOLS,
     *memory.TOOLS,
     *team.TOOLS,
-    *flows.TOOLS,
+    *workflows.TOOLS,
     *documents.TOOLS,
     *editing.TOOLS,
     *web.TOOLS,

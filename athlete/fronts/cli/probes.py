@@ -26,7 +26,7 @@ from athlete.store.opening import open_store
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox import choose
 from athlete_channels.weixin.account import Account
-from athlete_tools.browser.program import find, running, trusted
+from athlete_tools.browser.chromium import find, running, trusted
 from athlete_tools.mcp import servers
 from athlete_tools.voice import endpoint, wav
 from athlete_tools.voice.transcriber import Transcriber

@@ -13,7 +13,8 @@ from athlete.settings.secrets import redact
 from athlete.text import open_text
 from athlete.workspace import diffs, snapshots
 from athlete.workspace.paths import Workspace
-from athlete_tools import documents, worker
+from athlete_tools import worker
+from athlete_tools.documents import tools as documents
 
 LONGEST = 100_000  # characters
 LARGEST_EMBEDDED = 5 << 20
@@ -43,7 +44,7 @@ async def of_file(workspace: Workspace, name: str, *, embedded: bool = False) ->
         if kind == "text/html":
             return _short("page", await asyncio.to_thread(_text, real)) if embedded else Preview("page")
         if documents.is_document(real):
-            return _short("markdown", await worker.call("reading.formats:read", real, None))
+            return _short("markdown", await worker.call("documents.formats:read", real, None))
         return _short("markdown" if real.suffix == ".md" else "text", await asyncio.to_thread(_text, real))
     except UnicodeError:
         return Preview("note", say("dashboard_no_preview"))

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from telegram import MessageEntity
 
 from athlete.errors import ToolError
-from athlete_tools.writing import markdown as md
-from athlete_tools.writing.letters import breadth
+from athlete_tools.documents.markdown import blocks as md
+from athlete_tools.documents.markdown.characters import breadth
 
 MOST_ENTITIES = 100  # Telegram ignores the rest, and a link's address with them
 WIDEST_GRID = 44  # columns that a phone shows without wrapping

@@ -10,8 +10,8 @@ from athlete.agent.registry import Context
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete_tools.browser import pool
+from athlete_tools.browser.chromium import NoBrowser
 from athlete_tools.browser.log import Log
-from athlete_tools.browser.program import NoBrowser
 
 if TYPE_CHECKING:
     from playwright.async_api import Request

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from athlete.agent.registry import Context
 from athlete.errors import ToolError
 from athlete.net.addresses import Reach
-from athlete_tools.browser import program
+from athlete_tools.browser import chromium
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser
@@ -100,9 +100,9 @@ class Pool:
         return self._windows[key]
 
     async def _start(self, ctx: Context) -> None:
-        path = await asyncio.to_thread(program.trusted, ctx.settings, ctx.workspace)
+        path = await asyncio.to_thread(chromium.trusted, ctx.settings, ctx.workspace)
         await asyncio.to_thread(importlib.import_module, "athlete_tools.browser.window")
-        self._browser = await self._running.enter_async_context(program.running(path, sandbox=os.geteuid() != 0))
+        self._browser = await self._running.enter_async_context(chromium.running(path, sandbox=os.geteuid() != 0))
         self._browser.on("disconnected", self._on_exit)
 
     def _on_exit(self, _: "Browser") -> None:

@@ -14,8 +14,8 @@ from python_socks.async_.asyncio import Proxy as Socks
 from athlete.errors import ToolError
 from athlete.net.addresses import Reach
 from athlete.net.clients import cause_of, proxy_for
+from athlete_tools.browser.chromium import NOWHERE
 from athlete_tools.browser.files import Files
-from athlete_tools.browser.program import NOWHERE
 
 CONNECT_SECONDS = 15
 PORTAL_CHECK = "connectivitycheck.gstatic.com"  # Chromium asks it, unbidden, after a certificate error

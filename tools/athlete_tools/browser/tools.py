@@ -10,8 +10,8 @@ from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.workspace.paths import Workspace, save
 from athlete_tools.browser import pool
+from athlete_tools.untrusted import as_data
 from athlete_tools.web import downloads
-from athlete_tools.web.marks import as_data
 
 if TYPE_CHECKING:
     from athlete_tools.browser.window import Window

@@ -13,7 +13,7 @@ from athlete.workspace.paths import Workspace
 from athlete_tools.browser.files import Files
 from athlete_tools.browser.log import LINE, Log
 from athlete_tools.browser.proxy import Proxy
-from athlete_tools.web.marks import as_data
+from athlete_tools.untrusted import as_data
 
 ACT_SECONDS = 8
 LOAD_SECONDS = 30

@@ -9,7 +9,8 @@ from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.workspace.paths import save
 from athlete.workspace.tree import walk
-from athlete_tools import documents, worker
+from athlete_tools import worker
+from athlete_tools.documents import tools as documents
 from athlete_tools.files import patching
 from athlete_tools.files.text import TextFile
 from athlete_tools.paging import page

@@ -20,7 +20,7 @@ from athlete.workspace.commands.shells import SHELL
 from athlete.workspace.sandbox.environment import PASSED_ON
 from athlete_tools.mcp import errorlog
 from athlete_tools.mcp.config import Entry, unloggable
-from athlete_tools.web.marks import as_data
+from athlete_tools.untrusted import as_data
 
 for noisy in ("mcp", "httpx2"):  # they log addresses, which can hold keys, and tracebacks of what is reported here
     logging.getLogger(noisy).setLevel(logging.CRITICAL)

@@ -13,7 +13,7 @@ from athlete.agent.registry import Context
 from athlete.errors import ToolError
 from athlete.workspace.paths import save
 from athlete_tools import worker
-from athlete_tools.web.marks import as_data
+from athlete_tools.untrusted import as_data
 
 
 async def told(ctx: Context, result: types.CallToolResult) -> str:
@@ -45,7 +45,7 @@ async def _attachment(ctx: Context, data: str, kind: str) -> str:
     try:
         file = await asyncio.to_thread(_keep, ctx.workspace.results, data, kind)
         if kind.startswith("image/") and kind != "image/svg+xml":
-            ctx.show(await worker.call("reading.images:preview", file))
+            ctx.show(await worker.call("documents.images.reading:preview", file))
     except (ValueError, ToolError) as error:
         return f"[{kind} that cannot be read: {error}]"
     return f"[{kind}, saved as {file}]"

@@ -15,8 +15,8 @@ from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.sources import state_folder
 from athlete_tools.mcp.config import Entry, entries
-from athlete_tools.mcp.offers import LONGEST_NAME, Offered, fitted
-from athlete_tools.web.marks import as_data
+from athlete_tools.mcp.tools import LONGEST_NAME, Offered, fitted
+from athlete_tools.untrusted import as_data
 
 if TYPE_CHECKING:
     from mcp import types

@@ -5,7 +5,7 @@ import asyncio
 from athlete.agent.registry import Context, Effect, Tool
 from athlete.errors import ToolError
 from athlete.workspace.paths import READINGS
-from athlete_tools import documents
+from athlete_tools.documents import tools as documents
 
 KINDS = {"pdf": "a PDF", "image": "an image", "doc": "a Word file (.doc too)", "ppt": "slides (.ppt too)"}
 

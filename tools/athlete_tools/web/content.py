@@ -9,7 +9,7 @@ from pathlib import Path
 
 from athlete.errors import ToolError
 from athlete.text import encoding_of, printable
-from athlete_tools.reading import formats
+from athlete_tools.documents import formats
 from athlete_tools.web.fetch import Fetched
 
 LARGEST_TEXT = 10 << 20

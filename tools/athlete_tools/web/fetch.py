@@ -85,7 +85,7 @@ def parse(url: str, base: "URL | None" = None) -> "URL":
 async def _client(url: "URL", reach: Reach, seconds: float) -> "aiohttp.ClientSession":
     import aiohttp
 
-    from athlete_tools.web.pinning import Pinned
+    from athlete_tools.web.resolver import Pinned
 
     assert url.raw_host and url.port
     proxy = proxy_for(str(url.origin()))

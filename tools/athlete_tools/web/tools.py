@@ -10,9 +10,9 @@ from athlete.agent.registry import Context, Effect, tool
 from athlete.errors import ToolError
 from athlete.workspace.paths import Workspace
 from athlete_tools import worker
+from athlete_tools.untrusted import as_data
 from athlete_tools.web import content, downloads, search
 from athlete_tools.web.fetch import fetch
-from athlete_tools.web.marks import as_data
 from athlete_tools.web.probe import probe
 
 SKILL = "web-research"

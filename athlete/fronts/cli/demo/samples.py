@@ -5,7 +5,9 @@ from pathlib import Path
 import openpyxl
 from PIL import Image, ImageDraw, ImageFont
 
-from athlete_tools.writing import pdf, slides, word
+from athlete_tools.documents.docx import writing as word
+from athlete_tools.documents.pdf import writing as pdf
+from athlete_tools.documents.pptx import writing as slides
 
 RIDERS = [("Day", "Riders"), ("Monday", 1840), ("Tuesday", 1710), ("Wednesday", 2125), ("Thursday", 2290)]
 DOCUMENTS = {

@@ -1,0 +1,29 @@
+"""Looking things up in WordprocessingML."""
+
+from athlete_tools.documents.ooxml import Element, local_name
+
+W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+OFF = ("0", "false", "off")
+
+
+def child(element: Element | None, *path: str) -> Element | None:
+    for name in path:
+        if element is None:
+            break
+        element = next(element.iterchildren(W + name), None)
+    return element
+
+
+def value(element: Element | None, *path: str) -> str:
+    """The value of a property; empty if it is not set. A switch that is there without a value is on."""
+    found = child(element, *path)
+    return "" if found is None else found.get(f"{W}val", "1")
+
+
+def is_on(element: Element | None, *path: str) -> bool:
+    return value(element, *path) not in ("", *OFF)
+
+
+def local_values(properties: Element) -> dict[str, str]:
+    """All of the properties at once, by name."""
+    return {local_name(each): each.get(f"{W}val", "1") for each in properties}

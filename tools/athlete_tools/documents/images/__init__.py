@@ -1,0 +1,1 @@
+"""Reading the text in images, and preparing images for documents."""

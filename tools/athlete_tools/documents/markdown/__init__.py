@@ -1,0 +1,1 @@
+"""Markdown, which the readers produce and the writers take."""

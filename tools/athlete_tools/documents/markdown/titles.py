@@ -1,0 +1,14 @@
+"""Which heading is a document's title."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from athlete_tools.documents.markdown.blocks import Block, Heading
+
+
+def promote(blocks: Sequence[Block]) -> tuple[Heading | None, tuple[Block, ...]]:
+    """A `#` heading that comes first and has no peer is the title. It gets level 0, and the others move up."""
+    headings = [block for block in blocks if isinstance(block, Heading)]
+    if not headings or headings[0].level > 1 or any(heading.level == 1 for heading in headings[1:]):
+        return None, tuple(blocks)
+    return headings[0], tuple(replace(b, level=b.level - 1) if isinstance(b, Heading) else b for b in blocks)

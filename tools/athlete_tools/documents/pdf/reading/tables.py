@@ -1,0 +1,150 @@
+"""Finds the tables that a page's rules draw, and puts its words into their cells."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from athlete_tools.documents import layout
+from athlete_tools.documents.layout import Box, Line
+from athlete_tools.documents.markdown.output import pipe_table
+from athlete_tools.documents.pdf.reading import bands
+from athlete_tools.documents.pdf.reading.content import THIN
+
+MOST_CROSSINGS = 200_000  # more make a map or a plan
+MOST_STACKS = 20
+UNSPACED = re.compile(r"[\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]")  # Chinese and Japanese, not Korean
+
+
+class Rule(NamedTuple):
+    at: float
+    start: float
+    end: float
+
+    def reaches(self, place: float) -> bool:
+        return self.start - THIN <= place <= self.end + THIN
+
+
+class Axis:
+    """The rules of one table in one direction. A table's outer edges need not be drawn."""
+
+    def __init__(self, rules: Iterable[Rule], across: Sequence[Rule]) -> None:
+        self._rules = defaultdict(list)
+        for rule in rules:
+            self._rules[rule.at].append(rule)
+        self.edges = sorted({*self._rules, min(rule.start for rule in across), max(rule.end for rule in across)})
+
+    def cell(self, place: float, along: float) -> int:
+        """The index of the cell at a place; a merged cell has that of its first part."""
+        index = bisect_right(self.edges, place) - 1
+        while index > 0 and not any(rule.reaches(along) for rule in self._rules[self.edges[index]]):
+            index -= 1
+        return index
+
+    def size(self, index: int) -> float:
+        return self.edges[index + 1] - self.edges[index]
+
+
+def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]:
+    """Tables as Markdown, each where its first word was, and the lines between them."""
+    owners: dict[Box, str] = {}
+    level = _joined(Rule(box.middle, box.left, box.right) for box in rules if box.height < THIN)
+    plumb = _joined(Rule(box.centre, box.top, box.bottom) for box in rules if box.height >= THIN)
+    for rows, columns in _grids(level, plumb):
+        top, bottom, left, right = rows.edges[0], rows.edges[-1], columns.edges[0], columns.edges[-1]
+        words = [w for line in lines for w in line if top < w.middle < bottom and left < w.centre < right]
+        words = [word for word in words if word not in owners]
+        if table := _table(words, rows, columns):
+            owners |= dict.fromkeys(words, "") | {words[0]: table}
+    for rule, places in _stacks(level):
+        if words := [w for line in lines for w in line if rule.reaches(w.centre) and w not in owners]:
+            for cells in bands.tables(words, places):
+                inside = [word for row in cells for cell in row for word in cell]
+                owners |= dict.fromkeys(inside, "") | {inside[0]: _band_table(cells)}
+    between: list[Line] = []
+    for line in lines:
+        if rest := [word for word in line if word not in owners]:
+            between.append(rest)
+        for table in filter(None, (owners.get(word, "") for word in line)):
+            yield from (between, table)
+            between = []
+    yield between
+
+
+def _stacks(level: Iterable[Rule]) -> list[tuple[Rule, list[float]]]:
+    """Rules of one length under one another, the longest first: one of them, and the places of all."""
+    alike = defaultdict(list)
+    for rule in level:
+        alike[round(rule.start / THIN), round(rule.end / THIN)].append(rule)
+    stacks = [(rules[0], [rule.at for rule in rules]) for rules in alike.values() if len(rules) > 1]
+    return sorted(stacks, key=lambda stack: stack[0].start - stack[0].end)[:MOST_STACKS]
+
+
+def _grids(level: Sequence[Rule], plumb: Sequence[Rule]) -> Iterator[tuple[Axis, Axis]]:
+    if len(level) * len(plumb) > MOST_CROSSINGS:
+        return
+    groups: list[tuple[list[Rule], set[Rule]]] = []
+    for rule in level:
+        if crossed := {other for other in plumb if other.reaches(rule.at) and rule.reaches(other.at)}:
+            touched = [group for group in groups if group[1] & crossed]
+            groups = [group for group in groups if not group[1] & crossed]
+            rows = [rule, *(row for group in touched for row in group[0])]
+            groups.append((rows, crossed.union(*(group[1] for group in touched))))
+    for rows, columns in groups:
+        if len(rows) > 2 or len(columns) > 2:
+            yield Axis(rows, list(columns)), Axis(columns, rows)
+
+
+def _joined(pieces: Iterable[Rule]) -> list[Rule]:
+    spans = defaultdict(list)
+    at = float("-inf")
+    for piece in sorted(pieces):
+        at = piece.at if piece.at - at > THIN else at
+        spans[at].append((piece.start, piece.end))
+    return [Rule(at, *span) for at, each in spans.items() for span in layout.merged(each, THIN)]
+
+
+def _table(words: Iterable[Box], rows: Axis, columns: Axis) -> str:
+    held = defaultdict(list)
+    for word in words:
+        held[rows.cell(word.middle, word.centre), columns.cell(word.centre, word.middle)].append(word)
+    ys, xs = sorted({y for y, _ in held}), sorted({x for _, x in held})
+    cells = {key: _as_drawn(inside) for key, inside in held.items()}
+    # A stack of numbers in one cell is several rows with no rule between them, which the lines tell apart.
+    stacked = any(len(lines) > 2 and bands.are_numbers(*lines) for lines in cells.values())
+    if len(ys) < 2 or len(xs) < 2 or stacked:
+        return ""
+    return pipe_table([[_unwrapped(cells.get((y, x), []), columns.size(x)) for x in xs] for y in ys])
+
+
+def _as_drawn(words: Sequence[Box]) -> list[Line]:
+    lines = [[words[0]]]
+    for before, word in pairwise(words):
+        if not word.level_with(before):
+            lines.append([])
+        lines[-1].append(word)
+    return lines
+
+
+def _band_table(rows: Sequence[Sequence[list[Box]]]) -> str:
+    rooms = [_room([word for cell in column for word in cell]) for column in zip(*rows, strict=True)]
+    return pipe_table([list(map(_unwrapped, map(layout.lines, row), rooms)) for row in rows])
+
+
+def _room(column: Sequence[Box]) -> float:
+    """With no rule at its side, a column is as wide as its text, unless that is too short to have been wrapped."""
+    left = min((word.left for word in column), default=0)
+    return max((max(word.right - left, 2 * bands.NARROW * word.height) for word in column), default=0)
+
+
+def _unwrapped(lines: Sequence[Line], room: float) -> str:
+    """A cell's text. Chinese wraps where there is no space, so only a line that ends early is followed by one."""
+    texts = ["".join(word.text for word in line).strip() for line in lines]
+    for index, (above, (word, *_)) in enumerate(pairwise(lines)):
+        free = room - (above[-1].right - above[0].left)
+        full = free < word.right - word.left + 2 * word.height  # the padding, and a comma that may not open a line
+        if not (full and UNSPACED.search(texts[index][-1] + texts[index + 1][0])):
+            texts[index] += " "
+    return "".join(texts)

@@ -1,0 +1,1 @@
+"""Reading, writing and editing workbooks, and CSV files."""

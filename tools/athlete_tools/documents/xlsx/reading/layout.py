@@ -1,0 +1,91 @@
+"""Tells a sheet's title rows from its header, and finds further tables below the first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from athlete_tools.documents.xlsx.reading.numbers import Written, figure
+from athlete_tools.documents.xlsx.reading.sheet import Row, text_of
+
+HEADER_WITHIN = 30
+_YEARS = {str(year) for year in range(1900, 2101)}
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Row | None
+    rows: Sequence[Row]
+
+
+def split_titles(rows: Sequence[Row]) -> tuple[Sequence[Row], Table]:
+    """The rows above the table, and the table with all that is under it."""
+    start = _start(rows[:HEADER_WITHIN])
+    first, rest = rows[start], rows[start + 1 :]
+    headed = _is_header(first, rest[0] if rest else first)
+    return rows[:start], Table(first, rest) if headed else Table(None, rows[start:])
+
+
+def stacked(table: Table) -> list[Table]:
+    """The table, cut wherever an empty row and a new header show that another one begins."""
+    tables, header, start, rows = [], table.header, 0, table.rows
+    gap = None
+    for index in range(1, len(rows) - 1):
+        row = rows[index]
+        if row.number > rows[index - 1].number + 1:
+            gap = index
+        if gap is None or (_width(row) == 1 and not _numbers(row)):
+            continue
+        if _heads(row, rows[index + 1]) and not (header and header.cells == row.cells):
+            tables.append(Table(header, rows[start:gap]))
+            header, start = row, index + 1
+        gap = None
+    return [*tables, Table(header, rows[start:])]
+
+
+def _start(rows: Sequence[Row]) -> int:
+    """The first row of several cells, unless a better header follows before the records begin."""
+    start = next((index for index, row in enumerate(rows) if _width(row) > 1), 0)
+    if sum(_width(row) > 1 for row in rows[start:]) * 3 < len(rows) - start or any(
+        _numbers(one) & _numbers(other) for one, other in pairwise(rows[:start])
+    ):
+        start = 0
+    for index in range(start + 1, len(rows) - 1):
+        above, row, below = rows[index - 1 : index + 2]
+        width, to_beat = _width(row), _width(rows[start])
+        if _is_header(row, below):
+            apart, heads = row.number > above.number + 1, _heads(row, below)
+            if width >= 2 * to_beat or (apart and width > to_beat) or (heads and width >= to_beat + (not apart)):
+                start = index
+        elif width > 2 or _numbers(row) & _numbers(above):
+            break
+    return start
+
+
+def _is_header(row: Row, below: Row) -> bool:
+    """A header has no numbers, but for years, a count such as `Week 1 2 3`, or a few among its names."""
+    numbers = sorted(_numbers(row))
+    texts = [text_of(row.cells[index]) for index in numbers]
+    counts = len(texts) > 2 and _width(row) > len(texts) and texts == [str(n + 1) for n in range(len(texts))]
+    return counts or _YEARS.issuperset(texts) or len(_named_numbers(row, below)) > len(numbers)
+
+
+def _heads(row: Row, below: Row) -> bool:
+    """Whether a row puts names over numbers."""
+    return _is_header(row, below) and bool(_named_numbers(row, below))
+
+
+def _named_numbers(row: Row, below: Row) -> set[int]:
+    return {index for index in _numbers(below) - _numbers(row) if row.cells[index] is not None}
+
+
+def _numbers(row: Row) -> set[int]:
+    """Where a row has numbers. With letters for a unit they may as well be names: 1st, 3M, 1月."""
+    return {
+        index
+        for index, each in enumerate(map(figure, row.cells))
+        if each is not None and not (isinstance(each, Written) and each.unit.isalpha())
+    }
+
+
+def _width(row: Row) -> int:
+    return len(row.cells) - row.cells.count(None)

@@ -1,0 +1,1 @@
+"""The task's own plan, skills, questions and claims."""

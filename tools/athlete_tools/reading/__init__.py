@@ -1,1 +1,0 @@
-"""Readers that turn documents into Markdown. They run in the worker process."""

@@ -1,0 +1,1 @@
+"""Starting a workflow from a task."""

@@ -1,1 +1,0 @@
-"""Writers that make documents. They run in the worker process."""

@@ -1,5 +1,0 @@
-"""PDF files from Markdown."""
-
-from athlete_tools.writing.pdf.document import write
-
-__all__ = ["write"]
