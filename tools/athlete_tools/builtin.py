@@ -3,7 +3,6 @@
 from athlete_tools import worker
 from athlete_tools.browser import pool
 from athlete_tools.browser import tools as browser
-from athlete_tools.documents import editing as editing
 from athlete_tools.documents import tools as documents
 from athlete_tools.files import tools as files
 from athlete_tools.memory import tools as memory
@@ -22,7 +21,6 @@ TOOLS = (
     *team.TOOLS,
     *workflows.TOOLS,
     *documents.TOOLS,
-    *editing.TOOLS,
     *web.TOOLS,
     *browser.TOOLS,
     *mineru.TOOLS,

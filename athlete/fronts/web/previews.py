@@ -14,7 +14,7 @@ from athlete.text import open_text
 from athlete.workspace import diffs, snapshots
 from athlete.workspace.paths import Workspace
 from athlete_tools import worker
-from athlete_tools.documents import tools as documents
+from athlete_tools.documents import formats
 
 LONGEST = 100_000  # characters
 LARGEST_EMBEDDED = 5 << 20
@@ -43,7 +43,7 @@ async def of_file(workspace: Workspace, name: str, *, embedded: bool = False) ->
             return await asyncio.to_thread(_embed, real, kind) if embedded else Preview("image")
         if kind == "text/html":
             return _short("page", await asyncio.to_thread(_text, real)) if embedded else Preview("page")
-        if documents.is_document(real):
+        if formats.is_document(real):
             return _short("markdown", await worker.call("documents.formats:read", real, None))
         return _short("markdown" if real.suffix == ".md" else "text", await asyncio.to_thread(_text, real))
     except UnicodeError:

@@ -8,13 +8,22 @@ from athlete.journal.events import Check
 from athlete_tools import worker
 from athlete_tools.browser import check as pages
 from athlete_tools.checks.syntax import CODE, PARSERS
-from athlete_tools.documents import tools as documents
+from athlete_tools.documents import formats
 from athlete_tools.web.probe import probe
+
+
+async def _open_document(ctx: Context, real: Path) -> str:
+    await worker.call("documents.formats:check", real)
+    return ""
 
 
 class Inspectors:
     def __init__(self) -> None:
-        self.openers, self.code, self.parsed = documents.OPENERS | pages.OPENERS, CODE, tuple(PARSERS)
+        self.openers, self.code, self.parsed = (
+            dict.fromkeys(formats.CHECKERS, _open_document) | pages.OPENERS,
+            CODE,
+            tuple(PARSERS),
+        )
 
     async def syntax(self, files: Sequence[Path]) -> list[str | None]:
         return list(await worker.call("checks.syntax:faults", list(files)))

@@ -37,6 +37,10 @@ OLE = bytes.fromhex("d0cf11e0a1b11ae1")
 ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
+def is_document(real: Path) -> bool:
+    return real.suffix.lower() in READERS and real.suffix.lower() not in PLAIN
+
+
 def read(path: Path, pages: str | None = None) -> str:
     """The document as Markdown. `pages`, such as "2,4-6", picks from those that have pages or slides."""
     if (suffix := path.suffix.lower()) not in READERS:

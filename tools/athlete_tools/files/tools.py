@@ -10,7 +10,7 @@ from athlete.errors import ToolError
 from athlete.workspace.paths import save
 from athlete.workspace.tree import walk
 from athlete_tools import worker
-from athlete_tools.documents import tools as documents
+from athlete_tools.documents import formats, reader
 from athlete_tools.files import patching
 from athlete_tools.files.text import TextFile
 from athlete_tools.paging import page
@@ -26,10 +26,10 @@ async def read_file(ctx: Context, path: str, start_line: int = 0, end_line: int 
     real = ctx.workspace.file(path)
     if real.suffix.lower() in AUDIO:
         transcript = await ctx.transcriber.transcribe(real)
-        return documents.as_data(ctx, real, await asyncio.to_thread(documents.first_page, ctx, transcript))
-    if documents.is_document(real):
-        return await documents.read(ctx, real, start_line, end_line)
-    return documents.as_data(ctx, real, await asyncio.to_thread(page, real, path, start_line, end_line))
+        return reader.as_data(ctx, real, await asyncio.to_thread(reader.first_page, ctx, transcript))
+    if formats.is_document(real):
+        return await reader.read(ctx, real, start_line, end_line)
+    return reader.as_data(ctx, real, await asyncio.to_thread(page, real, path, start_line, end_line))
 
 
 def _written(ctx: Context, path: str, content: str) -> dict[Path, bytes]:

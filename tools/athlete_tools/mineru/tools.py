@@ -5,7 +5,7 @@ import asyncio
 from athlete.agent.registry import Context, Effect, Tool
 from athlete.errors import ToolError
 from athlete.workspace.paths import READINGS
-from athlete_tools.documents import tools as documents
+from athlete_tools.documents import reader
 
 KINDS = {"pdf": "a PDF", "image": "an image", "doc": "a Word file (.doc too)", "ppt": "slides (.ppt too)"}
 
@@ -13,7 +13,7 @@ KINDS = {"pdf": "a PDF", "image": "an image", "doc": "a Word file (.doc too)", "
 async def read(ctx: Context, path: str, pages: str | None = None) -> str:
     real, settings = ctx.workspace.file(path), ctx.settings
     if not settings.mineru_api_token:
-        return await documents.read(ctx, real, pages=pages)
+        return await reader.read(ctx, real, pages=pages)
     from athlete_tools.mineru.client import MinerU
 
     try:
@@ -21,11 +21,11 @@ async def read(ctx: Context, path: str, pages: str | None = None) -> str:
     except ToolError as error:
         why = f"[MinerU was not used: {error} This is the local reading.]"
         try:
-            return f"{why}\n{await documents.read(ctx, real, pages=pages)}"
+            return f"{why}\n{await reader.read(ctx, real, pages=pages)}"
         except ToolError as local:
             raise ToolError(f"MinerU failed: {error} So did the local reader: {local}") from None
-    await documents.show(ctx, real)
-    return documents.as_data(ctx, real, await asyncio.to_thread(documents.first_page, ctx, markdown))
+    await reader.show(ctx, real)
+    return reader.as_data(ctx, real, await asyncio.to_thread(reader.first_page, ctx, markdown))
 
 
 TOOLS = tuple(
