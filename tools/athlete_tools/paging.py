@@ -26,8 +26,11 @@ def page_of(file: TextIO, name: str, start_line: int, end_line: int) -> str:
     text += file.read(PAGE + 1)
     if not text:
         return f"[{name} is empty]" if first == 1 else f"[{name} ends before line {first}, after {skipped:,} lines]"
-    if end_line > 0 and len(lines := text[:PAGE].split("\n")) > end_line - first + 1:
-        return "\n".join(lines[: end_line - first + 1]) + "\n"
+    if end_line > 0:
+        wanted = end_line - first + 1
+        lines = text[:PAGE].split("\n")
+        if len(lines) > wanted:
+            return "\n".join(lines[:wanted]) + "\n"
     if len(text) <= PAGE:
         return text
     shown, line_end, _ = text[:PAGE].rpartition("\n")

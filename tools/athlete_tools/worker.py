@@ -50,8 +50,10 @@ class Pool:
                 await _dismiss(process)
                 raise
             self._idle[process] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._retire, process)
+        if outcome == "refused":
+            raise ToolError(value)
         if outcome != "returned":
-            raise (ToolError if outcome == "refused" else Crashed)(value)
+            raise Crashed(value)
         return value
 
     async def close(self) -> None:
@@ -114,7 +116,8 @@ def _frame(data: bytes) -> bytes:
 def _work() -> None:
     with contextlib.suppress(ValueError):  # macOS does not enforce it
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
-    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests = sys.stdin.buffer
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not land among the replies
     while header := requests.read(HEADER):
         function, arguments, seconds = pickle.loads(requests.read(int.from_bytes(header)))

@@ -52,12 +52,15 @@ async def visit(ctx: Context, address: str, contains: Sequence[str]) -> str:
             page.on("pageerror", lambda error: errors.add(f"Script error: {window.describe(error)}."))
             response = await page.goto(window.files.url(str(real)) if real else address)
             await window.settle()
-            shown, faults = " ".join((await page.inner_text("body")).split()), window.files.faults.lines()
+            shown = " ".join((await page.inner_text("body")).split())
+            faults = window.files.faults.lines()
     except NoBrowser:
         raise ToolError("There is no browser to run this check in. Tell the user.") from None
-    faults += [f"It answered with HTTP {response.status}."] if response and not response.ok else []
+    if response and not response.ok:
+        faults.append(f"It answered with HTTP {response.status}.")
     faults += [f"It does not show {text!r}." for text in contains if " ".join(text.split()) not in shown]
-    if faults := faults + errors.lines():
+    faults += errors.lines()
+    if faults:
         raise ToolError(" ".join(faults[:SHOWN]))
     return ""
 
@@ -70,7 +73,8 @@ def _needs_server(root: Path, real: Path) -> bool:
 
 
 async def _inspect(window: "Window", real: Path) -> tuple[list[str], bool]:
-    errors, files = Log(), window.files
+    errors = Log()
+    files = window.files
     outside: set[str] = set()
 
     def note(asked: "Request") -> None:
@@ -89,8 +93,16 @@ async def _inspect(window: "Window", real: Path) -> tuple[list[str], bool]:
     except TimeoutError:
         raise ToolError(f"The page was still busy after {SECONDS} s; a script may never end.") from None
     local = sorted(url for url in targets if files.owns(url) or url.startswith("file:"))
-    await asyncio.to_thread(lambda: list(map(files.check, local)))
-    return files.faults.lines() + (errors.lines() if outside.issubset(INERT) else []), bool(outside)
+
+    def check_local() -> None:
+        for url in local:
+            files.check(url)
+
+    await asyncio.to_thread(check_local)
+    faults = files.faults.lines()
+    if outside.issubset(INERT):  # otherwise a script may have failed only because there is no network
+        faults += errors.lines()
+    return faults, bool(outside)
 
 
 OPENERS = dict.fromkeys((".html", ".htm"), open_page)

@@ -62,7 +62,8 @@ def find(settings: Settings) -> str | None:
 def trusted(settings: Settings, workspace: Workspace) -> str:
     """The browser runs outside the sandbox, so it cannot be a file that the model may have written."""
     if not (path := find(settings)):
-        raise NoBrowser(f"There is no browser{f' at {settings.browser}' if settings.browser else ''}. {ADVICE}")
+        where = f" at {settings.browser}" if settings.browser else ""
+        raise NoBrowser(f"There is no browser{where}. {ADVICE}")
     places = Path(path).resolve(), Path(path).parent.resolve()
     if any(limits.access(workspace.limits(), place) >= limits.Access.WRITE for place in places):
         raise NoBrowser(f"The browser {path} lies where commands can write, so it is not started. {ADVICE}")

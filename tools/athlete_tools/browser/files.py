@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from athlete.errors import ToolError
+from athlete.text import SAMPLE, encoding_of
 from athlete.workspace.paths import Workspace
 from athlete_tools.browser.log import Log
 
@@ -55,7 +56,8 @@ class Files:
             self.faults.add(str(error))
 
     def answer(self, url: str, headers: Message) -> Reply:
-        path, parts = _path(url), urlsplit(url)
+        path = _path(url)
+        parts = urlsplit(url)
         site, mode, use = (headers.get(f"Sec-Fetch-{name}") for name in ("Site", "Mode", "Dest"))
         own = mode == "navigate" and self._paths[parts.netloc] == path
         if path == "/favicon.ico" or not (own or site in ("same-origin", "none")):
@@ -94,8 +96,4 @@ def _type(real: Path, body: bytes) -> str:
     kind = mimetypes.guess_type(real)[0] or "application/octet-stream"
     if not kind.startswith("text/") or DECLARED.search(body[:4096]):
         return kind
-    try:
-        body.decode()
-    except UnicodeDecodeError:
-        return kind
-    return f"{kind}; charset=utf-8"
+    return f"{kind}; charset=utf-8" if encoding_of(body[:SAMPLE]) == "utf-8" else kind

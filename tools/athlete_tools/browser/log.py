@@ -14,15 +14,21 @@ class Log:
         self._dropped = 0
 
     def add(self, text: str) -> None:
-        line = " ".join(text[:LINE].split()) + "…" * (len(text) > LINE)
+        line = " ".join(text[:LINE].split())
+        if len(text) > LINE:
+            line += "…"
         if line not in self._lines:
-            self._dropped += len(self._lines) == KEPT
+            if len(self._lines) == KEPT:
+                self._dropped += 1
             self._lines.append(line)
 
     def lines(self) -> list[str]:
-        return [f"({self._dropped} earlier lines left out)"] * bool(self._dropped) + list(self._lines)
+        if self._dropped:
+            return [f"({self._dropped} earlier lines left out)", *self._lines]
+        return list(self._lines)
 
     def take(self) -> list[str]:
-        lines, self._dropped = self.lines(), 0
+        lines = self.lines()
+        self._dropped = 0
         self._lines.clear()
         return lines

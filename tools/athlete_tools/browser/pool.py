@@ -78,7 +78,8 @@ class Pool:
             async with self._changing:
                 return await work
 
-        self._changes.add(task := asyncio.create_task(in_turn()))
+        task = asyncio.create_task(in_turn())
+        self._changes.add(task)
         task.add_done_callback(self._changes.discard)
         return asyncio.shield(task)
 
@@ -122,7 +123,8 @@ class Pool:
         self._browser = None
         await self._running.aclose()
         while self._windows:
-            await self._windows.popitem()[1].proxy.close()
+            _, window = self._windows.popitem()
+            await window.proxy.close()
 
 
 _pools: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, Pool] = weakref.WeakKeyDictionary()

@@ -29,7 +29,9 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 class Proxy:
     def __init__(self, reach: Reach | None, files: Files, note: Callable[[str], None]) -> None:
         """Without a reach there is no network."""
-        self.reach, self._files, self._note = reach, files, note
+        self.reach = reach
+        self._files = files
+        self._note = note
         self._relays: set[asyncio.Task[None]] = set()
 
     async def start(self) -> str:
@@ -43,7 +45,8 @@ class Proxy:
         await asyncio.gather(*self._relays, return_exceptions=True)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._relays.add(relay := asyncio.create_task(self._serve(reader, writer)))
+        relay = asyncio.create_task(self._serve(reader, writer))
+        self._relays.add(relay)
         relay.add_done_callback(self._relays.discard)
         relay.add_done_callback(lambda _: writer.close())
 
@@ -75,14 +78,19 @@ class Proxy:
         except (OSError, ValueError, ProxyError) as error:
             self._note(f"Could not connect to {url.netloc}: {cause_of(error)}.")
             return
-        with contextlib.closing(far[1]):
+        browser_reader, browser_writer = near
+        server_reader, server_writer = far
+        with contextlib.closing(server_writer):
             chained = urlsplit(via) if via and not via.startswith("socks") else None
             if method == "CONNECT" and not chained:
-                near[1].write(b"HTTP/1.1 200 OK" + END)
+                browser_writer.write(b"HTTP/1.1 200 OK" + END)
             else:
-                far[1].write(_request(method, url, fields, chained))
+                server_writer.write(_request(method, url, fields, chained))
             answer = _pour if method == "CONNECT" else _pour_answer
-            pours = [asyncio.create_task(_pour(near[0], far[1])), asyncio.create_task(answer(far[0], near[1]))]
+            pours = [
+                asyncio.create_task(_pour(browser_reader, server_writer)),
+                asyncio.create_task(answer(server_reader, browser_writer)),
+            ]
             try:
                 await asyncio.wait(pours, return_when=asyncio.FIRST_COMPLETED)
             finally:
@@ -92,13 +100,15 @@ class Proxy:
 
 
 async def _connect(reach: Reach, url: SplitResult, via: str | None) -> Streams:
-    host, port = url.hostname or "", url.port or 80
+    host = url.hostname or ""
+    port = url.port or 80
     addresses = await reach.resolve(host, port, proxied=bool(via))
     if via and via.startswith("socks"):
         socks = Socks.from_url(via.replace("socks5h:", "socks5:"), rdns=True)
         return await asyncio.open_connection(sock=await socks.connect(host, port))
     if via:
-        secure = (proxy := urlsplit(via)).scheme == "https"
+        proxy = urlsplit(via)
+        secure = proxy.scheme == "https"
         return await asyncio.open_connection(proxy.hostname, proxy.port or (443 if secure else 80), ssl=secure)
     for address in addresses[:-1]:
         with contextlib.suppress(OSError):

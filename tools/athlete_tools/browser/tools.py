@@ -93,7 +93,9 @@ async def browser_screenshot(ctx: Context, path: str, full_page: bool = False) -
         as_it_is = len(image) < LARGEST_SHOWN and not full_page
         ctx.show(image if as_it_is else await window.page.screenshot(type="jpeg", quality=60))
     await asyncio.to_thread(save, real, image)
-    return f"Saved {path}." + " Only the visible part can be shown to you; scroll to see more." * full_page
+    if full_page:
+        return f"Saved {path}. Only the visible part can be shown to you; scroll to see more."
+    return f"Saved {path}."
 
 
 @tool(Effect.WRITE, skill="browser", writes="path")
@@ -111,7 +113,8 @@ async def browser_download(ctx: Context, ref: str, path: str | None = None) -> s
         finally:
             window.wanted = None
         try:
-            if (body := await download.path()).stat().st_size > LARGEST_DOWNLOAD:
+            body = await download.path()
+            if body.stat().st_size > LARGEST_DOWNLOAD:
                 raise ToolError(f"The file is over {LARGEST_DOWNLOAD >> 20} MB, so it was not kept. Use download_url.")
             return await asyncio.to_thread(downloads.keep, ctx.workspace, body, path, download.suggested_filename)
         finally:
@@ -123,7 +126,8 @@ async def browser_download(ctx: Context, ref: str, path: str | None = None) -> s
 async def browser_console(ctx: Context) -> str:
     """Read the console since browser_open: script errors, failed requests and logs."""
     async with pool.window(ctx) as window:
-        return as_data("\n".join(lines)) if (lines := window.console.lines()) else "The console is empty."
+        lines = window.console.lines()
+        return as_data("\n".join(lines)) if lines else "The console is empty."
 
 
 async def _afterwards(window: "Window") -> str:

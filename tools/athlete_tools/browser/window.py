@@ -24,7 +24,8 @@ MOST_TABS = 8
 
 class Window:
     def __init__(self, workspace: Workspace, reach: Reach | None) -> None:
-        self.news, self.console = Log(), Log()
+        self.news = Log()
+        self.console = Log()
         self.files = Files(workspace)
         self.proxy = Proxy(reach, self.files, self.news.add)
         self.turn = asyncio.Lock()
@@ -112,8 +113,9 @@ class Window:
             first, *log = error.message.splitlines()
             obstacles = [line.strip(" -") for line in log if "intercepts" in line or "element is not" in line]
             cause = as_data(" ".join([first[:LINE], *obstacles[-1:], *self._take_news()]))
-            advice = "Call browser_open again." if self.crashed else "See browser_snapshot, or open the page again."
-            raise ToolError(f"{'The browser crashed' if self.crashed else 'It failed'}. {advice} {cause}") from None
+            if self.crashed:
+                raise ToolError(f"The browser crashed. Call browser_open again. {cause}") from None
+            raise ToolError(f"It failed. See browser_snapshot, or open the page again. {cause}") from None
 
     def describe(self, error: Error) -> str:
         frames = [line.split()[-1].strip("()") for line in (error.stack or "").splitlines() if "    at " in line]

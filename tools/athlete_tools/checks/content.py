@@ -23,7 +23,9 @@ def check(path: Path, kind: str, contains: Sequence[str], least: int, fields: Se
         if not (least or fields or kind in (".json", ".jsonl")):
             return
         records = _records(path, kind, fields if least <= 1 else ())
-    if len(records) < (least := max(least, bool(fields))):
+    if fields:
+        least = max(least, 1)
+    if len(records) < least:
         raise ToolError(f"{path.name} holds {len(records)} records, and needs at least {least}.")
     for number, record in enumerate(records, 1):
         if lacking := [name for name in fields if not isinstance(record, dict) or record.get(name) in (None, "")]:
@@ -39,7 +41,7 @@ def _text(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in formats.SHEETS and suffix not in formats.PLAIN:  # its reading leaves rows out
         return "\n".join(text_of(cell) for sheet in sheets.load(path, None) for row in sheet.rows for cell in row.cells)
-    if suffix in formats.READERS and suffix not in formats.PLAIN:
+    if formats.is_document(path):
         return formats.read(path)
     with open_text(path) as file:
         return file.read()
@@ -48,15 +50,19 @@ def _text(path: Path) -> str:
 def _records(path: Path, kind: str, fields: Sequence[str]) -> Sequence[object]:
     if kind in formats.SHEETS:
         tables = [split_titles(sheet.rows)[1] for sheet in sheets.load(path, None) if sheet.rows]
-        table = max(tables, key=lambda each: len(each.rows), default=None)
-        names = [text_of(cell).strip() for cell in table.header.cells] if table and table.header else []
-        return [dict(zip(names, map(text_of, row.cells), strict=False)) for row in table.rows] if table else []
+        if not tables:
+            return []
+        table = max(tables, key=lambda each: len(each.rows))
+        names = [text_of(cell).strip() for cell in table.header.cells] if table.header else []
+        return [dict(zip(names, map(text_of, row.cells), strict=False)) for row in table.rows]
     if kind == ".jsonl":
         return [json.loads(line) for line in _text(path).split("\n") if line.strip()]
     if kind != ".json":
         raise ToolError(f"Records can be counted in json, jsonl, csv and workbooks, but not in {kind}.")
     value = json.loads(_text(path))
-    if fields and isinstance(value, dict) and value.keys() >= set(fields):
+    if isinstance(value, list):
+        return value
+    if not isinstance(value, dict) or (fields and value.keys() >= set(fields)):
         return [value]
-    lists = [each for each in value.values() if isinstance(each, list)] if isinstance(value, dict) else []
-    return value if isinstance(value, list) else max(lists, key=len, default=[value])
+    lists = [each for each in value.values() if isinstance(each, list)]
+    return max(lists, key=len, default=[value])

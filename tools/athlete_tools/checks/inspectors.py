@@ -19,11 +19,9 @@ async def _open_document(ctx: Context, real: Path) -> str:
 
 class Inspectors:
     def __init__(self) -> None:
-        self.openers, self.code, self.parsed = (
-            dict.fromkeys(formats.CHECKERS, _open_document) | pages.OPENERS,
-            CODE,
-            tuple(PARSERS),
-        )
+        self.openers = dict.fromkeys(formats.CHECKERS, _open_document) | pages.OPENERS
+        self.code = CODE
+        self.parsed = tuple(PARSERS)
 
     async def syntax(self, files: Sequence[Path]) -> list[str | None]:
         return list(await worker.call("checks.syntax:faults", list(files)))

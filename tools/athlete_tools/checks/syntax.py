@@ -58,13 +58,9 @@ def faults(paths: list[Path]) -> list[str | None]:
     return found
 
 
-def _text(data: bytes) -> str:
-    return decode(data)
-
-
 def _json(path: Path, data: bytes) -> None:
     try:
-        json.loads(_text(data))
+        json.loads(decode(data))
     except ValueError:
         if path.name.startswith((".", "tsconfig", "jsconfig")) or path.parent.name.startswith("."):
             raise NoParser from None  # tools' own settings may hold comments
@@ -91,13 +87,14 @@ def _xml(path: Path, data: bytes) -> None:
 def _shell(path: Path, data: bytes) -> None:
     checked = subprocess.run(["bash", "-O", "extglob", "-n"], input=data, capture_output=True, check=False)
     if checked.returncode:
-        raise SyntaxError(checked.stderr.decode(errors="replace"))
+        raise SyntaxError(decode(checked.stderr))
 
 
 def _by_grammar(path: Path, data: bytes) -> None:
     from tree_sitter import Language, Parser
 
-    node = Parser(Language(pkgutil.resolve_name(GRAMMARS[path.suffix.lower()])())).parse(data).root_node
+    load_grammar = pkgutil.resolve_name(GRAMMARS[path.suffix.lower()])
+    node = Parser(Language(load_grammar())).parse(data).root_node
     while child := next((each for each in node.children if each.has_error), None):
         node = child
     if node.has_error:
@@ -106,7 +103,7 @@ def _by_grammar(path: Path, data: bytes) -> None:
 
 PARSERS: dict[str, Callable[[Path, bytes], object]] = {
     ".py": lambda path, data: compile(ast.parse(data, path.name), path.name, "exec", dont_inherit=True),
-    ".toml": lambda path, data: tomllib.loads(_text(data)),
+    ".toml": lambda path, data: tomllib.loads(decode(data)),
     **dict.fromkeys((".json", ".ipynb"), _json),
     **dict.fromkeys((".yaml", ".yml"), _yaml),
     **dict.fromkeys((".xml", ".svg"), _xml),

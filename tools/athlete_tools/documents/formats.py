@@ -71,7 +71,8 @@ def _call(function: str, path: Path, *arguments: object) -> str:
 @contextlib.contextmanager
 def vetted(path: Path) -> Iterator[None]:
     """Refuse a file that is too large or locked, and put what a parser makes of a damaged one in plain words."""
-    size, suffix = path.stat().st_size, path.suffix.lower()
+    size = path.stat().st_size
+    suffix = path.suffix.lower()
     if size > LARGEST:
         raise ToolError(f"{path.name} has {size >> 20} MB, and the limit is {LARGEST >> 20} MB. Split it.")
     if not size and suffix not in PLAIN:

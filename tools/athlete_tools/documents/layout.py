@@ -57,7 +57,8 @@ def markdown(page: Sequence[Line]) -> str:
     start = 0
     while start < len(rows):
         run, columns = _aligned(rows, start)
-        if len(run) > 2 and sum(map(_is_prose, by_side := by_column(run, columns))) > 1:
+        by_side = by_column(run, columns) if len(run) > 2 else []
+        if sum(map(_is_prose, by_side)) > 1:
             blocks += [_joined(line) for column in by_side for line in lines(column)]
         else:
             while len(run) > 1 and len(run[-1]) == 1:
@@ -69,10 +70,11 @@ def markdown(page: Sequence[Line]) -> str:
             else:  # a lone line, or a list whose bullets stand apart
                 blocks += map(_joined, run)
         start += len(run)
-    text = "".join(
-        ("\n" if 0 <= box.middle - above.middle < 1.8 * box.height else "\n\n") + box.text
-        for above, box in zip(blocks[:1] + blocks, blocks, strict=False)
-    )
+    text = ""
+    for index, box in enumerate(blocks):
+        same_paragraph = index > 0 and 0 <= box.middle - blocks[index - 1].middle < 1.8 * box.height
+        text += "\n" if same_paragraph else "\n\n"
+        text += box.text
     return "\n\n".join(filter(None, (paragraph.strip() for paragraph in text.split("\n\n"))))
 
 
@@ -94,7 +96,7 @@ def _phrases(line: Line) -> Line:
             groups.append([])
         groups[-1].append(box)
     return [
-        Box("".join(box.text for box in group).strip(), *group[0][1:3], group[-1].right, group[0].bottom)
+        Box("".join(box.text for box in group).strip(), group[0].left, group[0].top, group[-1].right, group[0].bottom)
         for group in groups
     ]
 

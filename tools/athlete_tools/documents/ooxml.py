@@ -142,7 +142,7 @@ def diagram(part: Part) -> str:
         if label := labels.pop(point, ""):
             yield f"{'  ' * depth}- {label}"
         for child in children.pop(point, ()):
-            yield from outline(child, depth + bool(label))
+            yield from outline(child, depth + 1 if label else depth)
 
     tops = [point.get("modelId") for point in root.iterfind("{*}ptLst/{*}pt[@type='doc']")]
     return "\n".join([placeholder("diagram"), *(line for point in (*tops, *labels) for line in outline(point, 0))])

@@ -15,8 +15,13 @@ def chosen(pages: str | None, count: int) -> list[int]:
     for part in "".join(pages.split()).split(","):
         if not (span := SPAN.fullmatch(part)):
             raise ToolError(f'{part[:20]!r} is not a page or a range. Give pages like "2,4-6".')
-        first, last = (end if end > 0 else count + 1 + end for end in map(int, (span[1], span[2] or span[1])))
+        first = _from_start(int(span[1]), count)
+        last = _from_start(int(span[2] or span[1]), count)
         if not 1 <= first <= min(last, count):
             raise ToolError(f"There is no page {part}. Ask for pages from 1 to {count}.")
         numbers.update(range(first, min(last, count) + 1))
     return sorted(numbers)
+
+
+def _from_start(number: int, count: int) -> int:
+    return number if number > 0 else count + 1 + number

@@ -52,7 +52,8 @@ def _keep(kept: Path, markdown: str) -> str:
     if len(markdown) > PAGE:
         lines = redact(markdown).splitlines()  # pages are made of lines, so a line must fit in one
         folded = (line[at : at + LONGEST_LINE] for line in lines for at in range(0, len(line) or 1, LONGEST_LINE))
-        save(kept, (markdown := "\n".join(folded)).encode())
+        markdown = "\n".join(folded)
+        save(kept, markdown.encode())
     return markdown
 
 

@@ -89,7 +89,8 @@ async def edit_spreadsheet(
     """Change an .xlsx or .xlsm file, keep all else, and recalculate. `cells` maps addresses such as B2 to cells as in
     write_spreadsheet; "" clears one. `append_rows` go under the last row. `new_sheet` adds `sheet` first."""
     ctx.workspace.file(path)
-    cells, rows = cells or {}, append_rows or []
+    cells = cells or {}
+    rows = append_rows or []
     saved = await _save(ctx, path, "documents.xlsx.writing.editing:edit", sheet, cells, rows, new_sheet)
     return saved + _kept_as_text(chain(cells.values(), *rows))
 

@@ -58,10 +58,12 @@ def parse(patch: str) -> list[Change]:
     numbered: Iterator[tuple[int, str]] = enumerate(lines)
     for at, line in numbered:
         if line.startswith("--- ") and "".join(lines[at + 1 : at + 2]).startswith("+++ "):
-            changes.append(_change(line[4:], next(numbered)[1][4:]))
+            _, new_header = next(numbered)
+            changes.append(_change(line.removeprefix("--- "), new_header.removeprefix("+++ ")))
         elif found := ENVELOPE.fullmatch(line):
+            action = found[1]
             path = found[2].strip()
-            changes.append(Change(None if found[1] == "Add" else path, None if found[1] == "Delete" else path))
+            changes.append(Change(old=None if action == "Add" else path, new=None if action == "Delete" else path))
         elif changes:
             _extend(changes[-1], line)
     return changes
@@ -70,7 +72,8 @@ def parse(patch: str) -> list[Change]:
 def _change(*headers: str) -> Change:
     old, new = (header.partition("\t")[0].strip().strip('"') for header in headers)
     if old.startswith(("a/", "/dev/null")) and new.startswith(("b/", "/dev/null")):
-        old, new = old.removeprefix("a/"), new.removeprefix("b/")
+        old = old.removeprefix("a/")
+        new = new.removeprefix("b/")
     return Change(None if old == "/dev/null" else old, None if new == "/dev/null" else new)
 
 
@@ -82,7 +85,9 @@ def _extend(change: Change, line: str) -> None:
     elif line.startswith("@@"):
         change.hunks.append(Hunk(after=line.strip("@ ")))
     elif line.startswith("\\") and change.hunks and change.hunks[-1].lines:
-        change.hunks[-1].open_end |= not change.hunks[-1].lines[-1].startswith("-")
+        hunk = change.hunks[-1]
+        if not hunk.lines[-1].startswith("-"):  # "\ No newline at end of file" is about the line before it
+            hunk.open_end = True
     elif line[:1] in " +-":
         change.hunks = change.hunks or [Hunk()]
         change.hunks[-1].lines.append(line or " ")
@@ -91,16 +96,23 @@ def _extend(change: Change, line: str) -> None:
 
 
 def patched(file: TextFile, hunks: list[Hunk], name: str) -> str:
-    lines, line_end = re.findall(r"[^\n]*\n|[^\n]+", file.text), file.as_stored("\n")
-    bare, result, done = [line.rstrip() for line in lines], [], 0
+    lines = re.findall(r"[^\n]*\n|[^\n]+", file.text)
+    line_end = file.as_stored("\n")
+    bare = [line.rstrip() for line in lines]
+    result = []
+    done = 0
     for number, hunk in enumerate(hunks, 1):
         start = _place(bare, hunk, done, f"Hunk {number} of {name}")
         result += lines[done:start]
         done = start
         for line in hunk.lines:
-            if line[0] != "-":
-                result.append(line[1:] + line_end if line[0] == "+" else lines[done])
-            done += line[0] != "+"
+            if line.startswith("+"):
+                result.append(line[1:] + line_end)
+            elif line.startswith("-"):
+                done += 1
+            else:
+                result.append(lines[done])
+                done += 1
     result += lines[done:]
     text = "".join(line if line.endswith("\n") else line + line_end for line in result[:-1]) + "".join(result[-1:])
     return text.removesuffix(line_end) if hunks and hunks[-1].open_end else text

@@ -49,7 +49,9 @@ def _matches(path: str, expression: re.Pattern[str]) -> Iterator[str]:
             while start < len(block) and (match := expression.search(block, start)):
                 at = min(match.start(), len(block) - 1)
                 number += block.count("\n", start, at)
-                head, end = block.rfind("\n", 0, at) + 1, block.find("\n", at) + 1 or len(block)
+                head = block.rfind("\n", 0, at) + 1
+                end = block.find("\n", at) + 1 or len(block)
                 yield f"{number}: {block[max(head, at - AROUND) : min(end, at + AROUND)].rstrip()}"
-                number, start = number + block.count("\n", at, end), end
+                number += block.count("\n", at, end)
+                start = end
             number += block.count("\n", start)

@@ -33,13 +33,15 @@ async def read_file(ctx: Context, path: str, start_line: int = 0, end_line: int 
 
 
 def _written(ctx: Context, path: str, content: str) -> dict[Path, bytes]:
-    if (real := ctx.workspace.writable(path)).is_dir():
+    real = ctx.workspace.writable(path)
+    if real.is_dir():
         raise ToolError(f"{path} is a folder. Give a file's name.")
     return {real: content.encode()}
 
 
 def _edited(ctx: Context, path: str, old_string: str, new_string: str, replace_all: bool) -> dict[Path, bytes]:
-    file = TextFile.read(real := ctx.workspace.file(path), path)
+    real = ctx.workspace.file(path)
+    file = TextFile.read(real, path)
     old = old_string if old_string in file.text else file.as_stored(old_string)
     count = file.text.count(old) if old else 0
     if not count:

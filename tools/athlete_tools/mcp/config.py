@@ -60,7 +60,8 @@ def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], lis
     """The servers by name, ready to start, and a line on each that was skipped. The project's win."""
     found: dict[str, Entry] = {}
     problems = []
-    own, of_project = sources.user_file().with_name("mcp.json"), project / sources.MCP_FILE
+    own = sources.user_file().with_name("mcp.json")
+    of_project = project / sources.MCP_FILE
     # The model can write the project, where `python -m` and `npx` would look first, so the user's start elsewhere.
     for file, start_in in ((own, Path.home()), (of_project, project)):
         if not (text := sources.text_of(file)).strip():
@@ -76,7 +77,8 @@ def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], lis
         for name, written in servers.items():
             found.pop(name, None)
             try:
-                if (switch := msgspec.convert(written, Switch, strict=False)).enabled and not switch.disabled:
+                switch = msgspec.convert(written, Switch, strict=False)
+                if switch.enabled and not switch.disabled:
                     entry = _filled(msgspec.convert(written, Entry), start_in, project, keys)
                     secrets.guard(*_secrets(entry))
                     found[name] = entry

@@ -38,12 +38,15 @@ class Connection:
     """A task of its own holds the client, since the SDK's contexts must end in the task that entered them."""
 
     def __init__(self, entry: Entry, log: Path) -> None:
-        self.entry, self.log, self.patience = entry, log, min(entry.timeout, LONGEST_START)
+        self.entry = entry
+        self.log = log
+        self.patience = min(entry.timeout, LONGEST_START)
         self.tools: list[Tool] = []
         self.instructions = ""
         self._client: Client
         self._problem = self._refusal = ""
-        self._settled, self._closing = asyncio.Event(), asyncio.Event()
+        self._settled = asyncio.Event()
+        self._closing = asyncio.Event()
         self._holder = asyncio.create_task(self._hold())
 
     async def problem(self) -> str:
@@ -85,7 +88,9 @@ class Connection:
                 asyncio.timeout(self.patience) as start,
                 Client(transport, validate_tool_results=False) as client,
             ):
-                self._client, self.instructions, cursor = client, client.instructions or "", None
+                self._client = client
+                self.instructions = client.instructions or ""
+                cursor = None
                 while client.server_capabilities.tools:
                     page = await client.list_tools(cursor=cursor)
                     self.tools += page.tools
@@ -101,7 +106,8 @@ class Connection:
 
     @contextlib.asynccontextmanager
     async def _over_http(self) -> AsyncIterator[Any]:
-        url, timeout = self.entry.url, httpx2.Timeout(self.patience, read=None)
+        url = self.entry.url
+        timeout = httpx2.Timeout(self.patience, read=None)
         http = await asyncio.to_thread(  # it reads the certificates
             httpx2.AsyncClient, headers=self.entry.headers, timeout=timeout, trust_env=not is_loopback(url)
         )
@@ -134,7 +140,8 @@ class Connection:
     def _last_words(self) -> str:
         if self.entry.command:
             with contextlib.suppress(OSError), self.log.open("rb") as file:
-                start = file.seek(max(0, file.seek(0, os.SEEK_END) - LAST_WORDS))
+                size = file.seek(0, os.SEEK_END)
+                start = file.seek(max(0, size - LAST_WORDS))
                 words = file.read().decode(errors="replace").split()
                 return " ".join(words[1:] if start else words)  # never half of a word
         return ""

@@ -18,7 +18,9 @@ LONGEST_KEY = 8192  # characters
 @contextlib.contextmanager
 def pipe_to(log: Path, keys: Collection[str]) -> Iterator[Path]:
     """A named pipe. Whatever is written to it reaches the log, with all known keys and these hidden."""
-    loop, decode, held = asyncio.get_running_loop(), codecs.getincrementaldecoder("utf-8")("replace").decode, ""
+    loop = asyncio.get_running_loop()
+    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+    held = ""
 
     def copy() -> None:
         nonlocal held
@@ -37,7 +39,8 @@ def pipe_to(log: Path, keys: Collection[str]) -> Iterator[Path]:
 
     log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, log.open("wb", buffering=0) as file:
-        os.mkfifo(pipe := Path(folder, "errors"))
+        pipe = Path(folder, "errors")
+        os.mkfifo(pipe)
         source = os.open(pipe, os.O_RDWR | os.O_NONBLOCK)  # as a writer too, or it would be at its end at once
         loop.add_reader(source, copy)
         try:

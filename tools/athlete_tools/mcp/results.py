@@ -53,5 +53,7 @@ async def _attachment(ctx: Context, data: str, kind: str) -> str:
 
 def _keep(folder: Path, encoded: str, kind: str) -> Path:
     data = base64.b64decode(encoded)
-    save(file := folder / f"{hashlib.sha256(data).hexdigest()[:12]}{mimetypes.guess_extension(kind) or ''}", data)
+    suffix = mimetypes.guess_extension(kind) or ""
+    file = folder / f"{hashlib.sha256(data).hexdigest()[:12]}{suffix}"
+    save(file, data)
     return file

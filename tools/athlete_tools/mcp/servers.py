@@ -34,13 +34,16 @@ def prefix_of(server: str) -> str:
 
 class Server:
     def __init__(self, name: str, entry: Entry, state: Path, taken: Collection[str]) -> None:
-        self.name, self.entry, short = name, entry, fitted(name, SHORT_NAME)
+        self.name = name
+        self.entry = entry
+        short = fitted(name, SHORT_NAME)
         description = " ".join(entry.description.split()) or f"Tools of the MCP server {name!r}."
         skill = f"mcp-{short}"
         while skill in taken:
             skill += "_"  # in which no other server's name ends
         self.skill = Skill(skill, description)
-        self.prefix, self.log = prefix_of(name), state / "mcp" / f"{short}.log"
+        self.prefix = prefix_of(name)
+        self.log = state / "mcp" / f"{short}.log"
         self.tools: dict[str, Tool] = {}
         self.problem = ""
         self._connection: Connection | None = None
@@ -83,7 +86,8 @@ class Server:
 
             return await told(ctx, await connection.call(listed.name, arguments))
 
-        effect, about = Effect.READ if reads else Effect.OUTSIDE, listed.description or listed.name
+        effect = Effect.READ if reads else Effect.OUTSIDE
+        about = listed.description or listed.name
         return Offered(name, about, call, effect, self.skill.name, risky=not reads, schema=listed.input_schema)
 
 
@@ -93,8 +97,11 @@ async def configured(
 ) -> AsyncIterator[list[Server]]:
     """What had to be skipped is added to `problems`, or else logged. `taken` names the skills that there are."""
     found, skipped = entries(project, settings.secrets)
-    for line in skipped:
-        (log.warning if problems is None else problems.append)(line)
+    if problems is None:
+        for line in skipped:
+            log.warning(line)
+    else:
+        problems.extend(skipped)
     servers = [Server(name, entry, state_folder(settings), taken) for name, entry in found.items()]
     try:
         yield servers

@@ -12,7 +12,8 @@ from athlete.agent.registry import Tool
 from athlete.errors import ToolError
 from athlete.models.base import Json, ToolSpec, decode_json
 
-LONGEST_NAME, LONGEST_DESCRIPTION = 64, 1024
+LONGEST_NAME = 64
+LONGEST_DESCRIPTION = 1024
 NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "enum", "not")
 
 

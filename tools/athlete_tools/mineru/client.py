@@ -18,7 +18,8 @@ from athlete.workspace.paths import digest, save
 
 SUFFIXES = (".pdf", ".doc", ".docx", ".ppt", ".pptx", ".png", ".jpg", ".jpeg", ".jp2", ".webp", ".gif", ".bmp")
 LARGEST = 200 << 20
-FIRST_PAUSE, LONGEST_PAUSE = 2.0, 30.0
+FIRST_PAUSE = 2.0
+LONGEST_PAUSE = 30.0
 EXPIRING = ("-10001", "-60001", "-60007", "-60009")
 CURES = {
     **dict.fromkeys(("A0202", "A0211"), " The user must renew MINERU_API_TOKEN."),
@@ -34,7 +35,8 @@ class StepSkipped(ToolError):
 
 class MinerU:
     def __init__(self, settings: Settings, cache: Path) -> None:
-        self.settings, self.cache = settings, cache
+        self.settings = settings
+        self.cache = cache
         self.options = {
             "model_version": settings.mineru_model_version,
             "language": settings.mineru_language,
@@ -48,7 +50,8 @@ class MinerU:
             raise ToolError(f"It takes only PDF, Word, slides and images of up to {LARGEST >> 20} MB.")
         pages = "".join((pages or "").split()) or None
         key = hashlib.sha256(f"{await asyncio.to_thread(digest, real)} {pages} {self.options}".encode()).hexdigest()
-        result, job = self.cache / f"{key}.md", self.cache / f"{key}.job"
+        result = self.cache / f"{key}.md"
+        job = self.cache / f"{key}.job"
         if not result.exists():
             try:
                 async with asyncio.timeout(self.settings.mineru_timeout_ms / 1000):
@@ -71,7 +74,9 @@ class MinerU:
         return await asyncio.to_thread(result.read_text, "utf-8", "replace")
 
     async def _submit(self, real: Path, pages: str | None, key: str) -> str:
-        file = {"name": real.name, "data_id": key} | ({"page_ranges": pages} if pages else {})
+        file = {"name": real.name, "data_id": key}
+        if pages:
+            file["page_ranges"] = pages
         batch = await self._api("POST", "/file-urls/batch", {"files": [file], **self.options})
         with real.open("rb") as content:
             await self._transfer("PUT", batch["file_urls"][0], content)
@@ -93,13 +98,15 @@ class MinerU:
                 raise ToolError(f"It could not read the file ({file.get('err_msg')}).{cure}")
 
     async def _api(self, method: str, path: str, body: Json | None = None) -> Json:
-        url, token = self.settings.mineru_base_url.rstrip("/") + path, self.settings.mineru_api_token
+        url = self.settings.mineru_base_url.rstrip("/") + path
+        token = self.settings.mineru_api_token
         _, raw = await _request(method, URL(url), json=body, headers={"Authorization": f"Bearer {token}"})
         answer = msgspec.json.decode(raw, type=dict)
         if (code := str(answer.get("code", answer.get("msgCode")))) != "0":
-            raise (StepSkipped if code in EXPIRING else ToolError)(
-                f"It answered {code}: {answer['msg']}.{CURES.get(code, '')}"
-            )
+            message = f"It answered {code}: {answer['msg']}.{CURES.get(code, '')}"
+            if code in EXPIRING:
+                raise StepSkipped(message)
+            raise ToolError(message)
         return dict(answer["data"])
 
     async def _transfer(self, method: str, url: str, content: io.BufferedReader | None = None) -> bytes:

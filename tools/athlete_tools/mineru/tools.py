@@ -11,7 +11,8 @@ KINDS = {"pdf": "a PDF", "image": "an image", "doc": "a Word file (.doc too)", "
 
 
 async def read(ctx: Context, path: str, pages: str | None = None) -> str:
-    real, settings = ctx.workspace.file(path), ctx.settings
+    real = ctx.workspace.file(path)
+    settings = ctx.settings
     if not settings.mineru_api_token:
         return await reader.read(ctx, real, pages=pages)
     from athlete_tools.mineru.client import MinerU

@@ -26,7 +26,8 @@ async def todo_write(ctx: TaskContext, items: list[Item]) -> str:
         raise ToolError(f"There is no worker {', '.join(unknown)}. The workers are: {', '.join(workers)}.")
     steps = [Step(**structs.asdict(item), named=item.worker in state.team.members) for item in items]
     validate(steps, (step.id for step in state.task.plan if step.added))
-    (plan := copy.deepcopy(state.task.plan)).rewrite(steps)
+    plan = copy.deepcopy(state.task.plan)
+    plan.rewrite(steps)
     validate(list(plan))
     guard_scope(state, ctx.call, steps)
     ctx.events.append(Planned(tuple(steps)))

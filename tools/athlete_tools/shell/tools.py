@@ -26,10 +26,14 @@ async def run_shell(
     `outside` asks the user to let it run outside the sandbox: only when it cannot work inside.
     `no_undo`: only if a result tells you to."""
     assert ctx.watch
-    seconds, folder, prewarmer = max(timeout_ms, 1) / 1000, _folder(ctx, cwd), ctx.jobs.prewarmer
+    seconds = max(timeout_ms, 1) / 1000
+    folder = _folder(ctx, cwd)
+    prewarmer = ctx.jobs.prewarmer
     ran = await ctx.watch.run(command, seconds, folder, prewarmer=prewarmer)
-    ctx.events.extend([CommandSucceeded(command)] if ran.status == 0 else [])
-    return ran.output if ran.status == 0 else f"{ran.output}\n{ran.ending}".lstrip()
+    if ran.status != 0:
+        return f"{ran.output}\n{ran.ending}".lstrip()
+    ctx.events.append(CommandSucceeded(command))
+    return ran.output
 
 
 @tool(Effect.WRITE, skill="background", command=_command)
@@ -74,7 +78,8 @@ async def background_stop(ctx: TaskContext, job_id: str | int) -> str:
 
 
 def _folder(ctx: TaskContext, cwd: str) -> Path:
-    if not (folder := ctx.workspace.readable(cwd)).is_dir():
+    folder = ctx.workspace.readable(cwd)
+    if not folder.is_dir():
         raise ToolError(f"There is no folder {cwd}.")
     return folder
 

@@ -42,7 +42,7 @@ async def spawn_teammate(
 async def send_message(ctx: TaskContext, to: str, content: str, approve_plan: bool = False) -> str:
     """Write to a teammate by name, or to `lead`. It steers one that is at work, and starts one that is not."""
     lead = ctx.lead
-    known = [*(lead or ctx.state).team.members, *([e.LEAD] if lead else [])]
+    known = [*lead.team.members, e.LEAD] if lead else list(ctx.state.team.members)
     if to not in known:
         raise ToolError(f"There is no teammate {to!r}. You can write to: {', '.join(known) or 'nobody yet'}.")
     ctx.events.append(e.MessageWritten(to, content, approves=approve_plan and not lead))
@@ -124,6 +124,14 @@ def _edits(ctx: TaskContext, name: str, *, idle: bool = False) -> list[Edit]:
 
 
 TOOLS = (
-    *(task, spawn_teammate, send_message, read_inbox, shut_down_teammate),
-    *(worktree_create, worktree_list, worktree_merge, worktree_keep, worktree_remove),
+    task,
+    spawn_teammate,
+    send_message,
+    read_inbox,
+    shut_down_teammate,
+    worktree_create,
+    worktree_list,
+    worktree_merge,
+    worktree_keep,
+    worktree_remove,
 )

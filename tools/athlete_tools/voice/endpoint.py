@@ -31,7 +31,8 @@ async def transcribe(settings: Settings, audio: bytes, suffix: str) -> str:
             client_for(url, patience=PATIENCE) as client,
             client.post(url, data=form, headers=headers, allow_redirects=False) as response,
         ):
-            status, body = response.status, await response.text("utf-8", "replace")
+            status = response.status
+            body = await response.text("utf-8", "replace")
     except failures() as error:
         raise ToolError(say("voice_unreachable", cause=cause_of(error))) from None
     if status != 200:

@@ -9,11 +9,13 @@ from athlete.errors import ToolError
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
-RATE, WIDTH = 16_000, 2
+RATE = 16_000
+WIDTH = 2
 
 
 def wrapped(samples: bytes) -> bytes:
-    with wave.open(file := io.BytesIO(), "wb") as sound:
+    file = io.BytesIO()
+    with wave.open(file, "wb") as sound:
         sound.setparams((1, WIDTH, RATE, 0, "NONE", ""))
         sound.writeframes(samples)
     return file.getvalue()

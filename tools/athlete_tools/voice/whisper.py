@@ -15,7 +15,7 @@ from athlete_tools.voice import silk, wav
 
 
 def transcribe(real: Path, seconds: int, model: str, network: Mapping[str, str]) -> str:
-    samples = (silk.decode if real.suffix.lower() == ".silk" else _decode)(real, seconds)
+    samples = silk.decode(real, seconds) if real.suffix.lower() == ".silk" else _decode(real, seconds)
     if not samples:
         return ""
     with _environment(network):
@@ -26,7 +26,8 @@ def transcribe(real: Path, seconds: int, model: str, network: Mapping[str, str])
 
 
 def _decode(real: Path, seconds: int) -> bytes:
-    samples, resampler = wav.Samples(seconds), av.AudioResampler("s16", "mono", wav.RATE)
+    samples = wav.Samples(seconds)
+    resampler = av.AudioResampler("s16", "mono", wav.RATE)
     try:
         # A playlist under an audio file's name must not make FFmpeg open other files or addresses.
         with av.open(str(real), options={"format_whitelist": "ogg,mp3,mov,aac,wav,flac,amr,matroska"}) as container:

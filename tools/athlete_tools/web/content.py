@@ -61,7 +61,8 @@ def contains(fetched: Fetched, wanted: str) -> bool:
 
 def file_name(fetched: Fetched) -> str:
     """The server's name, with the suffix that the readers go by if it has another, as `get.php` or `2401.12345`."""
-    named, suffix = Path(fetched.name).suffix.lower(), suffix_of(fetched)
+    named = Path(fetched.name).suffix.lower()
+    suffix = suffix_of(fetched)
     if named == suffix or (named and suffix not in formats.READERS):
         return fetched.name
     return (fetched.name or "file") + suffix
@@ -100,7 +101,8 @@ def decode(data: bytes, charset: str | None) -> str | None:
         with contextlib.suppress(LookupError, ValueError):
             codec = codecs.lookup(label).name
             text = data.decode(WIDER.get(codec, codec), "replace")
-            if text.count("\ufffd") * 10 <= len(text) - len(text.encode("ascii", "ignore")):
+            not_ascii = len(text) - len(text.encode("ascii", "ignore"))
+            if text.count("\ufffd") * 10 <= not_ascii:
                 return printable(text)
     guessed = encoding_of(data)
-    return guessed and data.decode(guessed, "replace")
+    return data.decode(guessed, "replace") if guessed else None

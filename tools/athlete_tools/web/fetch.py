@@ -49,7 +49,9 @@ async def fetch(url: str, reach: Reach, to: Path, *, largest: int = LARGEST, sec
         async with asyncio.timeout(seconds):
             for _ in range(MOST_REDIRECTS + 1):
                 jar = cookies.setdefault(target.origin(), {})
-                headers = HEADERS | ({"Cookie": "; ".join(map("=".join, jar.items()))} if jar else {})
+                headers = dict(HEADERS)
+                if jar:
+                    headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in jar.items())
                 async with (
                     await _client(target, reach, seconds) as client,
                     client.get(

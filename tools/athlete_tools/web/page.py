@@ -35,7 +35,8 @@ def markdown(source: str, url: str) -> str:
     main = trafilatura.extract(copy.deepcopy(tree), url, output_format="markdown", include_links=True) or ""
     scripted = tree.find(".//script") is not None
     etree.strip_elements(tree, *UNSEEN, with_tail=False)
-    seen, prose = _size(tree.text_content()), _size("".join(tree.xpath("//text()[not(ancestor::a[@href])]")))
+    seen = _size(tree.text_content())
+    prose = _size("".join(tree.xpath("//text()[not(ancestor::a[@href])]")))
     if min(_size(main), prose) < SHORT:
         parts = [_whole(tree), NEEDS_BROWSER if scripted and seen < NEARLY_EMPTY else ""]
     else:
@@ -47,7 +48,9 @@ def _begin_body(tree: html.HtmlElement) -> None:
     """The body tag is optional, but without it lxml leaves such elements as main and article in the head."""
     if strays := [each for each in tree.xpath("head/*") if each.tag not in METADATA]:
         body = tree.find("body")
-        (etree.SubElement(tree, "body") if body is None else body)[:0] = strays
+        if body is None:
+            body = etree.SubElement(tree, "body")
+        body[:0] = strays
 
 
 def _link_refresh(tree: html.HtmlElement) -> None:
@@ -73,7 +76,8 @@ def _resolve_links(tree: html.HtmlElement, url: str) -> None:
             if given[:1] not in "#" and (full := urljoin(url, given)).startswith(("http:", "https:", "mailto:")):
                 element.set(attribute, full.replace(" ", "%20"))
         if element.tag in ("iframe", "frame") and (framed := element.get("src")):
-            element.tag, element.text = "a", "embedded page"
+            element.tag = "a"
+            element.text = "embedded page"
             element.set("href", framed)
 
 

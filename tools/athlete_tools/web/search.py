@@ -56,16 +56,17 @@ async def public(query: str, to: Path) -> list[Result]:
 
 
 async def bing(query: str, server: str, to: Path) -> list[Result]:
-    (await _ask(server, to, q=query, format="rss")).require_success()
+    fetched = await _ask(server, to, q=query, format="rss")
+    fetched.require_success()
     return [Result(*row) for row in await worker.call("web.engines:feed", to)]
 
 
 def listing(results: list[Result]) -> str:
-    entries = (
-        "\n   ".join(" ".join(part.split()) for part in (each.title, each.url, each.content) if part)
-        for each in results[:MOST_RESULTS]
-    )
-    return "\n".join(f"{number}. {entry}" for number, entry in enumerate(entries, 1))
+    entries = []
+    for number, result in enumerate(results[:MOST_RESULTS], 1):
+        lines = [" ".join(part.split()) for part in (result.title, result.url, result.content) if part]
+        entries.append(f"{number}. " + "\n   ".join(lines))
+    return "\n".join(entries)
 
 
 async def _ask(server: str, to: Path, **query: str) -> Fetched:

@@ -16,7 +16,8 @@ def run_flow(ctx: TaskContext, name: str, inputs: dict[str, Any] | None = None) 
     try:
         action = engine.of_flow(ctx.depth, files.find(name, skills), inputs or {})
     except BadRequest as error:
-        raise ToolError("\n".join([str(error), *map(": ".join, files.catalogue(skills).items())])) from None
+        known = [f"{workflow}: {description}" for workflow, description in files.catalogue(skills).items()]
+        raise ToolError("\n".join([str(error), *known])) from None
     ctx.events.append(
         StepAdded(Step(f"{name}-{secrets.token_hex(2)}", name, worker=ANYONE, added=True, call=ctx.call, action=action))
     )

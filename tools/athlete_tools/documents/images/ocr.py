@@ -36,20 +36,24 @@ class Reader:
             limit = f"OCR takes at most {MOST_PAGES} pages or {SECONDS} s a call"
             return f"[Page {number} was not read: {limit}. Ask for it with `pages`.]"
         self._left -= 1
-        boxes, sureness = self._scan(picture := draw())
+        picture = draw()
+        boxes, sureness = self._scan(picture)
         # A scan may lie on its side or its head.
         for angle in (90, 270, 180):
             if not boxes or sureness > SURE or time.monotonic() > self._deadline:
                 break
             turned, score = self._scan(picture.rotate(angle, expand=True))
             if score > sureness + 0.1:
-                boxes, sureness = turned, score
+                boxes = turned
+                sureness = score
         text = layout.markdown(layout.lines(boxes))
         return f"[Read by OCR]\n\n{text}" if text else "[OCR found no text]"
 
     def _scan(self, picture: Image.Image) -> tuple[list[Box], float]:
         """The lines of text, and how sure it is that they run from left to right. A long picture goes in bands."""
-        boxes, sure, length = [], 0.0, 0
+        boxes = []
+        sure = 0.0
+        length = 0
         band = max(SIDE - 2 * OVERLAP, 2 * picture.width)
         for start in range(0, picture.height, band):
             if start and time.monotonic() > self._deadline + SECONDS / 3:
@@ -69,7 +73,8 @@ class Reader:
                 box = Box(f" {text}" if score > LEGIBLE else " [illegible]", min(xs), min(ys), max(xs), max(ys))
                 boxes.append(_tightened(box))
                 length += len(text)
-                sure += len(text) * score * (len(text) < 3 or box.right - box.left > box.height)
+                if len(text) < 3 or box.right - box.left > box.height:  # a tall box holds text that lies on its side
+                    sure += len(text) * score
         return boxes, sure / max(length, 1)
 
 

@@ -34,7 +34,8 @@ def preview(path: Path) -> bytes:
         picture = _upright(original)
     picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
     for kind, quality in (("PNG", 0), ("JPEG", 85), ("JPEG", 60), ("JPEG", 20)):
-        picture.save(file := io.BytesIO(), kind, quality=quality)
+        file = io.BytesIO()
+        picture.save(file, kind, quality=quality)
         if file.tell() < PREVIEW_BYTES:
             break
     return file.getvalue()
@@ -47,9 +48,10 @@ def _upright(picture: Image.Image, frame: int = 0) -> Image.Image:
     if picture.mode.startswith("I;16"):  # converting would clip it to white
         picture = picture.convert("I").point(lambda level: level / 256).convert("L")
     picture = picture.convert("RGBA")
-    *_, (least_alpha, _) = (band.getextrema() for band in picture.split())
+    alpha = picture.getchannel("A")
+    least_alpha, _ = alpha.getextrema()
     # Light lettering on a clear ground would vanish on white.
-    light = least_alpha == 0 and not any(picture.convert("L").histogram(picture.getchannel("A"))[:200])
+    light = least_alpha == 0 and not any(picture.convert("L").histogram(alpha)[:200])
     flat = Image.new("RGB", picture.size, "black" if light else "white")
     flat.paste(picture, mask=picture)
     return flat

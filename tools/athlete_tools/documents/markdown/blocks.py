@@ -164,13 +164,17 @@ def _only_images(line: Text) -> bool:
 
 
 def _table(tokens: Iterator[Token]) -> Table:
-    rows = [
-        [(_ALIGNS.get(cell.attrs.get("style")), _text(tokens)) for cell in _children(tokens)]
-        for _section in _children(tokens)
-        for _row in _children(tokens)
-    ]
-    aligns = (asked or _align([text for _, text in body]) for (asked, _), *body in zip(*rows, strict=True))
-    return Table(tuple(tuple(text for _, text in row) for row in rows), tuple(aligns))
+    rows = []
+    stated: dict[int, Align | None] = {}
+    for _section in _children(tokens):
+        for _row in _children(tokens):
+            cells = []
+            for column, cell in enumerate(_children(tokens)):
+                stated.setdefault(column, _ALIGNS.get(cell.attrs.get("style")))
+                cells.append(_text(tokens))
+            rows.append(tuple(cells))
+    aligns = [align or _align([row[column] for row in rows[1:]]) for column, align in stated.items()]
+    return Table(tuple(rows), tuple(aligns))
 
 
 def _align(column: Sequence[Text]) -> Align:
@@ -203,5 +207,7 @@ def _parts(inline: Token) -> Iterator[Span | Image]:
         elif token.tag == "code":
             yield span(token.content, link, code=True)
         else:
-            pieces = enumerate(_BARE_URL.split(token.content))
-            yield from (span(piece, link or (piece if index % 2 else None)) for index, piece in pieces if piece)
+            for index, piece in enumerate(_BARE_URL.split(token.content)):
+                address = piece if index % 2 else None  # `split` puts the matches at the odd positions
+                if piece:
+                    yield span(piece, link or address)

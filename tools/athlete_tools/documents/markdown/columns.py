@@ -19,7 +19,8 @@ def layout(table: Table, room: float, padding: float, sizes: tuple[float, float]
 
     Words stay whole first, in smaller type if need be; then short cells, unwrapped.
     """
-    least, most = zip(*map(_needs, zip(*table.rows, strict=True)), strict=True)
+    needs = [_needs(column) for column in zip(*table.rows, strict=True)]
+    least, most = zip(*needs, strict=True)
     usable = max(room - padding * len(least), 1)
     points = max(min(sizes), min(max(sizes), usable / sum(least) / LETTER))
     letters = usable / points / LETTER

@@ -90,7 +90,9 @@ def _note(state: StateInline, silent: bool) -> bool:
     opens_line = state.src[state.pos - 1 : state.pos] in ("", "\n")
     if not silent:
         state.pending += f"[{found[1]}]"
-    state.pos = found.end() + (opens_line and state.src.startswith(":", found.end()))
+    state.pos = found.end()
+    if opens_line and state.src.startswith(":", state.pos):
+        state.pos += 1
     return True
 
 

@@ -33,9 +33,13 @@ from athlete_tools.documents.markdown.titles import promote
 Node = dict[str, object]
 
 # In points, as `report.typ` has them.
-_WIDTH, _HEIGHT = 453, 560  # A figure leaves room on its page for a heading and a caption.
-_BODY, _TITLE, _TABLE = 10.5, 22, (7, 9.5)
-_STEP, _PADDING = 21, 10
+_WIDTH = 453
+_HEIGHT = 560  # A figure leaves room on its page for a heading and a caption.
+_BODY = 10.5
+_TITLE = 22
+_TABLE = (7, 9.5)
+_STEP = 21
+_PADDING = 10
 _MOST_COLUMNS = 24
 _LONGEST_WORD = 30  # Letters. A longer one, such as a URL, may be broken anywhere.
 _TALL_ROW = 200  # Points. A lower row is kept on one page.

@@ -17,7 +17,8 @@ ROW = 180_000  # half a centimetre: shapes whose tops are this close stand side 
 
 def read(path: Path, pages: str | None = None) -> str:
     with ZipFile(path) as archive:
-        if not (deck := Part(archive).related("officeDocument")) or local_name(root := deck.parse()) != "presentation":
+        deck = Part(archive).related("officeDocument")
+        if deck is None or local_name(root := deck.parse()) != "presentation":
             raise ValueError("it holds no presentation")
         listed = root.findall("{*}sldIdLst/{*}sldId")
         layouts: dict[str, Element] = {}
@@ -31,7 +32,8 @@ def read(path: Path, pages: str | None = None) -> str:
 
 class Slide:
     def __init__(self, part: Part, layouts: dict[str, Element]) -> None:
-        self._part, self._layouts = part, layouts
+        self._part = part
+        self._layouts = layouts
 
     def blocks(self) -> Iterator[str]:
         root = self._part.parse()
@@ -49,7 +51,8 @@ class Slide:
 
     def _group(self, group: Element) -> Iterator[str]:
         shapes = list(group.iterchildren(*SHAPES))
-        order, row = [], -(1 << 62)
+        order = []
+        row = -(1 << 62)
         for top, left, index in sorted((*self._place(shape), index) for index, shape in enumerate(shapes)):
             row = top if top - row > ROW else row
             order.append((_slot(shapes[index]).get("type") not in TITLES, row, left, index))
@@ -58,11 +61,16 @@ class Slide:
 
     def _place(self, shape: Element) -> tuple[int, int]:
         """A shape's top and left. A placeholder that was not moved has them in the layout, or else in the master."""
-        slot, offset = _slot(shape), _offset(shape)
-        part: Part | None = self._part
+        slot = _slot(shape)
+        offset = _offset(shape)
+        part = self._part
         for kind, key in (("slideLayout", "idx"), ("slideMaster", "type")):
-            if offset is not None or not slot or not (part := part and part.related(kind)):
+            if offset is not None or not slot:
                 break
+            inherited = part.related(kind)
+            if inherited is None:
+                break
+            part = inherited
             if part.name not in self._layouts:
                 self._layouts[part.name] = part.parse()
             models = (each for each in self._layouts[part.name].iter("{*}sp") if _slot(each).get(key) == slot[key])
@@ -84,8 +92,8 @@ class Slide:
             case "graphicFrame":
                 yield from (self._graphic(item, description) for item in shape.iterfind("{*}graphic/{*}graphicData/*"))
             case _ if slot.get("type") in TITLES:
-                title = " ".join(_text(shape, self._part).split())
-                yield title and f"### {title}"
+                if title := " ".join(_text(shape, self._part).split()):
+                    yield f"### {title}"
             case _:
                 yield _text(shape, self._part, bulleted=slot.get("type") == "body")
 
@@ -125,7 +133,8 @@ def _text(holder: Element, part: Part, bulleted: bool = False) -> str:
         level = 0 if style is None else min(int(style.get("lvl", 0)), 8)
         marks = {} if style is None else {local_name(each): each for each in style}
         numbered = "buAutoNum" in marks
-        counts = Counter({depth: count for depth, count in counts.items() if depth < level + numbered})
+        deepest_kept = level if numbered else level - 1
+        counts = Counter({depth: count for depth, count in counts.items() if depth <= deepest_kept})
         if numbered:
             text = f"{'   ' * level}{int(marks['buAutoNum'].get('startAt', 1)) + counts[level]}. {text}"
             counts[level] += 1
@@ -142,7 +151,8 @@ def _run(run: Element, part: Part) -> str:
         return ""
     if local_name(run) == "m":
         return f"${ooxml.equation(run)}$"
-    text, link = run.findtext("{*}t") or "", run.find("{*}rPr/{*}hlinkClick")
+    text = run.findtext("{*}t") or ""
+    link = run.find("{*}rPr/{*}hlinkClick")
     if text.strip() and (style := run.find("{*}rPr")) is not None and (shift := style.get("baseline", "").strip("0%")):
         text = f"<sub>{text}</sub>" if shift.startswith("-") else f"<sup>{text}</sup>"
     address = "" if link is None or link.get("action") else part.target(link.get(f"{R}id"))

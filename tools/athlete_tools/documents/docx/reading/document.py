@@ -44,7 +44,11 @@ class Document:
         body = self._open(self._main, root).text(root)
         margins = dict.fromkeys(self._headers_and_footers(root))
         notes = [*self._notes("footnote"), *self._notes("endnote"), *self._comments()]
-        legend = [TRACKED] * self._tracked + [MERGED] * self._merged
+        legend = []
+        if self._tracked:
+            legend.append(TRACKED)
+        if self._merged:
+            legend.append(MERGED)
         return "\n\n".join(filter(None, [*legend, *margins, body, *notes]))
 
     def _side_part(self, kind: str) -> Element:
@@ -90,8 +94,10 @@ class Document:
             label = [self._references.cite_comment(comment_id), comment.get(f"{W}author") or "Someone"]
             for paragraph in comment.iter(f"{W}p"):
                 if (state := states.get(paragraph.get(f"{W14}paraId"))) is not None:
-                    label += ["(reply)"] * bool(state.get(f"{W15}paraIdParent"))
-                    label += ["(resolved)"] * (state.get(f"{W15}done") in ("1", "true"))
+                    if state.get(f"{W15}paraIdParent"):
+                        label.append("(reply)")
+                    if state.get(f"{W15}done") in ("1", "true"):
+                        label.append("(resolved)")
             if quote := self._references.quote(comment_id):
                 label.append(f'on "{quote}"')
             yield _labelled(" ".join(label) + ":", story.text(comment))

@@ -46,9 +46,9 @@ def numeral(number: int, form: str) -> str:
         case "lowerRoman":
             return _roman(number).lower()
         case "ordinal":
-            return str(number) + (
-                "th" if 10 < number % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
-            )
+            if 10 < number % 100 < 14:
+                return f"{number}th"
+            return str(number) + {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
         case "chineseCounting" | "chineseCountingThousand" | "taiwaneseCounting" | "taiwaneseCountingThousand":
             return re.sub("^一十", "十", _chinese(number, "零一二三四五六七八九", "十百千"))
         case "japaneseCounting":

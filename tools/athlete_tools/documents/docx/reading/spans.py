@@ -50,7 +50,8 @@ def marks_of(properties: Element | None, styles: Styles) -> tuple[str, ...]:
 
 def symbol(element: Element) -> str:
     """A sign from a symbol font, where the code alone would read as some unrelated letter."""
-    font, code = element.get(f"{W}font", ""), int(element.get(f"{W}char", "20"), 16)
+    font = element.get(f"{W}font", "")
+    code = int(element.get(f"{W}char", "20"), 16)
     return _sign(font, code) if code <= 0xFF or 0xF000 <= code <= 0xF0FF else chr(code)
 
 

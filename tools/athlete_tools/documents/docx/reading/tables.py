@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from athlete_tools.documents.docx.reading.markup import W, child, value
 from athlete_tools.documents.ooxml import Element
 
-LEFT, ABOVE = "←", "↑"
+LEFT = "←"
+ABOVE = "↑"
 MAX_SPAN = 64
 REMINDER_LENGTH = 40
 
@@ -17,7 +18,8 @@ def grid(table: Element, read_cell: Callable[[Element], str]) -> list[list[str]]
     for row in members(table, "tr"):
         cells = [""] * min(int(value(row, "trPr", "gridBefore") or 0), MAX_SPAN)
         for cell in members(row, "tc"):
-            properties, text = child(cell, "tcPr"), read_cell(cell)
+            properties = child(cell, "tcPr")
+            text = read_cell(cell)
             if not text and value(properties, "hMerge") not in ("", "restart"):
                 text = LEFT
             elif not text and value(properties, "vMerge") not in ("", "restart"):
@@ -25,7 +27,8 @@ def grid(table: Element, read_cell: Callable[[Element], str]) -> list[list[str]]
                 text = f"{ABOVE} {origin[:REMINDER_LENGTH]}{'…' if len(origin) > REMINDER_LENGTH else ''}".strip()
             else:
                 above[len(cells)] = text
-            cells += [text, *[LEFT] * (min(int(value(properties, "gridSpan") or 1), MAX_SPAN) - 1)]
+            span = min(int(value(properties, "gridSpan") or 1), MAX_SPAN)
+            cells += [text] + [LEFT] * (span - 1)
         if cells:
             rows.append(cells)
     return rows

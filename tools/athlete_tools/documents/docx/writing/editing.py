@@ -24,7 +24,9 @@ from athlete_tools.documents.formats import vetted
 from athlete_tools.documents.markdown.blocks import Block, Heading, parse, plain
 from athlete_tools.documents.markdown.characters import NOT_XML
 
-_P, _T, _SECTION = qn("w:p"), qn("w:t"), qn("w:sectPr")
+_P = qn("w:p")
+_T = qn("w:t")
+_SECTION = qn("w:sectPr")
 _CHARACTERS = {qn("w:tab"): "\t", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
 _STORIES = ("/header", "/footer", "/footnotes", "/endnotes")
 _ANCHORS = ("bookmarkStart", "bookmarkEnd", "commentRangeStart", "commentRangeEnd", "commentReference")
@@ -65,7 +67,8 @@ def edit(
     document = _open(path)
     renderer = Renderer(document, locate)
     sections = list(_sections(document))
-    end, report = None, ""
+    end = None
+    report = ""
     if action == "add_section":
         (title,) = parse(f"# {' '.join(heading.lstrip('# ').split())}")
         if not isinstance(title, Heading) or not title.text:
@@ -73,7 +76,8 @@ def edit(
         level = min((each.level for each in sections[1:]), default=1)
         if after:
             previous = _find(after, sections)
-            level, end = previous.level, _extent(previous, sections)[1]
+            level = previous.level
+            _, end = _extent(previous, sections)
         blocks = (replace(title, level=level), *_nested(blocks, plain(title.text), level))
     elif action != "append":
         section = _find(heading, sections)
@@ -118,17 +122,22 @@ def _replace_in(root: Element, old: str, new: str) -> int:
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
     if head + tail == len(old):  # A pure insertion needs one old letter to take its look from.
-        head, tail = (head - 1, tail) if head else (head, tail - 1)
+        if head:
+            head -= 1
+        else:
+            tail -= 1
     count = 0
     for paragraph in list(root.iter(_P)):
         pieces = _pieces(paragraph)
         texts = list(map(_text, pieces))
         if not (matches := list(pattern.finditer("".join(texts)))):
             continue
-        starts, letters = [0, *accumulate(map(len, texts))], list("".join(texts))
+        starts = [0, *accumulate(map(len, texts))]
+        letters = list("".join(texts))
         touched: set[int] = set()
         for match in matches:
-            first, end = match.start() + head, match.end() - tail
+            first = match.start() + head
+            end = match.end() - tail
             letters[first:end] = [new[head : len(new) - tail], *[""] * (end - first - 1)]
             touched.update(range(bisect_right(starts, first) - 1, bisect_right(starts, end - 1)))
         for index in touched:
@@ -140,7 +149,10 @@ def _replace_in(root: Element, old: str, new: str) -> int:
 
 def _shared(one: str, other: str) -> int:
     """How many letters both start with."""
-    return sum(takewhile(bool, map(str.__eq__, one, other)))
+    count = 0
+    while count < min(len(one), len(other)) and one[count] == other[count]:
+        count += 1
+    return count
 
 
 def _rewrite(piece: Element, text: str) -> None:
@@ -174,15 +186,21 @@ def _key(heading: str) -> str:
     return " ".join(heading.lstrip("# ").split()).casefold()
 
 
+def _paths(section: _Section) -> list[str]:
+    """Return the ways to name a section: `a > b > c`, `b > c` and `c`."""
+    return [_key(" > ".join(section.names[start:])) for start in range(len(section.names))]
+
+
 def _find(heading: str, sections: list[_Section]) -> _Section:
     """By its name, as `Chapter > Name`, or as `Name [2]`. Numbers may be Word's own, and so not in the text."""
     wanted = _key(heading)
-    found = [s for s in sections if any(_key(" > ".join(s.names[i:])) == wanted for i in range(len(s.names)))]
-    found = found or [s for s in sections if _NUMBER.sub("", _key(s.names[-1])) == _NUMBER.sub("", wanted)]
     labels = [f"{' > '.join(section.names)} [{number}]" for number, section in enumerate(sections, 1)]
-    found = found or [
-        s for s, label in zip(sections, labels, strict=True) if " [" in wanted and _key(label).endswith(wanted)
-    ]
+    found = [section for section in sections if wanted in _paths(section)]
+    if not found:
+        unnumbered = _NUMBER.sub("", wanted)
+        found = [section for section in sections if _NUMBER.sub("", _key(section.names[-1])) == unnumbered]
+    if not found and " [" in wanted:
+        found = [section for section, label in zip(sections, labels, strict=True) if _key(label).endswith(wanted)]
     if len(found) == 1:
         return found[0]
     if not sections:
@@ -201,7 +219,8 @@ def _extent(section: _Section, sections: list[_Section]) -> tuple[list[Element],
     last = body[-1] if body else section.heading
     _split_off_break(last)
     if (end := last.getnext()) is None:  # The end of a content control.
-        last.addnext(end := OxmlElement("w:p"))
+        end = OxmlElement("w:p")
+        last.addnext(end)
     return body, end
 
 
@@ -213,7 +232,8 @@ def _is_blank(block: Element) -> bool:
 def _split_off_break(block: Element) -> None:
     """Give the page set-up that ends in a paragraph a paragraph of its own, which outlives the words."""
     for setup in reversed(block.findall(f".//{qn('w:pPr')}/{_SECTION}")):
-        block.addnext(holder := OxmlElement("w:p"))
+        holder = OxmlElement("w:p")
+        block.addnext(holder)
         add(holder, "pPr").append(setup)
 
 
@@ -222,12 +242,15 @@ def _clear(section: _Section, body: list[Element]) -> str:
     for block in body:
         _split_off_break(block)
         for anchor in list(block.iter(*(qn(f"w:{name}") for name in _ANCHORS))):
-            (add(section.heading, "r") if anchor.tag == qn("w:commentReference") else section.heading).append(anchor)
+            parent = add(section.heading, "r") if anchor.tag == qn("w:commentReference") else section.heading
+            parent.append(anchor)
         if block.getparent() is not section.heading:
             _detach(block)
-    kinds = {"paragraph": "p", "table": "tbl", "picture": "drawing"}
-    counts = {kind: sum(1 for block in body for _ in block.iter(qn(f"w:{tag}"))) for kind, tag in kinds.items()}
-    return f"Removed {', '.join(f'{count} {kind}(s)' for kind, count in counts.items() if count) or 'nothing'}."
+    removed = []
+    for kind, tag in (("paragraph", "w:p"), ("table", "w:tbl"), ("picture", "w:drawing")):
+        if count := sum(1 for block in body for _ in block.iter(qn(tag))):
+            removed.append(f"{count} {kind}(s)")
+    return f"Removed {', '.join(removed) or 'nothing'}."
 
 
 def _nested(blocks: Sequence[Block], name: str, level: int) -> tuple[Block, ...]:

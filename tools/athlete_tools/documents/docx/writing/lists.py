@@ -25,7 +25,8 @@ class Numbering:
 
     def __init__(self, document: Document) -> None:
         if all(related.reltype != RELATIONSHIP_TYPE.NUMBERING for related in document.part.rels.values()):
-            name, empty = PackURI("/word/numbering.xml"), parse_xml(f"<w:numbering {nsdecls('w')}/>")
+            name = PackURI("/word/numbering.xml")
+            empty = parse_xml(f"<w:numbering {nsdecls('w')}/>")
             part = NumberingPart(name, CONTENT_TYPE.WML_NUMBERING, empty, document.part.package)
             document.part.relate_to(part, RELATIONSHIP_TYPE.NUMBERING)
         self._root = document.part.numbering_part.element

@@ -97,7 +97,10 @@ class Renderer:
             marker: Marker = "bullet" if block.start is None else "decimal"
             if item.checked is not None:
                 # The box is text, so that its state can be edited and read back. It stands in for a bullet.
-                marker, gap = ("none", "\t") if marker == "bullet" else (marker, " ")
+                gap = " "
+                if marker == "bullet":
+                    marker = "none"
+                    gap = "\t"
                 text = (Span(_BOXES[item.checked] + gap), *text)
             if marker not in numbers:
                 numbers[marker] = self._numbering.begin(marker, level, block.start)

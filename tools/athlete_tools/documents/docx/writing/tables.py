@@ -8,7 +8,8 @@ from athlete_tools.documents.markdown import columns
 from athlete_tools.documents.markdown.blocks import Table, plain
 
 _MOST_COLUMNS = 63
-_POINTS, _LEAST_POINTS = 9.5, 7
+_POINTS = 9.5
+_LEAST_POINTS = 7
 _TWIPS = 20  # In a point.
 _PADDING = 200  # Twips; the two cell margins of the table style.
 _TALL_ROW = 300  # Characters. Word cuts off a row that outgrows a page and may not split.

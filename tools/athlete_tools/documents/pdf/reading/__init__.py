@@ -21,14 +21,16 @@ ICON = 24 * 24  # square points
 
 
 def read(path: Path, pages: str | None = None) -> str:
-    reader, blocks = ocr.Reader(), []
+    reader = ocr.Reader()
+    blocks = []
     with integrity.unlocked_pdf(path) as document:
         document.init_forms()
         for number in chosen(pages, len(document)):
             blocks.append(f"## Page {number}")
             try:
                 with closing(document[number - 1]) as page:
-                    blocks += [*filter(None, _page(page, number, reader)), *_annotations(page)] or ["[blank page]"]
+                    found = [*filter(None, _page(page, number, reader)), *_annotations(page)]
+                    blocks += found or ["[blank page]"]
             except pdfium.PdfiumError:
                 blocks.append(f"[Page {number} is damaged, and was not read.]")
         blocks += [

@@ -26,7 +26,8 @@ def tables(words: Words, rules: Sequence[float]) -> Iterator[list[list[Words]]]:
     for run, columns in _runs(_bands(words, rules, height), height):
         if len(run) < 2 or all(len(layout.lines(band)) == 1 for band in run):
             continue
-        if not (table := _Table(run, columns, height)).is_prose():
+        table = _Table(run, columns, height)
+        if not table.is_prose():
             cells = [layout.by_column([row], columns) for row in table.rows()]
             if any(len(layout.lines(cell)) > 1 for row in cells for cell in row):
                 yield cells
@@ -61,11 +62,17 @@ def _runs(bands: Iterable[Words], height: float) -> Iterator[tuple[list[Words], 
         widened = layout.merged([*columns, *_columns(band, GUTTER * height)], GUTTER * height)
         near = run and band and min(w.top for w in band) - max(w.bottom for w in run[-1]) < 3 * height
         if near and len(widened) >= max(len(columns), len(own)):
-            run, columns = [*run, band], widened
+            run = [*run, band]
+            columns = widened
         else:
             if run:
                 yield run, columns
-            run, columns = ([band], own) if len(own) > 1 else ([], [])
+            if len(own) > 1:
+                run = [band]
+                columns = own
+            else:
+                run = []
+                columns = []
     if run:
         yield run, columns
 
@@ -85,7 +92,9 @@ def _blocks(words: Words, pitch: float) -> list[Words]:
 
 class _Table:
     def __init__(self, bands: list[Words], columns: list[Span], height: float) -> None:
-        self.bands, self.columns, self.height = bands, columns, height
+        self.bands = bands
+        self.columns = columns
+        self.height = height
         pitches = (b[0].middle - a[0].middle for band in bands for _, a, b in self._stacked(band))
         self.leading = max(height, min(pitches, default=0)) + PADDING * height
 
@@ -102,7 +111,10 @@ class _Table:
                 yield band
                 continue
             for part in parts:
-                yield from [part] if self._is_row(part, sum(map(len, blocks))) else self._unparted(part)
+                if self._is_row(part, sum(map(len, blocks))):
+                    yield part
+                else:
+                    yield from self._unparted(part)
 
     def _is_header(self, band: Words) -> bool:
         most = 4 if self._is_uneven(band) else 2
@@ -111,8 +123,11 @@ class _Table:
     def _is_row(self, words: Words, among: int) -> bool:
         """Up to three parts may be a header, a body and a total. Among more, one cell may also break its own lines."""
         broken = {column for column, above, line in self._stacked(words) if not self._wraps(column, above, line)}
-        whole = len(broken) < 2 if among > 3 else among == 3 and not broken and self._is_uneven(words)
-        return whole and not self._stacks_numbers(words)
+        if among < 3 or self._stacks_numbers(words):
+            return False
+        if among == 3:
+            return not broken and self._is_uneven(words)
+        return len(broken) < 2
 
     def _is_uneven(self, words: Words) -> bool:
         """Rows fill their columns with as many lines each, which wrapped cells seldom do."""
@@ -125,9 +140,8 @@ class _Table:
         for line in layout.lines(words):
             cells = layout.by_column([line], self.columns)
             pairs = zip(self.columns, before, cells, strict=True)
-            if all(cells) or not all(
-                above and self._wraps(column, above, cell) for column, above, cell in pairs if cell
-            ):
+            wrapped = (above and self._wraps(column, above, cell) for column, above, cell in pairs if cell)
+            if all(cells) or not all(wrapped):
                 rows.append([])
             rows[-1] += line
             before = cells
@@ -135,7 +149,8 @@ class _Table:
 
     def _wraps(self, column: Span, above: Line, line: Line) -> bool:
         """Whether the line's first word had no room at the end of the one above."""
-        room, needed = column[1] - column[0], above[-1].right - above[0].left + line[0].right - line[0].left
+        room = column[1] - column[0]
+        needed = above[-1].right - above[0].left + line[0].right - line[0].left
         close = line[0].middle - above[0].middle <= self.leading
         return close and NARROW * self.height < room < needed + self.height and not are_numbers(above, line)
 

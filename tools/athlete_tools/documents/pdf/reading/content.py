@@ -46,9 +46,11 @@ class Content:
 def of(page: pdfium.PdfPage) -> Content:
     with closing(page.get_textpage()) as text:
         stated = page.get_rotation()
-        page.set_rotation(rotation := _rotation(text, stated))  # pdfium orders a line's words as they are shown
+        rotation = _rotation(text, stated)
+        upright = UPRIGHT[rotation]
+        page.set_rotation(rotation)  # pdfium orders a line's words as they are shown
         with closing(text if rotation == stated else page.get_textpage()) as shown:
-            found = Content(_lines(shown.raw, shown.count_chars(), upright := UPRIGHT[rotation]))
+            found = Content(_lines(shown.raw, shown.count_chars(), upright))
     for index in range(raw.FPDFPage_CountObjects(page)):
         _collect(raw.FPDFPage_GetObject(page.raw, index), upright, found)
     return found
@@ -72,9 +74,11 @@ def _lines(handle: Any, count: int, upright: PdfMatrix) -> list[Line]:
     first, last = raw.FS_RECTF(), raw.FS_RECTF()
     seen: defaultdict[tuple[str, int], list[Box]] = defaultdict(list)
     lines: list[Line] = []
-    end, broken = 0, True
+    end = 0
+    broken = True
     for match in WORD.finditer(text):
-        gap, end = text[end : match.start()], match.end()
+        gap = text[end : match.start()]
+        end = match.end()
         broken |= "\n" in gap
         raw.FPDFText_GetLooseCharBox(handle, match.start(), first)
         raw.FPDFText_GetLooseCharBox(handle, end - 1, last)
@@ -99,7 +103,8 @@ def _lines(handle: Any, count: int, upright: PdfMatrix) -> list[Line]:
 
 
 def _letter(handle: Any, index: int, upright: PdfMatrix) -> Box:
-    raw.FPDFText_GetLooseCharBox(handle, index, rectangle := raw.FS_RECTF())
+    rectangle = raw.FS_RECTF()
+    raw.FPDFText_GetLooseCharBox(handle, index, rectangle)
     return Box("", *upright.on_rect(rectangle.left, rectangle.bottom, rectangle.right, rectangle.top))
 
 
@@ -116,7 +121,8 @@ def _spelled(word: str) -> str:
 
 def _overprints(word: Box, seen: defaultdict[tuple[str, int], list[Box]]) -> bool:
     """Whether the word is there already. Bold is often made by printing it again, a hair to one side."""
-    text, band = word.text.lstrip(), int(word.top // THIN)
+    text = word.text.lstrip()
+    band = int(word.top // THIN)
     for near in (band - 1, band, band + 1):
         for other in seen.get((text, near), ()):
             slack = min(word.right - word.left, word.height) / 5
@@ -130,7 +136,8 @@ def _collect(item: Any, outer: PdfMatrix, found: Content) -> None:
     kind = raw.FPDFPageObj_GetType(item)
     if kind == raw.FPDF_PAGEOBJ_TEXT:
         return
-    raw.FPDFPageObj_GetMatrix(item, own := raw.FS_MATRIX())
+    own = raw.FS_MATRIX()
+    raw.FPDFPageObj_GetMatrix(item, own)
     matrix = PdfMatrix.from_raw(own).multiply(outer)
     if kind == raw.FPDF_PAGEOBJ_FORM:
         for index in range(raw.FPDFFormObj_CountObjects(item)):
@@ -139,14 +146,17 @@ def _collect(item: Any, outer: PdfMatrix, found: Content) -> None:
         found.pictures.append(abs(matrix.a * matrix.d - matrix.b * matrix.c))
     elif kind == raw.FPDF_PAGEOBJ_PATH:
         found.rules += _rules(item, matrix)
-        found.shapes += raw.FPDFPath_CountSegments(item) > 5  # more than a rectangle; perhaps outlined letters
+        if raw.FPDFPath_CountSegments(item) > 5:  # more than a rectangle; perhaps outlined letters
+            found.shapes += 1
 
 
 def _rules(path: Any, matrix: PdfMatrix) -> Iterator[Box]:
     """A path's level and plumb lines, whether they are strokes or thin filled shapes."""
     if (count := raw.FPDFPath_CountSegments(path)) > MOST_SEGMENTS:
         return
-    x, y, stroked = ctypes.c_float(), ctypes.c_float(), ctypes.c_int()
+    x = ctypes.c_float()
+    y = ctypes.c_float()
+    stroked = ctypes.c_int()
     raw.FPDFPath_GetDrawMode(path, ctypes.c_int(), stroked)
     figures: list[list[tuple[float, float]]] = [[]]
     for index in range(count):

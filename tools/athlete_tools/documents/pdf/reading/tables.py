@@ -49,7 +49,7 @@ class Axis:
 
 def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]:
     """Tables as Markdown, each where its first word was, and the lines between them."""
-    owners: dict[Box, str] = {}
+    owners: dict[Box, str] = {}  # the words in tables: a table's first word has its Markdown, and the others ""
     level = _joined(Rule(box.middle, box.left, box.right) for box in rules if box.height < THIN)
     plumb = _joined(Rule(box.centre, box.top, box.bottom) for box in rules if box.height >= THIN)
     for rows, columns in _grids(level, plumb):
@@ -130,7 +130,8 @@ def _as_drawn(words: Sequence[Box]) -> list[Line]:
 
 def _band_table(rows: Sequence[Sequence[list[Box]]]) -> str:
     rooms = [_room([word for cell in column for word in cell]) for column in zip(*rows, strict=True)]
-    return pipe_table([list(map(_unwrapped, map(layout.lines, row), rooms)) for row in rows])
+    texts = [[_unwrapped(layout.lines(cell), room) for cell, room in zip(row, rooms, strict=True)] for row in rows]
+    return pipe_table(texts)
 
 
 def _room(column: Sequence[Box]) -> float:

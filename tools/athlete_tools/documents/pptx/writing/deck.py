@@ -23,7 +23,8 @@ from athlete_tools.documents.pptx.writing.theme import Box
 Load = Callable[[str], pictures.Picture]
 
 _MOST_SLIDES = 500
-_LEAST_TITLE, _CAPTION = 14, 13  # Points.
+_LEAST_TITLE = 14  # Points.
+_CAPTION = 13  # Points.
 _MOST_ZOOM = 2  # Beyond it a small picture blurs.
 _ALIGNS = {"left": "l", "center": "ctr", "right": "r"}
 
@@ -48,9 +49,12 @@ def write(content: str, locate: Callable[[str], Path]) -> bytes:
 
 def _draw(slide: Any, page: Page, number: int, load: Load) -> None:
     title, *holders = slide.placeholders
-    cover = page.layout in (theme.COVER, theme.SECTION)
-    _title(title, page.title, *(theme.COVER_TITLE, theme.COVER_POINTS) if cover else (theme.TITLE, theme.TITLE_POINTS))
-    box = theme.SUBTITLE if cover else theme.LEFT if page.beside else theme.BODY
+    if page.layout in (theme.COVER, theme.SECTION):
+        _title(title, page.title, theme.COVER_TITLE, theme.COVER_POINTS)
+        box = theme.SUBTITLE
+    else:
+        _title(title, page.title, theme.TITLE, theme.TITLE_POINTS)
+        box = theme.LEFT if page.beside else theme.BODY
     spare = box.height - pieces.height(page.body, box.width)
     groups = pieces.shapes(page.body)
     top = box.top
@@ -70,7 +74,9 @@ def _draw(slide: Any, page: Page, number: int, load: Load) -> None:
         top += place.height + pieces.GAP
     if page.beside:
         _figure(slide, page.beside, theme.RIGHT, load)
-    for unused in holders if page.title else (title, *holders):
+    if not page.title:
+        holders.append(title)
+    for unused in holders:
         unused.element.getparent().remove(unused.element)
     if page.layout != theme.COVER:
         _number(slide, number)
@@ -81,15 +87,18 @@ def _draw(slide: Any, page: Page, number: int, load: Load) -> None:
 def _title(shape: Any, words: Text, box: Box, usual: int) -> None:
     for points in range(usual, _LEAST_TITLE - 1, -2):
         if measure.height(pieces.bold(words), box.width, points) <= box.height:
-            return text.paragraph(shape.text_frame, words, points, inherited=points == usual)
+            text.paragraph(shape.text_frame, words, points, inherited=points == usual)
+            return
     raise ToolError(f"The heading {plain(words)[:40]!r}… is too long for a slide. Move most of it into the text.")
 
 
 def _text_box(slide: Any, box: Box, code: bool = False) -> Any:
     shape = slide.shapes.add_textbox(*box.lengths())
     frame = shape.text_frame
-    frame.word_wrap, frame.auto_size = True, MSO_AUTO_SIZE.NONE
-    frame.margin_left = frame.margin_right = frame.margin_top = frame.margin_bottom = Pt(pieces.CODE_INSET * code)
+    frame.word_wrap = True
+    frame.auto_size = MSO_AUTO_SIZE.NONE
+    inset = Pt(pieces.CODE_INSET if code else 0)
+    frame.margin_left = frame.margin_right = frame.margin_top = frame.margin_bottom = inset
     if code:
         shape.fill.solid()
         shape.fill.fore_color.theme_color = MSO_THEME_COLOR.BACKGROUND_2

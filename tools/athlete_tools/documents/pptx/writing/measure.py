@@ -21,7 +21,8 @@ _EMS = {
 def breaks(text: Text, width: float, points: float) -> list[int]:
     """The offset in the words of `text` at which each line ends."""
     ems = [em * points for part in text if isinstance(part, Span) for em in _ems(part)]
-    ends, used = [], 0.0
+    ends = []
+    used = 0.0
     for word in _WORD.finditer(plain(text)):
         if word[0][0] == "\n":
             ends.append(word.start() + 1)
@@ -45,7 +46,9 @@ def height(text: Text, width: float, points: float) -> float:
 def split(text: Text, width: float, points: float, most: float) -> list[Text]:
     """`text` in parts that are each at most `most` high."""
     lines = max(1, int(most / points / LEADING))
-    cuts = breaks(text, width, points)[:-1][lines - 1 :: lines][::-1]
+    line_ends = breaks(text, width, points)[:-1]
+    cuts = line_ends[lines - 1 :: lines]
+    cuts.reverse()  # so that `pop` gives the next one
     parts: list[list[Span]] = [[]]
     start = 0
     for span in (part for part in text if isinstance(part, Span)):
@@ -67,5 +70,12 @@ def _ems(span: Span) -> Iterator[float]:
         elif span.code:
             yield 0.61
         else:
-            usual = 0.74 if character.isupper() else 0.56 if character.isascii() else 0.65
-            yield _EMS.get(character, usual) * (1.1 if span.bold else 1)
+            yield _proportional_width(character) * (1.1 if span.bold else 1)
+
+
+def _proportional_width(character: str) -> float:
+    if character in _EMS:
+        return _EMS[character]
+    if character.isupper():
+        return 0.74
+    return 0.56 if character.isascii() else 0.65

@@ -32,7 +32,8 @@ def pages(blocks: Sequence[Block]) -> Iterator[Page]:
     """A heading of level 0 makes the title slide."""
     for topic in _topics(blocks):
         title = topic.heading.text if topic.heading else ()
-        body, notes = [*topic.blocks, *pieces.images(title)], "\n\n".join(topic.notes)
+        body = [*topic.blocks, *pieces.images(title)]
+        notes = "\n\n".join(topic.notes)
         if topic.heading and (topic.heading.level == 0 or not body):
             subtitle = pieces.cut(body, theme.BODY, theme.POINTS)
             words = all(isinstance(block, Paragraph) for block in body) and all(isinstance(p, Line) for p in subtitle)
@@ -42,11 +43,25 @@ def pages(blocks: Sequence[Block]) -> Iterator[Page]:
             if fits:
                 continue
             notes = ""
-        more = (*title, Span("（续）" if has_wide(plain(title)) else " (cont.)")) if title else ()
         for index, (part, beside) in enumerate(_spread(body)):
-            words = bool(part) and isinstance(part[0], Line) and part[0].look != "code"
-            layout = theme.TWO if beside else theme.CONTENT if words else theme.TITLE_ONLY
-            yield Page(layout, more if index else title, part, beside, "" if index else notes)
+            if index == 0:
+                yield Page(_layout(part, beside), title, part, beside, notes)
+            else:
+                yield Page(_layout(part, beside), _continued(title), part, beside)
+
+
+def _layout(body: Sequence[Piece], beside: Image | None) -> str:
+    if beside:
+        return theme.TWO
+    if body and isinstance(body[0], Line) and body[0].look != "code":
+        return theme.CONTENT
+    return theme.TITLE_ONLY
+
+
+def _continued(title: Text) -> Text:
+    if not title:
+        return ()
+    return (*title, Span("（续）" if has_wide(plain(title)) else " (cont.)"))
 
 
 def _topics(blocks: Sequence[Block]) -> list[_Topic]:

@@ -26,7 +26,9 @@ from athlete_tools.documents.pptx.writing.theme import BULLETS, STEP, Box
 
 GAP = 14
 """Between one shape and the next."""
-CELL_X, CELL_Y, CODE_INSET = 8, 6, 12
+CELL_X = 8
+CELL_Y = 6
+CODE_INSET = 12
 
 _MOST_COLUMNS = 20
 _LEAST_PICTURE = 200
@@ -52,7 +54,8 @@ class Line:
     def indent(self) -> float:
         if self.look == "code":
             return 0
-        return STEP * (self.depth + (self.look == "quote")) + self.overhang
+        levels = self.depth + 1 if self.look == "quote" else self.depth
+        return STEP * levels + self.overhang
 
     def width(self, room: float) -> float:
         return room - (2 * CODE_INSET if self.look == "code" else self.indent)

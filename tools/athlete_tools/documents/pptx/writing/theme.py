@@ -24,21 +24,24 @@ class Box(NamedTuple):
         return Pt(self.left), Pt(self.top), Pt(self.width), Pt(self.height)
 
 
-TITLE, BODY = Box(56, 26, 848, 68), Box(56, 116, 848, 380)
-LEFT, RIGHT = BODY._replace(width=380), BODY._replace(left=464, width=440)
-COVER_TITLE, SUBTITLE = Box(80, 110, 800, 170), Box(80, 312, 800, 170)
-TITLE_POINTS, COVER_POINTS, POINTS = 30, 44, 22
+TITLE = Box(56, 26, 848, 68)
+BODY = Box(56, 116, 848, 380)
+LEFT = BODY._replace(width=380)
+RIGHT = BODY._replace(left=464, width=440)
+COVER_TITLE = Box(80, 110, 800, 170)
+SUBTITLE = Box(80, 312, 800, 170)
+TITLE_POINTS = 30
+COVER_POINTS = 44
+POINTS = 22
 STEP = 30
 """The indent of one level."""
 BULLETS = "•–•–•–•–•"
 """One for each level that PowerPoint has."""
-COVER, SECTION, CONTENT, TWO, TITLE_ONLY = (
-    "Title Slide",
-    "Section Header",
-    "Title and Content",
-    "Two Content",
-    "Title Only",
-)
+COVER = "Title Slide"
+SECTION = "Section Header"
+CONTENT = "Title and Content"
+TWO = "Two Content"
+TITLE_ONLY = "Title Only"
 
 _NUMBER = Box(824, 504, 80, 22)
 _LAYOUTS = {

@@ -26,19 +26,22 @@ class Column:
 
 
 def numeric_columns(rows: Sequence[Row]) -> list[Column]:
-    found = [
-        (index, cells, figures, _decimal_marks(cells, figures))
-        for index in range(len(rows[0].cells))
-        if (figures := _figures(cells := [row.cells[index] for row in rows]))
-    ]
-    in_table = {mark for *_, marks in found for mark in marks}
-    columns = (_column(*each, in_table) for each in found)
+    found = []
+    in_table: set[str] = set()
+    for index in range(len(rows[0].cells)):
+        cells = [row.cells[index] for row in rows]
+        if figures := _figures(cells):
+            marks = _decimal_marks(cells, figures)
+            in_table |= marks
+            found.append((index, cells, figures, marks))
+    columns = [_column(index, cells, figures, marks, in_table) for index, cells, figures, marks in found]
     return [column for column in columns if len(set(column.units.values())) <= MOST_UNITS]
 
 
 def _figures(cells: Sequence[Cell]) -> list[Decimal | Written | None]:
     """The number in each cell, or nothing for a column of text in which a few cells happen to be digits."""
-    figures = list(map(lru_cache(1000, typed=True)(figure), cells))
+    cached_figure = lru_cache(1000, typed=True)(figure)
+    figures = list(map(cached_figure, cells))
     numbers = sum(each is not None for each in figures)
     return figures if numbers and numbers * 3 >= len(cells) - cells.count(None) else []
 
@@ -60,7 +63,8 @@ def _column(
 ) -> Column:
     decimal_comma = (marks or in_table) == {","}
     values = [None if isinstance(each, Written) else each for each in figures]
-    units, alternatives = {}, {}
+    units = {}
+    alternatives = {}
     for position, each in enumerate(figures):
         if isinstance(each, Written):
             first, second = (each.with_comma, each.with_point) if decimal_comma else (each.with_point, each.with_comma)
@@ -70,6 +74,7 @@ def _column(
             if len(marks) != 1 and second is not None and second != values[position]:
                 alternatives[position] = second
     # Accountants put the currency sign on the first and last rows only.
-    if len(named := set(units.values())) == 1 and re.fullmatch(CURRENCY, unit := named.pop()):
-        units = dict.fromkeys(range(len(cells)), unit)
+    named = list(set(units.values()))
+    if len(named) == 1 and re.fullmatch(CURRENCY, named[0]):
+        units = dict.fromkeys(range(len(cells)), named[0])
     return Column(index, cells, values, units, alternatives, "," in marks)

@@ -20,14 +20,19 @@ class Table:
 def split_titles(rows: Sequence[Row]) -> tuple[Sequence[Row], Table]:
     """The rows above the table, and the table with all that is under it."""
     start = _start(rows[:HEADER_WITHIN])
-    first, rest = rows[start], rows[start + 1 :]
+    first = rows[start]
+    rest = rows[start + 1 :]
     headed = _is_header(first, rest[0] if rest else first)
-    return rows[:start], Table(first, rest) if headed else Table(None, rows[start:])
+    table = Table(first, rest) if headed else Table(None, rows[start:])
+    return rows[:start], table
 
 
 def stacked(table: Table) -> list[Table]:
     """The table, cut wherever an empty row and a new header show that another one begins."""
-    tables, header, start, rows = [], table.header, 0, table.rows
+    tables = []
+    header = table.header
+    start = 0
+    rows = table.rows
     gap = None
     for index in range(1, len(rows) - 1):
         row = rows[index]
@@ -37,7 +42,8 @@ def stacked(table: Table) -> list[Table]:
             continue
         if _heads(row, rows[index + 1]) and not (header and header.cells == row.cells):
             tables.append(Table(header, rows[start:gap]))
-            header, start = row, index + 1
+            header = row
+            start = index + 1
         gap = None
     return [*tables, Table(header, rows[start:])]
 
@@ -45,16 +51,18 @@ def stacked(table: Table) -> list[Table]:
 def _start(rows: Sequence[Row]) -> int:
     """The first row of several cells, unless a better header follows before the records begin."""
     start = next((index for index, row in enumerate(rows) if _width(row) > 1), 0)
-    if sum(_width(row) > 1 for row in rows[start:]) * 3 < len(rows) - start or any(
-        _numbers(one) & _numbers(other) for one, other in pairwise(rows[:start])
-    ):
+    mostly_one_column = sum(_width(row) > 1 for row in rows[start:]) * 3 < len(rows) - start
+    records_above = any(_numbers(one) & _numbers(other) for one, other in pairwise(rows[:start]))
+    if mostly_one_column or records_above:
         start = 0
     for index in range(start + 1, len(rows) - 1):
         above, row, below = rows[index - 1 : index + 2]
-        width, to_beat = _width(row), _width(rows[start])
+        width = _width(row)
+        to_beat = _width(rows[start])
         if _is_header(row, below):
-            apart, heads = row.number > above.number + 1, _heads(row, below)
-            if width >= 2 * to_beat or (apart and width > to_beat) or (heads and width >= to_beat + (not apart)):
+            apart = row.number > above.number + 1
+            heads = _heads(row, below)
+            if width >= 2 * to_beat or (width > to_beat and (apart or heads)) or (width == to_beat and apart and heads):
                 start = index
         elif width > 2 or _numbers(row) & _numbers(above):
             break

@@ -20,7 +20,9 @@ class View:
     def __init__(self, sheet: Sheet, wanted: Range | None) -> None:
         within = wanted or Range()
         titles, table = split_titles(sheet.rows) if sheet.rows else ((), Table(None, ()))
-        self.sheet, self.header, self.ranged = sheet, table.header, wanted is not None
+        self.sheet = sheet
+        self.header = table.header
+        self.ranged = wanted is not None
         self.titles = [row for row in titles if row.number in within.rows]
         self.rows = [row for row in table.rows if row.number in within.rows]
         self.indexes = [index for index, column in enumerate(sheet.columns) if column in within.columns]
@@ -33,12 +35,14 @@ class View:
         if not self.indexes:
             return heading + shape + (" The range holds no cells." if self.sheet.rows else "")
         room = budget - len(heading + shape)
-        advice, body = self._whole(room) or self._abridged(room - ADVICE) or (["Ask for this sheet by name."], [])
+        fitting = self._whole(room) or self._abridged(room - ADVICE)
+        advice, body = fitting or (["Ask for this sheet by name."], [])
         text = heading + "\n".join([" ".join([shape, *advice]), *body])
         return text if body or len(text) <= budget else heading + self._extent()
 
     def _extent(self) -> str:
-        rows, columns = self.sheet.rows, self.sheet.columns
+        rows = self.sheet.rows
+        columns = self.sheet.columns
         visibility = "hidden" if self.sheet.hidden else "visible"
         if not rows:
             return f"Empty, {visibility}."
@@ -53,7 +57,8 @@ class View:
 
     def _whole(self, room: int) -> tuple[list[str], list[str]] | None:
         advice = self._scope(self.indexes)
-        top, bottom = self._top(self.indexes, sys.maxsize), _totals_block(self.totals)
+        top = self._top(self.indexes, sys.maxsize)
+        bottom = _totals_block(self.totals)
         room -= _length([*advice, *top, *bottom])
         lines = _fitting((_line(row, self.indexes, sys.maxsize) for row in self.rows), room)
         return (advice, top + lines + bottom) if room >= 0 and len(lines) == len(self.rows) else None
@@ -68,7 +73,7 @@ class View:
             top = self._top(indexes, longest)
             gap = "| … " * (len(indexes) + 1) + "|"
             left = room - _length([*self._scope(indexes), *top, gap])
-            last = _fitting((_line(row, indexes, longest) for row in self.rows[: -LAST_ROWS - 1 : -1]), left // 3)
+            last = _fitting((_line(row, indexes, longest) for row in reversed(self.rows[-LAST_ROWS:])), left // 3)
             rest = self.rows[: len(self.rows) - len(last)]
             first = _fitting((_line(row, indexes, longest) for row in rest), left - _length(last))
             if left > 0 and (first or last or not self.rows):

@@ -76,7 +76,8 @@ class Markup:
         address = _ADDRESS.search(self._cell_tag(match))
         if not address:
             return [None], 0
-        cells, column = grid.setdefault(int(address[2]), []), column_number(address[1].decode())
+        cells = grid.setdefault(int(address[2]), [])
+        column = column_number(address[1].decode())
         cells.extend([None] * (column - len(cells)))
         return cells, column - 1
 

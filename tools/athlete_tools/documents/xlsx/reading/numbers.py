@@ -44,7 +44,8 @@ def figure(cell: Cell) -> Decimal | Written | None:
     if type(cell) is str:
         return Decimal(cell) if _PLAIN.fullmatch(cell) else _written(cell)
     if type(cell) is Percent:
-        return Written(points := exact(cell).scaleb(2), points, "%")
+        points = exact(cell).scaleb(2)
+        return Written(points, points, "%")
     return None
 
 
@@ -55,7 +56,9 @@ def _written(text: str) -> Written | None:
     match = _WRITTEN.fullmatch("".join(bracketed.groups()).strip() if bracketed else text)
     if not match or _CODE.fullmatch(text) or (match["before"] and match["after"]):
         return None
-    signs = [sign for sign in (*match.group("sign", "inner", "trailing"), bracketed and "-") if sign]
+    signs = [sign for sign in match.group("sign", "inner", "trailing") if sign]
+    if bracketed:
+        signs.append("-")
     if len(signs) > 1:
         return None
 

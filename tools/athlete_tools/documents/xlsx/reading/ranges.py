@@ -4,8 +4,7 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, reduce
-from itertools import groupby
+from functools import cache
 
 from athlete.errors import ToolError
 
@@ -31,7 +30,10 @@ class Range:
 
 @cache
 def column_number(letters: str) -> int:
-    return reduce(lambda number, letter: number * 26 + ord(letter) - ord("@"), letters, 0)
+    number = 0
+    for letter in letters:
+        number = number * 26 + ord(letter) - ord("A") + 1
+    return number
 
 
 def column_letters(number: int) -> str:
@@ -41,8 +43,17 @@ def column_letters(number: int) -> str:
 
 def column_spans(columns: Iterable[int]) -> str:
     """Such as `A:D, G`."""
-    runs = ([column for _, column in run] for _, run in groupby(enumerate(columns), lambda pair: pair[1] - pair[0]))
-    return ", ".join(":".join(map(column_letters, sorted({run[0], run[-1]}))) for run in runs)
+    runs: list[list[int]] = []
+    for column in columns:
+        if runs and column == runs[-1][-1] + 1:
+            runs[-1].append(column)
+        else:
+            runs.append([column])
+    spans = []
+    for run in runs:
+        first, last = column_letters(run[0]), column_letters(run[-1])
+        spans.append(first if first == last else f"{first}:{last}")
+    return ", ".join(spans)
 
 
 def _between(one: int, other: int) -> range:

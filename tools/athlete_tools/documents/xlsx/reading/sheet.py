@@ -41,20 +41,21 @@ class Sheet:
 def compact(grid: Grid) -> tuple[list[Row], list[int]]:
     """The rows and columns that are not empty."""
     used: set[int] = set()
-    gapless = 0
+    gapless = 0  # the first so many columns are known to be in use, so a row no longer than that adds nothing
     for cells in grid.values():
         if len(cells) > gapless:
             used.update(index for index, cell in enumerate(cells) if cell is not None)
-            gapless = len(used) if len(used) - 1 == max(used, default=None) else gapless
+            if used and max(used) == len(used) - 1:
+                gapless = len(used)
     kept = sorted(used)
-    rows = [
-        Row(
-            number,
-            cells if len(cells) == gapless == len(kept) else [cells[i] if i < len(cells) else None for i in kept],
-        )
-        for number, cells in sorted(grid.items())
-        if cells.count(None) < len(cells)
-    ]
+    rows = []
+    for number, cells in sorted(grid.items()):
+        if cells.count(None) == len(cells):
+            continue
+        if len(cells) == gapless == len(kept):
+            rows.append(Row(number, cells))
+        else:
+            rows.append(Row(number, [cells[index] if index < len(cells) else None for index in kept]))
     return rows, [index + 1 for index in kept]
 
 

@@ -72,14 +72,16 @@ def _walk(lines: list[_Line], trusting: bool) -> list[_Line]:
     group_start = 0
     group = whole = zeros = (0.0,) * len(lines[0].values)
     for line in lines:
-        for sums, start in ((group, group_start), (whole, 0)) if totals else ((whole, 0),):
+        candidates = [(group, group_start), (whole, 0)] if totals else [(whole, 0)]
+        for sums, start in candidates:
             if (
                 any(map(isclose, line.values, sums))
                 and (matched := _matched(line, sums))
                 and _is_total(line, matched, records, start, trusting, last=line is lines[-1])
             ):
                 totals.append(line)
-                group, group_start = zeros, len(records)
+                group = zeros
+                group_start = len(records)
                 break
         else:
             records.append(line)
@@ -151,7 +153,9 @@ def _stands_apart(line: _Line, first: _Line, last: _Line) -> bool:
 
 def _shape(text: str) -> int:
     """0 for a blank, 1 for words, 2 for anything with a digit."""
-    return bool(text) + any(map(str.isdigit, text))
+    if not text:
+        return 0
+    return 2 if any(map(str.isdigit, text)) else 1
 
 
 def _sums(lines: list[_Line]) -> list[float]:

@@ -46,7 +46,8 @@ def totals(whole: Table, columns: Sequence[int], wanted: Range) -> list[str]:
 def _select(rows: Sequence[Row], columns: list[Column], wanted: Range) -> _Selection:
     own = total_rows(rows, columns)
     inside = {position for position, row in enumerate(rows) if row.number in wanted.rows}
-    certain, possible = inside.intersection(own.certain), inside.intersection(own.possible)
+    certain = inside.intersection(own.certain)
+    possible = inside.intersection(own.possible)
     return _Selection(rows, sorted(inside - certain), sorted(certain), sorted(possible))
 
 

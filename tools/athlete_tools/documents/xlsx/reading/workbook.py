@@ -85,12 +85,15 @@ def _scattered(path: Path, name: str) -> Grid:
         return _grid(sheet.values)
 
 
+def _cell(value: Any) -> Any:
+    if type(value) is str:
+        return value.strip() or None
+    return value.value if type(value) is CellError else value
+
+
 def _grid(rows: Iterable[Any]) -> Grid:
     return {
-        number: [
-            cell.strip() or None if type(cell) is str else cell.value if type(cell) is CellError else cell
-            for cell in cells
-        ]
+        number: [_cell(cell) for cell in cells]
         for number, cells in enumerate(rows, 1)
         if cells.count(None) < len(cells)
     }

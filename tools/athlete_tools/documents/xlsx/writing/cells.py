@@ -12,7 +12,8 @@ from athlete_tools.documents.markdown.characters import breadth
 from athlete_tools.documents.xlsx.writing import formulas
 from athlete_tools.documents.xlsx.writing.arguments import Formatted, Given
 
-MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384
+MOST_ROWS = 1_048_576
+MOST_COLUMNS = 16_384
 WIDEST = 60
 _LONGEST_TEXT = 32_767
 _EXACT = 10**15  # Excel keeps 15 digits.
@@ -75,14 +76,18 @@ def letters(cell: Cell, code: str = "") -> int:
         case str(text):
             return max(map(breadth, text.split("\n")))
         case datetime():
-            return letters(Cell(code)) + 5 * ("mmmm" in code or "dddd" in code)
+            spelled_out = "mmmm" in code or "dddd" in code
+            return letters(Cell(code)) + (5 if spelled_out else 0)
         case bool():
             return 5
         case None:
             return 12 if cell.formula else 0
         case number:
+            if not code:
+                return 9
+            shown = number * 100 if "%" in code else number
             signs = code.partition(";")[0].lstrip("#,0")
-            return len(f"{number * (100 if '%' in code else 1):,.0f}") + letters(Cell(signs)) if code else 9
+            return len(f"{shown:,.0f}") + letters(Cell(signs))
 
 
 def width(column: Sequence[Cell], code: str = "") -> int:

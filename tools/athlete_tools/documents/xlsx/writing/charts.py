@@ -12,7 +12,8 @@ _SIZE = {"width": 640, "height": 360}
 _PLACE = {"object_position": 3, "y_offset": 8}  # On a row's very edge, its frame would also print on the page before.
 _ROWS = 20  # That a chart covers, with a gap.
 _PAGE = 988, 650  # Pixels within the margins of A4 on its side.
-_ROW, _COLUMN = 20, 64  # Pixels, unless they are set.
+_ROW = 20  # Pixels, unless they are set.
+_COLUMN = 64  # Pixels, unless they are set.
 
 
 def draw(workbook: Any, book: dict[str, list[list[Cell]]], wanted: list[Chart], printed: dict[str, float]) -> None:

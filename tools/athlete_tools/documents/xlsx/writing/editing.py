@@ -94,7 +94,9 @@ class _Book:
         last = max([grid.last_row, *(row for row, _ in changes)])
         if rows:
             check_size(last + len(rows), max(map(len, rows)))
-            changes = changes | {(r, c): cell for r, row in enumerate(rows, last + 1) for c, cell in enumerate(row, 1)}
+            changes = dict(changes)
+            for number, row in enumerate(rows, last + 1):
+                changes |= {(number, column): cell for column, cell in enumerate(row, 1)}
             if grid.last_row > grid.first_row:  # A lone row is a header, whose look is not for data.
                 grid.copy_look(grid.last_row, range(last + 1, last + len(rows) + 1))
             done.append(
@@ -125,7 +127,8 @@ class _Book:
             if table.get("totalsRowCount", "0") == "0":
                 growing += [table, *table.iterfind("{*}autoFilter")]
         for each in growing:
-            if (area := CellRange(each.get("ref", "A1"))).max_row == last:
+            area = CellRange(each.get("ref", "A1"))
+            if area.max_row == last:
                 area.expand(down=added)
                 each.set("ref", area.coord)
 

@@ -37,7 +37,8 @@ class Grid:
         self._cells: dict[Place, Element] = {}
         number = 0
         for row in self._data:  # Addresses are optional, and new cells would shift those without one.
-            number, column = int(row.get("r", number + 1)), 0
+            number = int(row.get("r", number + 1))
+            column = 0
             row.set("r", str(number))
             self._rows[number] = row
             for cell in row.iterchildren("{*}c"):
@@ -61,7 +62,9 @@ class Grid:
         """Give rows the height and the cell styles of another."""
         model = self._rows[source]
         styles = {coordinate_to_tuple(c.attrib["r"])[1]: c.get("s", "0") for c in model.iterchildren("{*}c")}
-        kept = ("s", "customFormat", *(("ht", "customHeight") if model.get("customHeight") in ("1", "true") else ()))
+        kept = ["s", "customFormat"]
+        if model.get("customHeight") in ("1", "true"):
+            kept += ["ht", "customHeight"]
         for number in rows:
             self._row(number).attrib.update({key: model.attrib[key] for key in kept if key in model.attrib})
             for column, style in styles.items():

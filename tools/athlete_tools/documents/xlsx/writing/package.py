@@ -23,7 +23,8 @@ def child(parent: Element, tag: str, after: tuple[str, ...] = ()) -> Element:
     """Find a child, or make it: behind those that the schema puts first."""
     if (found := parent.find(f"{{*}}{tag}")) is None:
         earlier = [index for index, each in enumerate(parent, 1) if etree.QName(each).localname in after]
-        parent.insert(max(earlier, default=0), found := add(parent, tag))
+        found = add(parent, tag)
+        parent.insert(max(earlier, default=0), found)
     return found
 
 
@@ -55,7 +56,8 @@ class Package:
 
     def create(self, source: str, kind: str, xml: str) -> tuple[str, str]:
         """Add one more part of a kind. Returns its id and its name."""
-        links, folder = self.edit(_links(source)), posixpath.dirname(source)
+        links = self.edit(_links(source))
+        folder = posixpath.dirname(source)
         ids = {link.get("Id") for link in links}
         key = next(key for number in count(1) if (key := f"rId{number}") not in ids)
         targets = (f"{kind}s/sheet{number}.xml" for number in count(1))
@@ -71,7 +73,8 @@ class Package:
     def remove(self, source: str, kind: str) -> None:
         for key, part in self.related(source, kind).items():
             self.parts.pop(part, None)
-            links, types = self.edit(_links(source)), self.edit(_TYPES)
+            links = self.edit(_links(source))
+            types = self.edit(_TYPES)
             links[:] = [link for link in links if link.get("Id") != key]
             types[:] = [each for each in types if each.get("PartName") != f"/{part}"]
 

@@ -100,7 +100,8 @@ def _fill(workbook: Any, sheet: Any, columns: Columns) -> float:
     for index, column in enumerate(columns):
         header, *body = column
         code = number_format(body)
-        across += (room := width(column, code))
+        room = width(column, code)
+        across += room
         sheet.set_column(index, index, room)
         side = _RIGHT if 2 * sum(map(is_number, body)) > len(body) else _LEFT
         look = {"num_format": header.format or header.natural or "General", "text_wrap": _wraps(header)}
@@ -113,7 +114,8 @@ def _fill(workbook: Any, sheet: Any, columns: Columns) -> float:
     sheet.autofilter(0, 0, len(columns[0]) - 1, len(columns) - 1)
     sheet.repeat_rows(0)
     sheet.set_paper(9)  # A4
-    sheet.fit_to_pages(pages := 1 + across // (3 * _PORTRAIT), 0)
+    pages = 1 + across // (3 * _PORTRAIT)
+    sheet.fit_to_pages(pages, 0)
     if across > _PORTRAIT:
         sheet.set_landscape()
     return _LETTER * across / pages
