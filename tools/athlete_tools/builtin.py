@@ -1,4 +1,4 @@
-"""All that this package gives the agent."""
+"""Lists the built-in tools, and stops the processes that they start."""
 
 from athlete_tools import worker
 from athlete_tools.browser import pool
@@ -28,5 +28,6 @@ TOOLS = (
 
 
 async def close() -> None:
+    """Stop the idle worker processes and the browser."""
     await worker.close()
     await pool.close()

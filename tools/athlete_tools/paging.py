@@ -11,6 +11,7 @@ BLOCK = 1 << 20
 
 
 def page(real: Path, name: str, start_line: int, end_line: int) -> str:
+    """Return one page of a text file. Raises ToolError if the file is not text."""
     try:
         with open_text(real) as file:
             return page_of(file, name, start_line, end_line)
@@ -19,6 +20,7 @@ def page(real: Path, name: str, start_line: int, end_line: int) -> str:
 
 
 def page_of(file: TextIO, name: str, start_line: int, end_line: int) -> str:
+    """Return the lines asked for, or as many as fit on a page with a note on how to read on. 0 means no limit."""
     first = max(start_line, 1)
     if 0 < end_line < first:
         raise ToolError(f"end_line {end_line} comes before start_line {first}.")
@@ -42,7 +44,7 @@ def page_of(file: TextIO, name: str, start_line: int, end_line: int) -> str:
 
 
 def _skip(file: TextIO, count: int) -> tuple[str, int]:
-    """Pass over lines. Returns what was read beyond them, and how many there were."""
+    """Skip `count` lines, and return the text that was read beyond them and the number of lines skipped."""
     skipped = 0
     while skipped < count and (block := file.read(BLOCK)):
         if (found := block.count("\n")) >= count - skipped:

@@ -1,4 +1,4 @@
-"""Runs a parser in another process, with caps on time and memory. An idle worker leaves, and its imports with it."""
+"""Runs parsers in worker processes, with limits on time and memory."""
 
 import asyncio
 import contextlib
@@ -28,11 +28,14 @@ class Crashed(ToolError):
 
 
 class Pool:
+    """The worker processes of one event loop. An idle worker is stopped, which frees the libraries that it loaded."""
+
     def __init__(self) -> None:
         self._room = asyncio.Semaphore(MOST_WORKERS)
         self._idle: dict[asyncio.subprocess.Process, asyncio.TimerHandle] = {}
 
     async def call(self, function: str, arguments: tuple[object, ...], seconds: int) -> Any:
+        """Run `function` in an idle or a new worker, and return its result."""
         request = _frame(pickle.dumps((function, arguments, seconds)))
         async with self._room:
             process = await self._take()
@@ -63,6 +66,7 @@ class Pool:
             await _dismiss(process)
 
     async def _take(self) -> asyncio.subprocess.Process:
+        """Return an idle worker, or start one."""
         while self._idle:
             process, timer = self._idle.popitem()
             timer.cancel()
@@ -89,12 +93,17 @@ _pools: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, Pool] = weakref.Wea
 
 
 async def call(function: str, *arguments: object, seconds: int = SECONDS) -> Any:
-    """Call `module:name` of this package, which only the worker imports."""
+    """Call `module:name` of this package in a worker process, and return its result.
+
+    Only the worker imports the module. Raises ToolError if the function does or runs out of time, and Crashed for any
+    other failure.
+    """
     pool = _pools.setdefault(asyncio.get_running_loop(), Pool())
     return await pool.call(f"athlete_tools.{function}", arguments, seconds)
 
 
 async def close() -> None:
+    """Stop this event loop's idle workers."""
     if pool := _pools.pop(asyncio.get_running_loop(), None):
         await pool.close()
 
@@ -114,6 +123,7 @@ def _frame(data: bytes) -> bytes:
 
 
 def _work() -> None:
+    """Answer calls from standard input until it closes. This is the worker's main loop."""
     with contextlib.suppress(ValueError):  # macOS does not enforce it
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     requests = sys.stdin.buffer

@@ -29,6 +29,10 @@ TARGETS = """() => [...document.querySelectorAll('a[href], area[href], link[rel~
 
 
 async def open_page(ctx: Context, real: Path) -> str:
+    """Open a delivered HTML file without a network, and raise ToolError for script errors and missing files.
+
+    Returns a note if the page could not be checked in full.
+    """
     try:
         async with pool.fresh_window(ctx) as window:
             faults, left_out = await _inspect(window, real)
@@ -43,7 +47,7 @@ async def open_page(ctx: Context, real: Path) -> str:
 
 
 async def visit(ctx: Context, address: str, contains: Sequence[str]) -> str:
-    """Check a page, on the web or in the workspace, as its scripts leave it."""
+    """Load a page from the web or the workspace, and raise ToolError if it has errors or lacks any of `contains`."""
     real = None if re.match("https?://", address) else ctx.workspace.file(address)
     errors = Log()
     try:
@@ -66,13 +70,14 @@ async def visit(ctx: Context, address: str, contains: Sequence[str]) -> str:
 
 
 def _needs_server(root: Path, real: Path) -> bool:
-    """Whether it is a program's source and no page yet: a template, or the entry of a package that is built."""
+    """Tell whether the file only works when served: it is a template, or the entry of a package that is built."""
     source = real.read_bytes()
     packaged = any((folder / "package.json").exists() for folder in real.parents if folder.is_relative_to(root))
     return bool(TEMPLATE.search(source) or (packaged and BUNDLED.search(source)))
 
 
 async def _inspect(window: "Window", real: Path) -> tuple[list[str], bool]:
+    """Load the file, and return its faults and whether it tried to use the network."""
     errors = Log()
     files = window.files
     outside: set[str] = set()

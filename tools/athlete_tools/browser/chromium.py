@@ -1,4 +1,4 @@
-"""Finds an installed Chromium and starts it, with no keys and no way out of its own."""
+"""Finds an installed Chromium, and starts it without the user's keys and without direct network access."""
 
 import contextlib
 import logging
@@ -42,11 +42,11 @@ SWITCHES = (
 
 
 class NoBrowser(ToolError):
-    """None is installed, or it does not start."""
+    """No browser is installed, or it does not start."""
 
 
 def find(settings: Settings) -> str | None:
-    """The browser's path. It looks only at the disk."""
+    """Return the path of an installed browser, or None. Nothing is started."""
     if settings.browser:
         return shutil.which(os.path.expanduser(settings.browser))
     folders = Path("/Applications"), Path.home() / "Applications"
@@ -60,7 +60,10 @@ def find(settings: Settings) -> str | None:
 
 
 def trusted(settings: Settings, workspace: Workspace) -> str:
-    """The browser runs outside the sandbox, so it cannot be a file that the model may have written."""
+    """Return the browser's path, or raise NoBrowser if there is none or the model could have written it.
+
+    The browser runs outside the sandbox.
+    """
     if not (path := find(settings)):
         where = f" at {settings.browser}" if settings.browser else ""
         raise NoBrowser(f"There is no browser{where}. {ADVICE}")
@@ -72,6 +75,7 @@ def trusted(settings: Settings, workspace: Workspace) -> str:
 
 @contextlib.asynccontextmanager
 async def running(path: str, *, sandbox: bool) -> AsyncIterator["Browser"]:
+    """Run the browser for the length of the `async with` block."""
     from playwright.async_api import async_playwright
 
     async with contextlib.AsyncExitStack() as stack:

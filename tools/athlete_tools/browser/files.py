@@ -1,6 +1,7 @@
-"""Workspace files for the browser, under the rules of file://, which itself would reach the whole disk.
+"""Serves workspace files to the browser, under the rules of file://.
 
-Each document gets an origin of its own that nobody can guess, so no page can read another.
+Real file:// addresses would reach the whole disk. Each document gets an origin of its own that nobody can guess, so no
+page can read another.
 """
 
 import mimetypes
@@ -28,6 +29,8 @@ class Reply:
 
 
 class Files:
+    """Gives workspace files http addresses, and answers the browser's requests for them."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.faults = Log()
@@ -35,20 +38,22 @@ class Files:
         self._paths: dict[str, str] = {}  # by host
 
     def url(self, path: str) -> str:
+        """Return the address at which the browser can open a file."""
         # Under .localhost a page is a secure context, as a file is, and its requests say what they are for.
         host = self._hosts.setdefault(path, f"{secrets.token_hex(12)}.localhost")
         self._paths[host] = path
         return f"http://{host}{quote(path)}"
 
     def owns(self, url: str) -> bool:
+        """Tell whether an address is one of those that `url` gave out."""
         return url.startswith("http://") and urlsplit(url).hostname in self._paths
 
     def name(self, url: str) -> str:
-        """How the model knows an address."""
+        """Return an address as the model should see it: a workspace path for a local file."""
         return self._workspace.name(Path(_path(url))) if self.owns(url) else url
 
     def check(self, url: str) -> None:
-        """Note it if nothing is there."""
+        """Record a fault if the address names no readable file."""
         try:
             if not self._workspace.readable(_path(url)).exists():
                 self._missing(url)
@@ -56,6 +61,7 @@ class Files:
             self.faults.add(str(error))
 
     def answer(self, url: str, headers: Message) -> Reply:
+        """Answer a request for a local file, refusing what a page opened from disk could not load."""
         path = _path(url)
         parts = urlsplit(url)
         site, mode, use = (headers.get(f"Sec-Fetch-{name}") for name in ("Site", "Mode", "Dest"))
@@ -92,7 +98,7 @@ def _path(url: str) -> str:
 
 
 def _type(real: Path, body: bytes) -> str:
-    """Chromium detects older encodings everywhere, but UTF-8 only in a file."""
+    """Return a file's Content-Type. It names UTF-8, because over HTTP Chromium detects only the older encodings."""
     kind = mimetypes.guess_type(real)[0] or "application/octet-stream"
     if not kind.startswith("text/") or DECLARED.search(body[:4096]):
         return kind

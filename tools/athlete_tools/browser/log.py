@@ -1,4 +1,4 @@
-"""What a page causes, kept small."""
+"""A bounded log of a page's messages and errors."""
 
 from collections import deque
 
@@ -7,7 +7,7 @@ LINE = 500
 
 
 class Log:
-    """The latest distinct lines, however many a page causes."""
+    """Keeps the latest distinct lines, and counts those that were dropped."""
 
     def __init__(self) -> None:
         self._lines: deque[str] = deque(maxlen=KEPT)
@@ -28,6 +28,7 @@ class Log:
         return list(self._lines)
 
     def take(self) -> list[str]:
+        """Return the lines, and empty the log."""
         lines = self.lines()
         self._dropped = 0
         self._lines.clear()

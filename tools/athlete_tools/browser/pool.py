@@ -1,4 +1,4 @@
-"""The one browser process, and a window in it for each session. Both come on demand and leave when idle."""
+"""Keeps one browser process, with a window for each session. Both start on demand and stop when idle."""
 
 import asyncio
 import contextlib
@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 
 class Pool:
+    """The browser and its windows, for one event loop."""
+
     def __init__(self) -> None:
         self._browser: Browser | None = None
         self._running = contextlib.AsyncExitStack()
@@ -35,7 +37,10 @@ class Pool:
 
     @contextlib.asynccontextmanager
     async def lend(self, ctx: Context, key: object, reach: Reach | None) -> AsyncIterator["Window"]:
-        """A window without a reach has no network. Only the session's own outlasts the call."""
+        """Lend the window for `key` for one call, starting it if need be.
+
+        Without a `reach` it has no network. Only a session's own window stays open afterwards.
+        """
         keep = False
         self._hold(key)
         try:
@@ -72,7 +77,7 @@ class Pool:
         self._change(self._retire(key))
 
     def _change(self, work: Coroutine[None, None, T]) -> asyncio.Future[T]:
-        """Starting and stopping take turns and are never cut short, so no process is lost track of."""
+        """Run a start or a stop after those before it, safe from cancellation, so that no process is lost."""
 
         async def in_turn() -> T:
             async with self._changing:
@@ -135,16 +140,18 @@ def _pool() -> Pool:
 
 
 def window(ctx: Context, *, create: bool = False) -> contextlib.AbstractAsyncContextManager["Window"]:
-    """The session's own window, for one call."""
+    """Lend the session's own window for one call. Without `create`, it must be open already."""
     if not (create or _pool().has(ctx.workspace.session)):
         raise ToolError("No page is open; an idle one closes after two minutes. Call browser_open.")
     return _pool().lend(ctx, ctx.workspace.session, ctx.reach)
 
 
 def fresh_window(ctx: Context, reach: Reach | None = None) -> contextlib.AbstractAsyncContextManager["Window"]:
+    """Lend a new window that is closed after use."""
     return _pool().lend(ctx, object(), reach)
 
 
 async def close() -> None:
+    """Stop this event loop's browser."""
     if pool := _pools.pop(asyncio.get_running_loop(), None):
         await pool.close()

@@ -1,4 +1,4 @@
-"""A context's only way out: a loopback proxy that keeps the address rules on every connection."""
+"""A loopback proxy that applies the address rules to every connection that a browser window makes."""
 
 import asyncio
 import base64
@@ -27,14 +27,17 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Proxy:
+    """Serves one window's local files, and relays its other requests to the addresses that `reach` allows."""
+
     def __init__(self, reach: Reach | None, files: Files, note: Callable[[str], None]) -> None:
-        """Without a reach there is no network."""
+        """Without a `reach` there is no network. `note` is told why a connection failed."""
         self.reach = reach
         self._files = files
         self._note = note
         self._relays: set[asyncio.Task[None]] = set()
 
     async def start(self) -> str:
+        """Start listening, and return the proxy's address."""
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0, limit=1 << 18)
         return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
@@ -100,6 +103,7 @@ class Proxy:
 
 
 async def _connect(reach: Reach, url: SplitResult, via: str | None) -> Streams:
+    """Check the host against the address rules and connect to it, through the user's proxy `via` if any."""
     host = url.hostname or ""
     port = url.port or 80
     addresses = await reach.resolve(host, port, proxied=bool(via))
@@ -117,7 +121,7 @@ async def _connect(reach: Reach, url: SplitResult, via: str | None) -> Streams:
 
 
 def _request(method: str, url: SplitResult, fields: bytes, chained: SplitResult | None) -> bytes:
-    """The head of a request, as the server or the user's own proxy expects it."""
+    """Build the head of a request, as the server or the user's own proxy expects it."""
     lines = [line for line in fields.split(b"\r\n") if line and not line.lower().startswith(HOP)]
     if method == "CONNECT":
         target = url.netloc
@@ -137,7 +141,10 @@ async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> Non
 
 
 async def _pour_answer(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-    """A browser would send its next request down the same connection, whichever server it is for."""
+    """Copy an HTTP response, adding `Connection: close`.
+
+    Otherwise the browser would send its next request down the same connection, whichever server it is for.
+    """
     while INTERIM.match(status := await source.readline()):
         while (await source.readline()).strip():
             pass

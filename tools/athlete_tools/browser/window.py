@@ -1,4 +1,4 @@
-"""One browser context: its tabs, its way out, and what happened in it."""
+"""One browser context, with its tabs, its proxy and its logs."""
 
 import asyncio
 import contextlib
@@ -23,6 +23,8 @@ MOST_TABS = 8
 
 
 class Window:
+    """A browser context that one session or one check uses. `news` holds what the next snapshot should report."""
+
     def __init__(self, workspace: Workspace, reach: Reach | None) -> None:
         self.news = Log()
         self.console = Log()
@@ -66,6 +68,7 @@ class Window:
         return self.context.pages[-1]
 
     async def visit(self, url: str) -> None:
+        """Close all tabs, and open `url` in a new one."""
         for page in self.context.pages:  # an old tab may hang, or still be on its way to an error page
             await page.close()
         page = await self.context.new_page()
@@ -78,12 +81,13 @@ class Window:
             await page.wait_for_load_state("domcontentloaded", timeout=LOAD_SECONDS * 1000)
 
     async def element(self, ref: str) -> Locator:
+        """Find the element that a snapshot named `ref`."""
         if not (ref.isalnum() and await (found := self.page.get_by_ref(ref)).count()):
             raise ToolError(f"There is no element {ref!r} on the page now. Take a ref from browser_snapshot.")
         return found
 
     async def settle(self) -> None:
-        """Wait for what an action set off. Some pages never rest, so not for long."""
+        """Wait until the page's requests have ended, for a few seconds at most."""
         try:
             async with asyncio.timeout(SETTLE_SECONDS):
                 calm = 0
@@ -94,6 +98,7 @@ class Window:
             self._loading.clear()
 
     async def snapshot(self) -> str:
+        """Describe the page for the model: its address, title, new events and accessibility tree."""
         page = self.page
         # A frame without a document, such as a lazy one, holds the snapshot up for all the time that it is given.
         seconds = ACT_SECONDS if all(frame.url for frame in page.frames) else 1
@@ -106,7 +111,7 @@ class Window:
 
     @contextlib.asynccontextmanager
     async def explaining(self) -> AsyncIterator[None]:
-        """Playwright's errors become ours, with what the proxy knows about their cause."""
+        """Turn Playwright's errors into ToolError, adding what the proxy knows about their cause."""
         try:
             yield
         except Error as error:
@@ -118,6 +123,7 @@ class Window:
             raise ToolError(f"It failed. See browser_snapshot, or open the page again. {cause}") from None
 
     def describe(self, error: Error) -> str:
+        """Put a script error, and where it was thrown, on one line."""
         frames = [line.split()[-1].strip("()") for line in (error.stack or "").splitlines() if "    at " in line]
         place = f" at {self.files.name(frames[0])}" if frames else ""
         return f"{error.name or 'Error'}: {error.message}{place}"

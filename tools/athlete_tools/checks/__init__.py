@@ -1,1 +1,1 @@
-"""What the gate needs from the tools: to parse code, to look into files, and to try addresses."""
+"""The checks that the gate runs: of syntax, of a file's content, and of addresses."""

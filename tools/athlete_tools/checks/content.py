@@ -13,6 +13,7 @@ from athlete_tools.documents.xlsx.reading.sheet import text_of
 
 
 def check(path: Path, kind: str, contains: Sequence[str], least: int, fields: Sequence[str]) -> None:
+    """Raise ToolError unless the file is of `kind`, holds `contains`, and has `least` records with `fields`."""
     kind = f".{kind.lower().lstrip('.')}" if kind else path.suffix.lower()
     with formats.vetted(path):
         if kind in formats.CHECKERS and kind != path.suffix.lower():
@@ -33,7 +34,7 @@ def check(path: Path, kind: str, contains: Sequence[str], least: int, fields: Se
 
 
 def _bare(text: str) -> str:
-    """Without the line breaks and marks that a reading adds."""
+    """Remove white space and Markdown marks, which reading a document adds."""
     return "".join(text.replace("*", "").replace("\\", "").split())
 
 
@@ -48,6 +49,7 @@ def _text(path: Path) -> str:
 
 
 def _records(path: Path, kind: str, fields: Sequence[str]) -> Sequence[object]:
+    """Return the file's records: the rows of its largest table, its JSON lines, or its longest JSON list."""
     if kind in formats.SHEETS:
         tables = [split_titles(sheet.rows)[1] for sheet in sheets.load(path, None) if sheet.rows]
         if not tables:

@@ -13,11 +13,14 @@ from athlete_tools.web.probe import probe
 
 
 async def _open_document(ctx: Context, real: Path) -> str:
+    """Raise ToolError unless the document opens as its type."""
     await worker.call("documents.formats:check", real)
     return ""
 
 
 class Inspectors:
+    """Implements the gate's `Inspectors` protocol with the worker, the browser and HTTP requests."""
+
     def __init__(self) -> None:
         self.openers = dict.fromkeys(formats.CHECKERS, _open_document) | pages.OPENERS
         self.code = CODE

@@ -39,11 +39,11 @@ CODE = (
 
 
 class NoParser(Exception):
-    pass
+    """The file's syntax cannot be judged."""
 
 
 def faults(paths: list[Path]) -> list[str | None]:
-    """For each file, its first syntax error. Empty if it has none, and None if it could not be judged."""
+    """Return each file's first syntax error: empty if it has none, and None if it could not be judged."""
     found: list[str | None] = []
     for path in paths:
         try:

@@ -1,4 +1,4 @@
-"""Which reader a file goes to, and the refusals that all readers share."""
+"""Chooses the reader for a file, and refuses files that no reader should open."""
 
 import contextlib
 import pkgutil
@@ -38,11 +38,12 @@ ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
 def is_document(real: Path) -> bool:
+    """Tell whether a file must be converted to be read, as plain text and CSV need not be."""
     return real.suffix.lower() in READERS and real.suffix.lower() not in PLAIN
 
 
 def read(path: Path, pages: str | None = None) -> str:
-    """The document as Markdown. `pages`, such as "2,4-6", picks from those that have pages or slides."""
+    """Return a document as Markdown. `pages`, such as "2,4-6", picks from those that have pages or slides."""
     if (suffix := path.suffix.lower()) not in READERS:
         raise ToolError(f"{path.name} is not a document of a known type. Use read_file.")
     if suffix in PAGED:
@@ -52,6 +53,7 @@ def read(path: Path, pages: str | None = None) -> str:
 
 
 def read_sheets(path: Path, sheet: str | None, cells: str | None) -> str:
+    """Return a spreadsheet as Markdown: all of it, or one `sheet`, or the range `cells`."""
     if path.suffix.lower() not in (*SHEETS, ".txt"):
         raise ToolError(f"{path.name} is not a spreadsheet. Use read_file.")
     return _call("xlsx.reading:read", path, sheet, cells)
@@ -70,7 +72,7 @@ def _call(function: str, path: Path, *arguments: object) -> str:
 
 @contextlib.contextmanager
 def vetted(path: Path) -> Iterator[None]:
-    """Refuse a file that is too large or locked, and put what a parser makes of a damaged one in plain words."""
+    """Refuse a file that is too large, empty or locked, and turn a parser's errors in the block into ToolError."""
     size = path.stat().st_size
     suffix = path.suffix.lower()
     if size > LARGEST:

@@ -20,6 +20,7 @@ def pdf(path: Path) -> None:
 
 
 def unlocked_pdf(path: Path) -> Any:
+    """Open a PDF, or raise ToolError if it needs a password."""
     import pypdfium2
 
     try:
@@ -36,6 +37,7 @@ def image(path: Path) -> None:
 
 
 def lazy_image(path: Path) -> Any:
+    """Open an image without loading its pixels yet."""
     from PIL import Image, ImageFile
 
     # As viewers do, pass over a PNG's metadata with a bad checksum. The pixels load later, and must be whole.

@@ -11,7 +11,7 @@ PROSE_WIDTH = 10  # in line heights; the cells of a table are narrower
 
 
 class Box(NamedTuple):
-    """Text and its place. Y grows downwards."""
+    """A piece of text and its rectangle on the page. Y grows downwards."""
 
     text: str
     left: float
@@ -32,6 +32,7 @@ class Box(NamedTuple):
         return (self.top + self.bottom) / 2
 
     def level_with(self, other: "Box") -> bool:
+        """Tell whether two boxes are on the same line."""
         return abs(self.middle - other.middle) <= max(self.height, other.height) / 2
 
 
@@ -40,7 +41,7 @@ Span = tuple[float, float]
 
 
 def lines(boxes: Iterable[Box]) -> list[Line]:
-    """Boxes side by side, from the top down."""
+    """Group boxes into lines, from the top down and from left to right."""
     found: list[Line] = []
     for box in sorted(boxes, key=lambda box: box.middle):
         if found and box.level_with(found[-1][0]):
@@ -51,7 +52,7 @@ def lines(boxes: Iterable[Box]) -> list[Line]:
 
 
 def markdown(page: Sequence[Line]) -> str:
-    """Lines in the order given, except that columns of prose are read one after the other."""
+    """Turn lines into paragraphs and tables. They keep their order, but columns of prose are read one by one."""
     rows = [_phrases(line) for line in page]
     blocks: list[Box] = []
     start = 0
@@ -79,6 +80,7 @@ def markdown(page: Sequence[Line]) -> str:
 
 
 def merged(spans: Iterable[Span], slack: float = 0) -> list[Span]:
+    """Join the intervals that overlap, or are at most `slack` apart."""
     found: list[Span] = []
     for start, end in sorted(spans):
         if found and start <= found[-1][1] + slack:
@@ -89,7 +91,7 @@ def merged(spans: Iterable[Span], slack: float = 0) -> list[Span]:
 
 
 def _phrases(line: Line) -> Line:
-    """Words joined up, as far as the next gap that is wider than the line is high."""
+    """Join a line's words into phrases, which end at a gap that is wider than the line is high."""
     groups = [[line[0]]]
     for box in line[1:]:
         if box.left - groups[-1][-1].right > box.height:
@@ -102,7 +104,7 @@ def _phrases(line: Line) -> Line:
 
 
 def _aligned(rows: Sequence[Line], start: int) -> tuple[list[Line], list[Span]]:
-    """The rows from `start` on that leave the same gutters free, and the columns between those."""
+    """Return the rows from `start` on that share the same gaps, and the columns between those gaps."""
     run = [rows[start]]
     columns = merged((box.left, box.right) for box in run[0])
     while len(columns) > 1 and start + len(run) < len(rows):
@@ -116,6 +118,7 @@ def _aligned(rows: Sequence[Line], start: int) -> tuple[list[Line], list[Span]]:
 
 
 def by_column(rows: Sequence[Line], columns: Sequence[Span]) -> list[list[Box]]:
+    """Sort the boxes of the rows into their columns."""
     found: list[list[Box]] = [[] for _ in columns]
     for row in rows:
         for box in row:

@@ -22,6 +22,7 @@ SETTINGS = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
 
 
 def read(path: Path, pages: str | None = None) -> str:
+    """Convert the file to .docx or .pptx, and return that as Markdown."""
     program = shutil.which("soffice", path=os.pathsep.join([*os.get_exec_path(), MACOS]))
     if not program:
         raise ToolError(f"{path.name} needs a converter. Install LibreOffice, or set MINERU_API_TOKEN.")

@@ -36,7 +36,7 @@ class Part:
     name: str = ""
 
     def parse(self) -> Element:
-        """The part's XML, in the usual namespaces even if it is Strict, and with one of each set of alternatives."""
+        """Parse the part's XML. Strict namespaces become the usual ones, and the first of any alternatives is kept."""
         xml = STRICT_NAMESPACE.sub(rb"\1http://schemas.openxmlformats.org/\2/2006/", self.archive.read(self.name))
         root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True))
         for alternatives in list(root.iter(f"{MC}AlternateContent")):
@@ -45,15 +45,16 @@ class Part:
         return root
 
     def target(self, relationship_id: str | None) -> str:
-        """The address or file name that a relationship points at; empty if there is no such relationship."""
+        """Return the address or file name that a relationship points at, or "" if there is no such relationship."""
         relationship = self._relationships.get(relationship_id)
         return relationship.target if relationship else ""
 
     def follow(self, relationship_id: str | None) -> "Part | None":
+        """Return the part that a relationship points at, if it is in the package."""
         return self._locate(self.target(relationship_id))
 
     def related(self, kind: str) -> "Part | None":
-        """The part of a kind such as `styles`, which is the last word of its relationship's type."""
+        """Return the related part of a kind such as `styles`, which is the last word of the relationship's type."""
         return next((self._locate(each.target) for each in self._relationships.values() if each.kind == kind), None)
 
     @cached_property
@@ -70,6 +71,7 @@ class Part:
 
 
 def local_name(element: Element) -> str:
+    """Return an element's tag without its namespace."""
     return str(element.tag).rpartition("}")[2]
 
 
@@ -80,7 +82,7 @@ def _label(holder: Element | None) -> str:
 
 
 def chart(part: Part) -> str:
-    """A chart's titles, and the values that it shows as a table."""
+    """Describe a chart in Markdown: its titles, and its values as a table."""
     root = part.parse()
     plots = root.iterfind("{*}chart/{*}plotArea/*")
     kinds = dict.fromkeys(name.removesuffix("Chart") for name in map(local_name, plots) if name.endswith("Chart"))
@@ -130,7 +132,7 @@ def _points(source: Element, root: Element) -> dict[int, str]:
 
 
 def diagram(part: Part) -> str:
-    """A SmartArt diagram's text, as the outline that its author typed."""
+    """Return a SmartArt diagram's text as a nested list."""
     root = part.parse()
     labels = {point.get("modelId"): _label(point) for point in root.iterfind("{*}ptLst/{*}pt")}
     children = defaultdict(list)
@@ -161,7 +163,7 @@ LATEX_ESCAPES = str.maketrans({"{": r"\{", "}": r"\}", "%": r"\%", "$": r"\$", "
 
 
 def equation(node: Element) -> str:
-    """Office Math as LaTeX. Symbols stay Unicode, which reads as well as their commands and can be searched for."""
+    """Convert Office Math to LaTeX. Symbols stay Unicode, which reads as well and can be searched for."""
     name = local_name(node)
     if name == "t":
         return (node.text or "").translate(LATEX_ESCAPES)

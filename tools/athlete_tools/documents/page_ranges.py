@@ -1,4 +1,4 @@
-"""Which pages were asked for."""
+"""Parses page ranges such as "2,4-6"."""
 
 import re
 
@@ -8,7 +8,10 @@ SPAN = re.compile(r"(-?[1-9]\d{0,8})(?:-(-?[1-9]\d{0,8}))?")
 
 
 def chosen(pages: str | None, count: int) -> list[int]:
-    """The numbers, from 1, that `pages` names. As in MinerU, -1 is the last page, so `2--2` ends one before it."""
+    """Return the page numbers that `pages` names, or all.
+
+    They count from 1. As in MinerU, -1 is the last page, so `2--2` ends one before it.
+    """
     if not pages or not pages.strip():
         return list(range(1, count + 1))
     numbers: set[int] = set()

@@ -14,6 +14,7 @@ from athlete_tools.documents.xlsx.writing.arguments import Chart, Given, Rows
 
 
 async def _write(ctx: Context, path: str, suffix: str, content: str) -> str:
+    """Write Markdown as a document, with the writer in the folder that is named after `suffix`."""
     if not path.lower().endswith(suffix):
         raise ToolError(f"{path} must end in {suffix}.")
     data = await worker.call(f"documents{suffix}.writing:write", content, ctx.workspace.file)
@@ -22,6 +23,7 @@ async def _write(ctx: Context, path: str, suffix: str, content: str) -> str:
 
 
 async def _save(ctx: Context, path: str, function: str, *arguments: object) -> str:
+    """Run a writer that returns a file's bytes and a report, and save the file."""
     real = ctx.workspace.writable(path)
     data, report = await worker.call(function, real, *arguments)
     await asyncio.to_thread(save, real, data)
@@ -29,7 +31,10 @@ async def _save(ctx: Context, path: str, function: str, *arguments: object) -> s
 
 
 def _kept_as_text(cells: Iterable[Given]) -> str:
-    """Models often give a formula as a bare string, and would deliver it so."""
+    """Warn of cells that look like formulas but stay text.
+
+    Models often give a formula as a bare string, and would deliver it so.
+    """
     if found := [cell for cell in cells if isinstance(cell, str) and cell.startswith("=")]:
         return f' {len(found)} cell(s) such as {found[0][:40]!r} stay text. A formula is given as {{"formula": "=…"}}.'
     return ""

@@ -18,6 +18,8 @@ FRAMING = re.compile(r"\*\*\* |```|diff |index |(new|deleted) file mode |(old|ne
 
 @dataclass
 class Hunk:
+    """One block of a diff. Each of its `lines` starts with a space, + or -."""
+
     line: int | None = None
     after: str = ""
     """A line that comes before it, such as a function's head."""
@@ -28,13 +30,15 @@ class Hunk:
 
 @dataclass
 class Change:
+    """What a patch does to one file. `old` is None for a new file, and `new` is None for a deleted one."""
+
     old: str | None
     new: str | None
     hunks: list[Hunk] = field(default_factory=list)
 
 
 def outcome(workspace: Workspace, patch: str) -> dict[Path, bytes | None]:
-    """Each file as the patch leaves it, or None if it deletes the file."""
+    """Return each file's bytes after the patch, or None for a file that it deletes. Nothing is written."""
     files: dict[Path, TextFile | None] = {}
     for change in parse(patch):
         file = TextFile()
@@ -53,6 +57,7 @@ def outcome(workspace: Workspace, patch: str) -> dict[Path, bytes | None]:
 
 
 def parse(patch: str) -> list[Change]:
+    """Split a patch into its changes, one for each file."""
     changes: list[Change] = []
     lines = patch.replace("\r\n", "\n").rstrip("\n").split("\n")
     numbered: Iterator[tuple[int, str]] = enumerate(lines)
@@ -78,6 +83,7 @@ def _change(*headers: str) -> Change:
 
 
 def _extend(change: Change, line: str) -> None:
+    """Add one line of the patch to a change."""
     if line.startswith("*** Move to: "):
         change.new = line.partition(": ")[2].strip()
     elif numbers := re.match(r"@@ -(\d+)", line):
@@ -96,6 +102,7 @@ def _extend(change: Change, line: str) -> None:
 
 
 def patched(file: TextFile, hunks: list[Hunk], name: str) -> str:
+    """Return the file's text with the hunks applied."""
     lines = re.findall(r"[^\n]*\n|[^\n]+", file.text)
     line_end = file.as_stored("\n")
     bare = [line.rstrip() for line in lines]
@@ -119,6 +126,7 @@ def patched(file: TextFile, hunks: list[Hunk], name: str) -> str:
 
 
 def _place(bare: list[str], hunk: Hunk, earliest: int, which: str) -> int:
+    """Return the index of the line at which a hunk starts. Raises ToolError if no place, or several, fit."""
     old = [line[1:].rstrip() for line in hunk.lines if line[0] != "+"]
     if not old:
         return len(bare) if hunk.line is None else min(max(hunk.line, earliest), len(bare))

@@ -20,6 +20,7 @@ BLOCK = 1 << 16
 
 
 def search(workspace: Workspace, where: Path, pattern: str, glob: str) -> str:
+    """List the lines under `where` that match `pattern`, as `name:number: text`."""
     try:
         expression = re.compile(pattern, re.MULTILINE)
     except re.error as error:

@@ -12,11 +12,14 @@ LARGEST = 50 << 20
 
 
 class TextFile(Struct, frozen=True):
+    """A file's text, and the encoding to save it in."""
+
     text: str = ""
     encoding: str = "utf-8"
 
     @classmethod
     def read(cls, real: Path, name: str) -> "TextFile":
+        """Read a file for editing. Raises ToolError if it is too large, or cannot be decoded without loss."""
         if real.stat().st_size > LARGEST:
             raise ToolError(f"{name} is over {LARGEST >> 20} MB. Change it with a command.")
         data = real.read_bytes()
@@ -27,11 +30,12 @@ class TextFile(Struct, frozen=True):
             raise ToolError(f"{name} is not a text file, so it cannot be edited this way.") from None
 
     def as_stored(self, text: str) -> str:
-        """Text from the model, with the line ends of this file."""
+        """Give `text` the line ends that this file uses."""
         crlf = self.text.count("\r\n") * 2 > self.text.count("\n")
         return text.replace("\r\n", "\n").replace("\n", "\r\n") if crlf else text
 
     def encode(self, text: str) -> bytes:
+        """Encode `text` as this file is encoded. Raises ToolError for a character that does not fit."""
         try:
             return text.encode(self.encoding)
         except UnicodeEncodeError as error:

@@ -56,6 +56,7 @@ def _patched(ctx: Context, patch: str) -> dict[Path, bytes | None]:
 
 
 def _carry_out(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
+    """Save each file, or delete it if its content is None, and say what was done."""
     lines = []
     # Nothing is deleted before all is saved.
     for real, data in sorted(outcome.items(), key=lambda each: each[1] is None):

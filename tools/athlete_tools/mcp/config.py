@@ -44,20 +44,25 @@ class Entry(Struct, frozen=True):
 
 
 class Switch(Struct):
-    """Read first, since an entry that is off need not be valid."""
+    """Whether a server is turned on. It is read first, since an entry that is off need not be valid."""
 
     disabled: bool = False
     enabled: bool = True
 
 
 class File(Struct, rename="camel"):
+    """The top level of an MCP configuration file."""
+
     mcp_servers: dict[str, object] | None = None
     servers: dict[str, object] | None = None
     """VS Code's name for the same."""
 
 
 def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], list[str]]:
-    """The servers by name, ready to start, and a line on each that was skipped. The project's win."""
+    """Return the configured servers by name, and a message for each that was skipped.
+
+    A project's server replaces the user's of the same name.
+    """
     found: dict[str, Entry] = {}
     problems = []
     own = sources.user_file().with_name("mcp.json")
@@ -88,7 +93,7 @@ def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], lis
 
 
 def shown(text: str) -> str:
-    """A file's servers for the user to judge, without the secrets that are written into it."""
+    """Return a file's servers as JSON with the secrets hidden, for the user to approve."""
     try:
         return json.dumps(_masked("", _servers(text)), ensure_ascii=False)
     except ValueError as error:
@@ -96,7 +101,10 @@ def shown(text: str) -> str:
 
 
 def _masked(name: str, value: object) -> object:
-    """By place and not by value, or a file could hide its command by also calling it a key."""
+    """Hide the secrets in a JSON value.
+
+    They are found by place and not by value, or a file could hide its command by also calling it a key.
+    """
     match value:
         case dict():
             return {key: _masked(key, each) for key, each in value.items()}
@@ -117,7 +125,11 @@ def _hinted(match: re.Match[str]) -> str:
 
 
 def unloggable(entry: Entry) -> list[str]:
-    """More than results hide, where a short password may be a common word, and a random word an id that is needed."""
+    """Return the strings to hide in a server's log.
+
+    These are more than are hidden in results, where a short password may be a common word, and a random word an id that
+    is needed.
+    """
     texts = map(str, (*entry.args, *entry.env.values()))
     random = [word for text in texts for word in HOST_PATH_OR_WORD.findall(text) if _is_random(word)]
     lines = [line for secret in _secrets(entry) for line in secret.splitlines() if len(line) >= SHORTEST_KEY]
@@ -125,12 +137,15 @@ def unloggable(entry: Entry) -> list[str]:
 
 
 def _is_random(word: str) -> bool:
-    """Names seldom go on with a letter after a digit, and have few capitals inside."""
+    """Tell whether a word looks like a key.
+
+    Names seldom go on with a letter after a digit, and have few capitals inside.
+    """
     return 2 * len(re.findall(r"\d[A-Za-z]", word)) + len(re.findall("[a-z][A-Z]", word)) >= 6
 
 
 def _servers(text: str) -> dict[str, object]:
-    """Editors allow comments and trailing commas here. Raises ValueError."""
+    """Parse a file's servers, allowing comments and trailing commas as editors do. Raises ValueError."""
     import json5
 
     try:
@@ -144,6 +159,7 @@ def _servers(text: str) -> dict[str, object]:
 
 
 def _filled(entry: Entry, start_in: Path, project: Path, keys: Collection[str]) -> Entry:
+    """Replace an entry's `${NAME}` variables with their values. Athlete's own keys are refused."""
     folders = {"workspaceFolder": str(project), "userHome": str(Path.home())}
     variables = {**folders, **sources.read(sources.user_file()), **os.environ}
 
@@ -171,7 +187,7 @@ def _filled(entry: Entry, start_in: Path, project: Path, keys: Collection[str]) 
 
 
 def _secrets(entry: Entry) -> Iterator[str]:
-    """Not every value is one: hiding a folder's or a host's name would garble results."""
+    """Yield the values in an entry that are secret. Hiding all values would garble folders and hosts in results."""
     flags = re.findall(r"(?:^|\0)(--[\w-]+)[=\0](?!-)([^\0]+)", "\0".join(map(str, entry.args)))
     for name, value in (*entry.env.items(), *entry.headers.items(), *parse_qsl(urlsplit(entry.url).query), *flags):
         yield from _if_secret(name, str(value))
@@ -180,5 +196,5 @@ def _secrets(entry: Entry) -> Iterator[str]:
 
 
 def _if_secret(name: str, value: str) -> list[str]:
-    """Of `Bearer abc`, the token also counts alone."""
+    """Return the strings to hide if `name` names a secret. Of `Bearer abc`, the token also counts alone."""
     return [value, *value.split()[-1:]] if SECRET_NAME.search(name) and not os.path.exists(value) else []

@@ -35,7 +35,10 @@ UNKNOWN = "Outcome unknown: this call may have run in part or in full. Look at i
 
 
 class Connection:
-    """A task of its own holds the client, since the SDK's contexts must end in the task that entered them."""
+    """A connection to one running server.
+
+    A task of its own holds the client, since the SDK's contexts must end in the task that entered them.
+    """
 
     def __init__(self, entry: Entry, log: Path) -> None:
         self.entry = entry
@@ -55,7 +58,10 @@ class Connection:
         return self._problem
 
     async def answers(self) -> bool:
-        """Asked before each call, so that a server which died while idle costs no call. Not all versions have ping."""
+        """Tell whether the server still responds, so that one which died while idle costs no call.
+
+        It lists the tools, because not all versions of the protocol have ping.
+        """
         if await self.problem() or self._holder.done():
             return False
         try:
@@ -67,6 +73,7 @@ class Connection:
         return True
 
     async def call(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
+        """Call one of the server's tools. If no answer comes, the error says that the outcome is unknown."""
         try:
             async with asyncio.timeout(self.entry.timeout):
                 return await self._client.call_tool(name, arguments)
@@ -82,6 +89,7 @@ class Connection:
         await asyncio.wait([self._holder])
 
     async def _hold(self) -> None:
+        """Connect, list the tools, and stay connected until `aclose`."""
         transport = self._over_http() if self.entry.url else self._over_stdio()
         try:
             async with (
@@ -133,11 +141,15 @@ class Connection:
                 yield streams
 
     async def _note(self, response: httpx2.Response) -> None:
-        """The SDK's error leaves out the status, which tells a wrong token from a wrong address."""
+        """Remember the HTTP status of a refusal.
+
+        The SDK's error leaves out the status, which tells a wrong token from a wrong address.
+        """
         if response.request.method == "POST":
             self._refusal = f"HTTP {response.status_code}." if response.is_error else ""
 
     def _last_words(self) -> str:
+        """Return the end of a local server's error log."""
         if self.entry.command:
             with contextlib.suppress(OSError), self.log.open("rb") as file:
                 size = file.seek(0, os.SEEK_END)

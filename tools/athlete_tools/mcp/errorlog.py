@@ -17,7 +17,7 @@ LONGEST_KEY = 8192  # characters
 
 @contextlib.contextmanager
 def pipe_to(log: Path, keys: Collection[str]) -> Iterator[Path]:
-    """A named pipe. Whatever is written to it reaches the log, with all known keys and these hidden."""
+    """Make a named pipe whose content is copied to `log`, with `keys` and all known secrets hidden."""
     loop = asyncio.get_running_loop()
     decode = codecs.getincrementaldecoder("utf-8")("replace").decode
     held = ""

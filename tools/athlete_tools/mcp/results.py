@@ -17,6 +17,7 @@ from athlete_tools.untrusted import as_data
 
 
 async def told(ctx: Context, result: types.CallToolResult) -> str:
+    """Return a call's result as text, and show its images to the model. Raises ToolError for an error result."""
     parts = [await _part(ctx, block) for block in result.content]
     if result.structured_content is not None and not any(block.type == "text" for block in result.content):
         parts.append(msgspec.json.encode(result.structured_content).decode())
@@ -41,7 +42,7 @@ async def _part(ctx: Context, block: types.ContentBlock) -> str:
 
 
 async def _attachment(ctx: Context, data: str, kind: str) -> str:
-    """A broken one must not turn a call that did its work into an error."""
+    """Save binary content, and say where it is. A broken one must not turn a call that did its work into an error."""
     try:
         file = await asyncio.to_thread(_keep, ctx.workspace.results, data, kind)
         if kind.startswith("image/") and kind != "image/svg+xml":

@@ -29,10 +29,13 @@ SHORT_NAME = 20  # characters of a server's name in those of its skill and tools
 
 
 def prefix_of(server: str) -> str:
+    """Return what the names of a server's tools start with."""
     return f"mcp__{fitted(server, SHORT_NAME)}__"
 
 
 class Server:
+    """One configured server, with its skill and its tools. It connects on first use, and again if it has died."""
+
     def __init__(self, name: str, entry: Entry, state: Path, taken: Collection[str]) -> None:
         self.name = name
         self.entry = entry
@@ -50,6 +53,7 @@ class Server:
         self._turn = asyncio.Lock()
 
     async def open(self) -> str:
+        """Start the server, and return the text that loading its skill gives the model."""
         connection = await self._connected()
         listed = f"Its tools: {', '.join(self.tools) or 'none'}."
         return f"{listed}\n{as_data(connection.instructions, 'mcp')}" if connection.instructions else listed
@@ -95,7 +99,10 @@ class Server:
 async def configured(
     settings: Settings, project: Path, problems: list[str] | None = None, *, taken: Collection[str] = ()
 ) -> AsyncIterator[list[Server]]:
-    """What had to be skipped is added to `problems`, or else logged. `taken` names the skills that there are."""
+    """Yield the configured servers, and stop them afterwards.
+
+    What had to be skipped is added to `problems`, or else logged. `taken` names the skills that exist already.
+    """
     found, skipped = entries(project, settings.secrets)
     if problems is None:
         for line in skipped:

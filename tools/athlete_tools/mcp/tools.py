@@ -19,7 +19,7 @@ NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "enum", "not")
 
 @dataclass(frozen=True)
 class Offered(Tool):
-    """Its schema is the server's, and so is the judging of its arguments."""
+    """A tool of an MCP server. The server supplies its schema, and validates its arguments."""
 
     schema: Json = field(default_factory=dict)
 
@@ -39,7 +39,10 @@ class Offered(Tool):
 
 
 def fitted(name: str, room: int) -> str:
-    """A name that has to change gets a digest, so that two never become one. None holds `__`, which separates."""
+    """Make a name that providers accept, of at most `room` characters.
+
+    A name that has to change gets a digest, so that two never become one. None holds `__`, which separates.
+    """
     plain = "_".join(re.findall(r"[A-Za-z0-9-]+", name))
     if plain == name and 0 < len(name) <= room:
         return name
@@ -47,7 +50,10 @@ def fitted(name: str, room: int) -> str:
 
 
 def _with_items(schema: Any) -> Any:
-    """OpenAI refuses a whole request over one array that does not say what it holds."""
+    """Give every array in a schema an `items`.
+
+    OpenAI refuses a whole request over one array that does not say what it holds.
+    """
     if isinstance(schema, list):
         return [_with_items(each) for each in schema]
     if not isinstance(schema, dict):

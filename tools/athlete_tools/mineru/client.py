@@ -30,10 +30,12 @@ CURES = {
 
 
 class StepSkipped(ToolError):
-    """A failure that says nothing about the job itself."""
+    """A failure that may pass. The job is kept, so that a later call can pick it up."""
 
 
 class MinerU:
+    """A client of the MinerU service, which caches results on disk."""
+
     def __init__(self, settings: Settings, cache: Path) -> None:
         self.settings = settings
         self.cache = cache
@@ -45,7 +47,10 @@ class MinerU:
         }
 
     async def read(self, real: Path, pages: str | None) -> str:
-        """The same content is sent once. A job that outlasts the wait, or the process, is picked up next time."""
+        """Return MinerU's Markdown for a file.
+
+        The same content is sent once. A job that outlasts the wait, or the process, is picked up next time.
+        """
         if real.suffix.lower() not in SUFFIXES or real.stat().st_size > LARGEST:
             raise ToolError(f"It takes only PDF, Word, slides and images of up to {LARGEST >> 20} MB.")
         pages = "".join((pages or "").split()) or None
@@ -74,6 +79,7 @@ class MinerU:
         return await asyncio.to_thread(result.read_text, "utf-8", "replace")
 
     async def _submit(self, real: Path, pages: str | None, key: str) -> str:
+        """Upload the file, and return the id of its batch."""
         file = {"name": real.name, "data_id": key}
         if pages:
             file["page_ranges"] = pages
@@ -83,6 +89,7 @@ class MinerU:
         return str(batch["batch_id"])
 
     async def _wait(self, batch: str) -> str:
+        """Poll until the batch is done, and return the address of its result."""
         pause = FIRST_PAUSE
         while True:
             await asyncio.sleep(pause)
@@ -110,7 +117,7 @@ class MinerU:
         return dict(answer["data"])
 
     async def _transfer(self, method: str, url: str, content: io.BufferedReader | None = None) -> bytes:
-        """The address is signed: it goes out unchanged, with no token, and with no content type."""
+        """Upload or download at a signed address. It must go out unchanged, with no token and no content type."""
         status, raw = await _request(method, URL(url, encoded=True), data=content, skip_auto_headers=["Content-Type"])
         if status != 200:
             raise ToolError(f"Its file store answered with status {status}.")

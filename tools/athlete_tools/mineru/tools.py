@@ -11,6 +11,7 @@ KINDS = {"pdf": "a PDF", "image": "an image", "doc": "a Word file (.doc too)", "
 
 
 async def read(ctx: Context, path: str, pages: str | None = None) -> str:
+    """Read a document with MinerU, or locally if that is not set up or fails."""
     real = ctx.workspace.file(path)
     settings = ctx.settings
     if not settings.mineru_api_token:

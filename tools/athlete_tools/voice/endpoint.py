@@ -20,6 +20,7 @@ class Transcription(msgspec.Struct):
 
 
 async def transcribe(settings: Settings, audio: bytes, suffix: str) -> str:
+    """Send audio to the configured endpoint, and return its text."""
     import aiohttp
 
     url = f"{settings.voice_base_url.rstrip('/')}/audio/transcriptions"

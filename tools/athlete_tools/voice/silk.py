@@ -12,6 +12,7 @@ END = b"\xff\xff"  # Skype's encoder closes a file with it, and pysilk takes it 
 
 
 def decode(real: Path, seconds: int) -> bytes:
+    """Decode a SILK file of at most `seconds` into raw samples."""
     samples = wav.Samples(seconds)
     try:
         pysilk.decode(io.BytesIO(_packets(real.read_bytes())), samples, wav.RATE)
@@ -25,5 +26,5 @@ def as_wav(real: Path, seconds: int) -> bytes:
 
 
 def _packets(data: bytes) -> bytes:
-    """Tencent's variant has a byte before its header, and no end mark."""
+    """Remove the end mark, if there is one. Tencent's variant has a byte before its header, and no end mark."""
     return data if data.startswith(b"\x02") else data.removesuffix(END)

@@ -21,10 +21,13 @@ FOR_DOWNLOADS = re.compile(r"HF_(HOME|ENDPOINT|HUB_\w+)|XDG_CACHE_HOME|SSL_CERT_
 
 @dataclass(frozen=True)
 class Transcriber:
+    """Transcribes audio files as the settings say."""
+
     settings: Settings
 
     @property
     def ready(self) -> bool:
+        """Whether an endpoint is set, or the local model's library is installed."""
         return bool(self.settings.voice_base_url or importlib.util.find_spec("faster_whisper"))
 
     async def transcribe(self, real: Path) -> str:
@@ -52,7 +55,7 @@ class Transcriber:
 
     @property
     def local_model(self) -> str:
-        """A name, or a folder as the worker must be told it, since it runs elsewhere."""
+        """The local model's name, or its folder as an absolute path, since the worker runs in another folder."""
         named = os.path.expanduser(self.settings.voice_local_model)
         if os.path.isdir(named):
             return os.path.abspath(named)

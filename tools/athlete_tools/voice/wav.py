@@ -14,6 +14,7 @@ WIDTH = 2
 
 
 def wrapped(samples: bytes) -> bytes:
+    """Make a WAV file from raw samples."""
     file = io.BytesIO()
     with wave.open(file, "wb") as sound:
         sound.setparams((1, WIDTH, RATE, 0, "NONE", ""))
@@ -22,7 +23,7 @@ def wrapped(samples: bytes) -> bytes:
 
 
 class Samples(io.BytesIO):
-    """Stops a decoder as soon as the recording proves too long."""
+    """A buffer for decoded samples, which raises ToolError as soon as the recording proves too long."""
 
     def __init__(self, seconds: int) -> None:
         super().__init__()

@@ -15,6 +15,7 @@ from athlete_tools.voice import silk, wav
 
 
 def transcribe(real: Path, seconds: int, model: str, network: Mapping[str, str]) -> str:
+    """Return the text of a recording of at most `seconds`. `network` has the variables for downloading the model."""
     samples = silk.decode(real, seconds) if real.suffix.lower() == ".silk" else _decode(real, seconds)
     if not samples:
         return ""
@@ -55,7 +56,10 @@ def _load(model: str) -> Any:
 
 @contextlib.contextmanager
 def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """A proxy's address may hold a password, and this worker goes on to parse strangers' files."""
+    """Set environment variables for one block only.
+
+    A proxy's address may hold a password, and this worker goes on to parse strangers' files.
+    """
     os.environ.update(variables)
     try:
         yield

@@ -35,6 +35,7 @@ WIDER = {
 
 
 def read(fetched: Fetched) -> str:
+    """Return a response's body as text. Pages and documents become Markdown."""
     if (suffix := suffix_of(fetched)) in formats.READERS and suffix not in formats.PLAIN:
         file = fetched.body.rename(fetched.body.with_suffix(suffix))
         try:
@@ -55,12 +56,16 @@ def read(fetched: Fetched) -> str:
 
 
 def contains(fetched: Fetched, wanted: str) -> bool:
+    """Tell whether a response's body holds the text `wanted`."""
     text = decode(fetched.body.read_bytes(), fetched.charset) or ""
     return wanted in text or (fetched.media_type in HTML and wanted in html.unescape(text))
 
 
 def file_name(fetched: Fetched) -> str:
-    """The server's name, with the suffix that the readers go by if it has another, as `get.php` or `2401.12345`."""
+    """Return a name to save a download under.
+
+    The server's name gets the right suffix if it has another, as `get.php` and `2401.12345` do.
+    """
     named = Path(fetched.name).suffix.lower()
     suffix = suffix_of(fetched)
     if named == suffix or (named and suffix not in formats.READERS):
@@ -69,6 +74,7 @@ def file_name(fetched: Fetched) -> str:
 
 
 def suffix_of(fetched: Fetched) -> str:
+    """Work out the file suffix that fits a response, from its first bytes, its name and its media type."""
     with fetched.body.open("rb") as file:
         beginning = file.read(len(formats.OLE))
     if beginning.startswith(b"%PDF-"):
@@ -94,7 +100,10 @@ def _office_suffix(body: Path) -> str | None:
 
 
 def decode(data: bytes, charset: str | None) -> str | None:
-    """Believe the first of byte order mark, header and page that fits the bytes. None if they are not text."""
+    """Decode a body, or return None if it is not text.
+
+    The first of the byte order mark, the HTTP header and the page's own declaration that fits the bytes is believed.
+    """
     marked = [codec for mark, codec in MARKS.items() if data.startswith(mark)]
     declared = [label.decode() for label in DECLARED.findall(data[:8192])]
     for label in filter(None, [*marked, charset, *declared]):

@@ -10,6 +10,7 @@ from athlete.workspace.paths import Workspace, replacing
 
 
 def require_new(workspace: Workspace, path: str | None) -> None:
+    """Raise ToolError if `path` is given and cannot be a new file."""
     if path and (workspace.writable(path).exists() or path.endswith("/")):
         raise ToolError(f"{path} exists already, or is a folder. Give the path of a new file, or none.")
 

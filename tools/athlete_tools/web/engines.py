@@ -8,6 +8,7 @@ Row = tuple[str, str, str]  # title, URL, snippet
 
 
 def metasearch(query: str, proxy: str | None) -> list[Row]:
+    """Search the public engines through ddgs."""
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
@@ -18,6 +19,7 @@ def metasearch(query: str, proxy: str | None) -> list[Row]:
 
 
 def feed(path: Path) -> list[Row]:
+    """Read the results in Bing's RSS answer."""
     from lxml import etree
 
     root = etree.fromstring(path.read_bytes() or b" ", etree.XMLParser(recover=True, resolve_entities=False))

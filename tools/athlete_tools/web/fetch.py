@@ -25,6 +25,8 @@ AS_WRITTEN = "!$%&'()*+,/:;=?@[]"
 
 @dataclass(frozen=True)
 class Fetched:
+    """An HTTP response whose body has been saved to a file."""
+
     url: str
     """Where the redirects ended, without a user name or password."""
     status: int
@@ -41,7 +43,7 @@ class Fetched:
 
 
 async def fetch(url: str, reach: Reach, to: Path, *, largest: int = LARGEST, seconds: float = SECONDS) -> Fetched:
-    """Stream the answer, of any status, into the file `to`."""
+    """GET a URL, following redirects, and save the body in the file `to`. Any status is returned."""
     target = parse(url)
     failed: tuple[type[Exception], ...] = (*failures(), ValueError)  # also for a name that IDNA cannot encode
     cookies: dict[URL, dict[str, str]] = {}
@@ -71,6 +73,7 @@ async def fetch(url: str, reach: Reach, to: Path, *, largest: int = LARGEST, sec
 
 
 def parse(url: str, base: "URL | None" = None) -> "URL":
+    """Parse an http(s) address, relative to `base` if given. Raises ToolError for anything else."""
     from yarl import URL
 
     try:
@@ -85,6 +88,7 @@ def parse(url: str, base: "URL | None" = None) -> "URL":
 
 
 async def _client(url: "URL", reach: Reach, seconds: float) -> "aiohttp.ClientSession":
+    """Check the host against the address rules, and return a client for one request to it."""
     import aiohttp
 
     from athlete_tools.web.resolver import Pinned

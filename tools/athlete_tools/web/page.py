@@ -21,6 +21,7 @@ NEEDS_BROWSER = (
 
 
 def markdown(source: str, url: str) -> str:
+    """Convert a page to Markdown: its article and other links if it has an article, or else all of it."""
     source = re.sub(r"(?i)</(body|html)>", "", source)  # lxml would drop what follows them, and browsers do not
     tree = etree.fromstring(source.encode(), html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True))
     if not isinstance(tree, html.HtmlElement):
@@ -45,7 +46,10 @@ def markdown(source: str, url: str) -> str:
 
 
 def _begin_body(tree: html.HtmlElement) -> None:
-    """The body tag is optional, but without it lxml leaves such elements as main and article in the head."""
+    """Move content from the head to the body.
+
+    The body tag is optional, but without it lxml leaves such elements as main and article in the head.
+    """
     if strays := [each for each in tree.xpath("head/*") if each.tag not in METADATA]:
         body = tree.find("body")
         if body is None:
@@ -54,14 +58,14 @@ def _begin_body(tree: html.HtmlElement) -> None:
 
 
 def _link_refresh(tree: html.HtmlElement) -> None:
-    """A page that only sends its reader on would read as empty."""
+    """Turn a refresh tag into a link. A page that only sends its reader on would read as empty."""
     for meta in tree.xpath("//meta[@http-equiv]"):
         if meta.get("http-equiv").lower() == "refresh" and (found := REFRESH.match(meta.get("content", ""))):
             etree.SubElement(tree, "a", href=found[1]).text = "This page redirects to another"
 
 
 def _size(text: str) -> int:
-    """In bytes, because a Chinese character says more than a letter."""
+    """Measure text without its white space. It counts bytes, because a Chinese character says more than a letter."""
     return len("".join(text.split()).encode())
 
 

@@ -10,7 +10,10 @@ from athlete_tools.web.fetch import fetch
 
 
 async def probe(url: str, reach: Reach, expect_status: int | None = None, body_contains: str | None = None) -> str:
-    """The evidence if the URL passes, else a ToolError with it. Any 2xx passes unless a status is given."""
+    """Fetch a URL and describe its answer, or raise ToolError if it is not as expected.
+
+    Any 2xx passes unless a status is given.
+    """
     with tempfile.TemporaryDirectory() as folder:
         fetched = await fetch(url, reach, Path(folder, "body"))
         evidence = f"{fetched.url} answered with HTTP {fetched.status} and {fetched.body.stat().st_size:,} bytes"

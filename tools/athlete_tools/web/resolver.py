@@ -8,6 +8,8 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 
 @dataclass(frozen=True)
 class Pinned(AbstractResolver):
+    """A DNS resolver that always answers with the given addresses."""
+
     addresses: list[str]
 
     async def resolve(self, host: str, port: int = 0, family: int = socket.AF_INET) -> list[ResolveResult]:

@@ -28,6 +28,7 @@ class Answer(msgspec.Struct):
 
 
 async def searxng(query: str, server: str, to: Path) -> list[Result]:
+    """Search with a SearXNG server. `to` is a temporary file for its answer."""
     fetched = await _ask(server.rstrip("/").removesuffix("/search") + "/search", to, q=query, format="json")
     if fetched.status == 403:
         raise ToolError(
@@ -45,6 +46,7 @@ async def searxng(query: str, server: str, to: Path) -> list[Result]:
 
 
 async def public(query: str, to: Path) -> list[Result]:
+    """Search with the public engines, or with Bing if they do not answer."""
     try:
         rows = await worker.call("web.engines:metasearch", query, proxy_for("https://duckduckgo.com"), seconds=PATIENCE)
     except ToolError:
@@ -62,6 +64,7 @@ async def bing(query: str, server: str, to: Path) -> list[Result]:
 
 
 def listing(results: list[Result]) -> str:
+    """Format results as a numbered list."""
     entries = []
     for number, result in enumerate(results[:MOST_RESULTS], 1):
         lines = [" ".join(part.split()) for part in (result.title, result.url, result.content) if part]
@@ -70,6 +73,9 @@ def listing(results: list[Result]) -> str:
 
 
 async def _ask(server: str, to: Path, **query: str) -> Fetched:
-    """The model did not choose this server, so it may be private. Where it redirects to may not."""
+    """Send a query to a search server.
+
+    The model did not choose this server, so it may be private. Where it redirects to may not.
+    """
     url = parse(server).update_query(query)
     return await fetch(str(url), Reach([f"{url.raw_host}:{url.port}"]), to, largest=5 << 20, seconds=30)

@@ -64,6 +64,7 @@ async def http_probe(ctx: Context, url: str, expect_status: int | None = None, b
 
 @contextlib.contextmanager
 def _spool(workspace: Workspace) -> Iterator[Path]:
+    """Yield a temporary path for a response's body."""
     workspace.scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:
         yield Path(folder, "download")

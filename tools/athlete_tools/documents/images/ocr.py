@@ -23,13 +23,14 @@ LEGIBLE = 0.5
 
 
 class Reader:
-    """The OCR of one call, which names the pages that it cannot get to."""
+    """Runs OCR for one tool call, within a limit of pages and of time."""
 
     def __init__(self) -> None:
         self._left = MOST_PAGES
         self._deadline = time.monotonic() + SECONDS
 
     def read(self, number: int, draw: Callable[[], Image.Image]) -> str:
+        """Return the text of page `number`, or a note on why it was not read. `draw` renders the page."""
         if not importlib.util.find_spec("rapidocr"):
             return f"[Page {number} is a picture, and was not read. The user can install Athlete with its `ocr` extra.]"
         if not self._left or time.monotonic() > self._deadline:
@@ -50,7 +51,7 @@ class Reader:
         return f"[Read by OCR]\n\n{text}" if text else "[OCR found no text]"
 
     def _scan(self, picture: Image.Image) -> tuple[list[Box], float]:
-        """The lines of text, and how sure it is that they run from left to right. A long picture goes in bands."""
+        """Return the lines of text, and the confidence that they are upright. A long picture is read in strips."""
         boxes = []
         sure = 0.0
         length = 0
@@ -79,7 +80,7 @@ class Reader:
 
 
 def _tightened(box: Box) -> Box:
-    """Without the detector's margin, which would close the gutter between two columns."""
+    """Remove the detector's margin from a box, as it would close the gap between two columns."""
     across, down = min(box.height, box.right - box.left) * 0.4, box.height * 0.12
     return Box(box.text, box.left + across, box.top + down, box.right - across, box.bottom - down)
 

@@ -16,6 +16,8 @@ _MOST_PIXELS = (2400, 3200)  # Over 300 dpi on a full page.
 
 @dataclass(frozen=True, slots=True)
 class Picture:
+    """An image that is ready to embed, with its natural size."""
+
     data: bytes
     format: str
     width: float
@@ -23,13 +25,13 @@ class Picture:
     height: float
 
     def fit(self, width: float, height: float, most: float = 1) -> tuple[float, float]:
-        """Its size within a box, all in points, at no more than `most` times its own size."""
+        """Return the size in points at which it fits a box, enlarged at most `most` times."""
         scale = min(72 * most, width / self.width, height / self.height)
         return self.width * scale, self.height * scale
 
 
 def load(source: str, locate: Callable[[str], Path]) -> Picture:
-    """Encode the image afresh, which also turns a photo upright and leaves out where it was taken."""
+    """Read an image and encode it afresh, which also turns a photo upright and leaves out where it was taken."""
     if source.lower().startswith(("http://", "https://", "data:")):
         raise ToolError(f"The image {source[:100]!r} is not a file. Download it first, then give the file's path.")
     try:

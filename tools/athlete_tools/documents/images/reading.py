@@ -15,6 +15,7 @@ PREVIEW_BYTES = 1_000_000
 
 
 def read(path: Path, pages: str | None = None) -> str:
+    """Return an image's size and the text in it. A TIFF with several frames is read page by page."""
     reader = ocr.Reader()
     with integrity.lazy_image(path) as picture:
         frames = getattr(picture, "n_frames", 1)
@@ -29,7 +30,7 @@ def read(path: Path, pages: str | None = None) -> str:
 
 
 def preview(path: Path) -> bytes:
-    """An upright PNG, which keeps small print sharp, or a JPEG where that would be too large."""
+    """Shrink an image for the model. It is a PNG, which keeps small print sharp, or a JPEG if that is too large."""
     with formats.vetted(path), integrity.lazy_image(path) as original:
         picture = _upright(original)
     picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
@@ -42,7 +43,7 @@ def preview(path: Path) -> bytes:
 
 
 def _upright(picture: Image.Image, frame: int = 0) -> Image.Image:
-    """A frame as a viewer shows it, in RGB and without metadata."""
+    """Return a frame as a viewer shows it, in RGB and without metadata."""
     picture.seek(frame)
     picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith("I;16"):  # converting would clip it to white

@@ -1,4 +1,4 @@
-"""Markdown turned into the blocks that every writer draws."""
+"""Parses Markdown into the blocks that every writer draws."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -51,12 +51,14 @@ class Paragraph:
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """One item of a list."""
+
     blocks: tuple["Block", ...]
     checked: bool | None = None
     """None unless the item is a task."""
 
     def split(self) -> tuple[Text, tuple["Block", ...]]:
-        """The words beside its marker, and the blocks under them."""
+        """Return the text beside the item's marker, and the blocks under that text."""
         if self.blocks and isinstance(self.blocks[0], Paragraph):
             return self.blocks[0].text, self.blocks[1:]
         return (), self.blocks
@@ -89,7 +91,7 @@ class Quote:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    pass
+    """A horizontal line."""
 
 
 Block = Heading | Paragraph | List | Table | Image | Code | Quote | Rule
@@ -103,12 +105,12 @@ _ALIGNS: dict[object, Align] = {"text-align:left": "left", "text-align:center": 
 
 
 def parse(content: str) -> tuple[Block, ...]:
-    """The blocks of `content`. Their text holds no character that XML forbids."""
+    """Parse Markdown into blocks. Their text holds no character that XML forbids."""
     return tuple(_blocks(iter(tokenize(_printable(content.removeprefix("\ufeff"))))))
 
 
 def plain(text: Text) -> str:
-    """The words of `text`, without styles and pictures."""
+    """Return the words of `text`, without styles and pictures."""
     return "".join(part.text for part in text if isinstance(part, Span))
 
 
@@ -145,7 +147,10 @@ def _blocks(tokens: Iterator[Token]) -> Iterator[Block]:
 
 
 def _paragraphs_and_figures(text: Text) -> Iterator[Paragraph | Image]:
-    """An image on a line without words is a figure, even with no blank line around it."""
+    """Split text into paragraphs and figures.
+
+    An image on a line without words is a figure, even with no blank line around it.
+    """
     lines: list[list[Span | Image]] = [[]]
     for part in text:
         lines[-1].append(part)

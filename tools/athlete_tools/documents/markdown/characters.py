@@ -1,4 +1,4 @@
-"""How much room letters take, and which of them a document cannot hold."""
+"""Measures the width of characters, and names those that XML cannot hold."""
 
 import re
 from unicodedata import east_asian_width
@@ -16,5 +16,5 @@ def has_wide(text: str) -> bool:
 
 
 def breadth(text: str) -> int:
-    """In Latin letters."""
+    """Return the width of text in Latin letters. A wide character counts as two."""
     return len(text) + (0 if text.isascii() else sum(map(is_wide, text)))

@@ -1,4 +1,4 @@
-"""Table columns, as wide as their text needs."""
+"""Chooses the widths of a table's columns from their text."""
 
 import re
 from collections.abc import Sequence
@@ -15,9 +15,10 @@ _WORD = re.compile(r"[^\s\u2e80-\uffef]+")
 
 
 def layout(table: Table, room: float, padding: float, sizes: tuple[float, float]) -> tuple[list[float], float]:
-    """Column widths and a type size between `sizes`, all in points. `padding` is both margins of a cell.
+    """Return column widths and a font size between `sizes`, all in points.
 
-    Words stay whole first, in smaller type if need be; then short cells, unwrapped.
+    `padding` is both margins of a cell. The first aim is to break no word, in a smaller font if need be; the second is
+    to wrap no short cell.
     """
     needs = [_needs(column) for column in zip(*table.rows, strict=True)]
     least, most = zip(*needs, strict=True)
@@ -40,7 +41,7 @@ def layout(table: Table, room: float, padding: float, sizes: tuple[float, float]
 
 
 def _needs(column: Sequence[Text]) -> tuple[int, int]:
-    """The letters that a column needs to break no word, and to wrap no line."""
+    """Return the widths, in letters, that a column needs to break no word, and to wrap no line."""
     text = "\n".join(map(plain, column))
     pictures = any(isinstance(part, Image) for cell in column for part in cell)
     line = max(_PICTURE if pictures else 2, *map(breadth, text.split("\n")))

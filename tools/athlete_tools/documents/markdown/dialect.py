@@ -1,4 +1,4 @@
-"""Where the Markdown that language models write departs from CommonMark."""
+"""Tokenizes Markdown as language models write it, which is not quite CommonMark."""
 
 import functools
 import re
@@ -23,7 +23,7 @@ _NOTE = re.compile(r"\[\^(\w+)\]")
 
 
 def tokenize(content: str) -> list[Token]:
-    """The tokens of `content`, with tables, strikethrough and tasks. HTML other than `<br>` stays text."""
+    """Return the tokens of `content`, with tables, strikethrough and tasks. HTML other than `<br>` stays text."""
     parser = _parser()
     used = {(full or short).casefold() for full, short in _REFERENCE.findall(_CITATIONS.sub("", content))}
     tokens = parser.parse(content, {"used": used, "defined": set(_DEFINITION.findall(content))})
@@ -47,13 +47,16 @@ def _parser() -> MarkdownIt:
 
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        """A link refused here would show as raw Markdown, so targets are judged later."""
+        """Accept every link. A link refused here would show as raw Markdown, so targets are judged later."""
         return True
 
 
 class _InlineState(StateInline):
     def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
-        """CommonMark wants a space after `**注意：**`, and Chinese has none."""
+        """Decide whether a run of `*` or `_` may open or close emphasis.
+
+        CommonMark wants a space after `**注意：**`, and Chinese has none.
+        """
         scanned = super().scanDelims(start, canSplitWord)
         end = start + scanned.length
         before = self.src[start - 1] if start else " "
@@ -97,7 +100,7 @@ def _note(state: StateInline, silent: bool) -> bool:
 
 
 def _used_reference(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """CommonMark hides every line such as `[1]: source`. Hide only those that a link such as `[text][1]` uses."""
+    """Parse a line such as `[1]: source` as a definition only if a link uses it. CommonMark hides them all."""
     found = _DEFINITION.match(getLine(state, start))
     if not found or found[1].startswith("^") or found[1].casefold() not in state.env["used"]:
         return False
@@ -105,7 +108,7 @@ def _used_reference(state: StateBlock, start: int, end: int, silent: bool) -> bo
 
 
 def _spaced_image(state: StateInline, silent: bool) -> bool:
-    """`![Sales](sales chart.png)`, which CommonMark leaves as text."""
+    """Parse an image with spaces in its path, as in `![Sales](sales chart.png)`."""
     if found := _SPACED_IMAGE.match(state.src, state.pos, state.posMax):
         if not silent:
             image = state.push("image", "img", 0)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 
 def placeholder(kind: str, description: str = "") -> str:
-    """Name something that is there but is not text."""
+    """Return a note such as `[image: a cat]`, to stand for something that is not text."""
     description = " ".join(description.split())
     return f"[{kind}: {description}]" if description else f"[{kind}]"
 
 
 def pipe_table(rows: Sequence[Sequence[str]]) -> str:
-    """A Markdown table whose header is the first row."""
+    """Format rows as a Markdown table, with the first as its header."""
     width = max(map(len, rows))
     header = [*rows[0], *[""] * (width - len(rows[0]))]
     return "\n".join(

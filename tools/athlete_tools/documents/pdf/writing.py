@@ -1,4 +1,4 @@
-"""Blocks handed to Typst, which sets them by `report.typ`. They go as JSON, so no text is ever read as markup."""
+"""Writes a PDF from Markdown, with Typst and `report.typ`. Blocks go as JSON, so no text is read as markup."""
 
 import json
 import re
@@ -48,7 +48,7 @@ _NO_GLYPH = re.compile(r'the text `"(.+?)"` could not be displayed')
 
 
 def write(content: str, locate: Callable[[str], Path]) -> bytes:
-    """The .pdf file for Markdown `content`. `locate` gives the path to read for an image's source."""
+    """Return the .pdf file for Markdown `content`. `locate` gives the path to read for an image's source."""
     title, blocks = promote(parse(content))
     if not blocks:
         raise ToolError("The content is empty. Give the document's text as Markdown.")
@@ -136,7 +136,10 @@ class _Encoder:
 
 
 def _span(span: Span, longest: float) -> Node:
-    """Typst lets a long word run over the margin, so it comes in pieces between which a line may break."""
+    """Make the node for a span.
+
+    Typst lets a long word run over the margin, so it comes in pieces between which a line may break.
+    """
     pieces = [""]
     for index, word in enumerate(_WORD.split(span.text.expandtabs(4))):
         if index % 2 and len(word) > longest:

@@ -16,6 +16,7 @@ ROW = 180_000  # half a centimetre: shapes whose tops are this close stand side 
 
 
 def read(path: Path, pages: str | None = None) -> str:
+    """Return the chosen slides as Markdown."""
     with ZipFile(path) as archive:
         deck = Part(archive).related("officeDocument")
         if deck is None or local_name(root := deck.parse()) != "presentation":
@@ -31,11 +32,14 @@ def read(path: Path, pages: str | None = None) -> str:
 
 
 class Slide:
+    """Converts one slide to Markdown. `layouts` caches the parsed layouts and masters of the deck."""
+
     def __init__(self, part: Part, layouts: dict[str, Element]) -> None:
         self._part = part
         self._layouts = layouts
 
     def blocks(self) -> Iterator[str]:
+        """Yield the slide's shapes in reading order, then its notes and comments."""
         root = self._part.parse()
         if root.get("show") in ("0", "false"):
             yield "[hidden slide]"
@@ -50,6 +54,7 @@ class Slide:
                 yield placeholder("comment", _text(comment, comments) or comment.text or "")
 
     def _group(self, group: Element) -> Iterator[str]:
+        """Yield the text of a group's shapes: titles first, then row by row from left to right."""
         shapes = list(group.iterchildren(*SHAPES))
         order = []
         row = -(1 << 62)

@@ -23,7 +23,7 @@ MERGED = f"[In tables, {LEFT} and {ABOVE} mark a cell that is merged with the on
 
 
 def read(path: Path) -> str:
-    """The whole of a .docx file as Markdown."""
+    """Return the whole of a .docx file as Markdown."""
     with ZipFile(path) as archive:
         main = Part(archive).related("officeDocument")
         if main is None or (root := main.parse()).tag != f"{W}document":
@@ -32,6 +32,8 @@ def read(path: Path) -> str:
 
 
 class Document:
+    """Converts the parts of one Word document, which share styles, lists and note numbers."""
+
     def __init__(self, main: Part) -> None:
         self._main = main
         self._styles = Styles(self._side_part("styles"))
@@ -61,7 +63,10 @@ class Document:
         return SessionView(part, self._styles, Numbering(self._lists, self._styles), self._references)
 
     def _headers_and_footers(self, body: Element) -> Iterator[str]:
-        """Word keeps the text of a first-page or even-page header that has been switched off."""
+        """Yield each header and footer with a label.
+
+        Word keeps the text of a first-page or even-page header that has been switched off.
+        """
         sections = list(body.iter(f"{W}sectPr"))
         first = any(is_on(section, "titlePg") for section in sections)
         even = is_on(self._side_part("settings"), "evenAndOddHeaders")
@@ -74,7 +79,7 @@ class Document:
                         yield _labelled(f"[{kind}{pages.get(reference.get(f'{W}type', ''), '')}]", text)
 
     def _notes(self, kind: str) -> Iterator[str]:
-        """Only notes that the text cites: the others are separators, or went with deleted text."""
+        """Yield the footnotes or endnotes that the text cites. The others are separators, or went with deleted text."""
         if part := self._main.related(f"{kind}s"):
             root = part.parse()
             story = self._open(part, root)
@@ -104,6 +109,6 @@ class Document:
 
 
 def _labelled(label: str, text: str) -> str:
-    """Indent what follows the first line, to show how far the label reaches."""
+    """Put a label before text, and indent the further lines to show how far the label reaches."""
     lead = "\n" if text.startswith("|") else " "
     return label + (lead + text).replace("\n", "\n    ").replace("\n    \n", "\n\n")

@@ -7,6 +7,7 @@ OFF = ("0", "false", "off")
 
 
 def child(element: Element | None, *path: str) -> Element | None:
+    """Follow a path of `w:` tags down from an element. Returns None if any is missing."""
     for name in path:
         if element is None:
             break
@@ -15,15 +16,16 @@ def child(element: Element | None, *path: str) -> Element | None:
 
 
 def value(element: Element | None, *path: str) -> str:
-    """The value of a property; empty if it is not set. A switch that is there without a value is on."""
+    """Return the value of a property, or "" if it is not set. A switch that is there without a value is on."""
     found = child(element, *path)
     return "" if found is None else found.get(f"{W}val", "1")
 
 
 def is_on(element: Element | None, *path: str) -> bool:
+    """Tell whether a switch, such as bold, is set and on."""
     return value(element, *path) not in ("", *OFF)
 
 
 def local_values(properties: Element) -> dict[str, str]:
-    """All of the properties at once, by name."""
+    """Return the values of all the properties, by name."""
     return {local_name(each): each.get(f"{W}val", "1") for each in properties}

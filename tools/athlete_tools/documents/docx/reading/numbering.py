@@ -12,6 +12,8 @@ from athlete_tools.documents.ooxml import Element
 
 @dataclass(frozen=True)
 class Level:
+    """How one level of a list is numbered."""
+
     start: int
     format: str
     template: str
@@ -35,6 +37,8 @@ class Level:
 
 @dataclass(frozen=True)
 class List:
+    """One list's levels, and how far each has counted."""
+
     levels: dict[int, Level]
     counts: dict[int, int]
     """Shared by all lists of one definition, which is how one resumes another."""
@@ -42,6 +46,8 @@ class List:
 
 
 class Numbering:
+    """Gives list paragraphs their labels. They must be passed in the document's order."""
+
     def __init__(self, root: Element, styles: Styles) -> None:
         self._styles = styles
         self._definitions = {each.get(f"{W}abstractNumId", ""): each for each in root.iterchildren(f"{W}abstractNum")}

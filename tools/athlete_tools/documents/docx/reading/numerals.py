@@ -26,7 +26,10 @@ SERIES = {
 
 
 def numeral(number: int, form: str) -> str:
-    """Arabic digits stand in for a format that is unknown here, or that has run out of signs."""
+    """Write a number in the list format `form`.
+
+    Arabic digits stand in for a format that is unknown here, or that has run out of signs.
+    """
     if form == "none":
         return ""
     if not 0 < number < 10_000:

@@ -9,7 +9,7 @@ REMOVALS = (f"{W}del", f"{W}moveFrom", f"{W}cellDel")
 
 
 def accept_changes(root: Element) -> bool:
-    """Change the tree in place, and tell whether there was anything to accept."""
+    """Accept all tracked changes in place, and tell whether there were any."""
     if next(root.iter(f"{W}ins", f"{W}moveTo", *REMOVALS), None) is None:
         return False
     for owner in list(root.iter(f"{W}tr", f"{W}tc")):
@@ -21,7 +21,7 @@ def accept_changes(root: Element) -> bool:
 
 
 def _join_paragraphs(root: Element) -> None:
-    """What is left of a paragraph whose end was deleted opens the next one, and takes no list number of its own."""
+    """Join each paragraph whose end was deleted to the next one, so that it takes no list number of its own."""
     carried: dict[Element, list[Element]] = {}
     for paragraph in list(root.iter(f"{W}p")):
         content = carried.pop(paragraph, [])

@@ -29,13 +29,15 @@ SYMBOLS = {
 
 
 class Span(NamedTuple):
+    """Text in one style. `marks` are the Markdown templates that it goes through."""
+
     text: str
     marks: tuple[str, ...] = ()
     link: str = ""
 
 
 def marks_of(properties: Element | None, styles: Styles) -> tuple[str, ...]:
-    """The templates that a run's text goes through, innermost first."""
+    """Return the Markdown templates, such as `**{}**`, for a run's formatting, innermost first."""
     if properties is None:
         return ()
     own = local_values(properties)
@@ -49,14 +51,14 @@ def marks_of(properties: Element | None, styles: Styles) -> tuple[str, ...]:
 
 
 def symbol(element: Element) -> str:
-    """A sign from a symbol font, where the code alone would read as some unrelated letter."""
+    """Convert a sign from a symbol font to Unicode. Its code alone would read as some unrelated letter."""
     font = element.get(f"{W}font", "")
     code = int(element.get(f"{W}char", "20"), 16)
     return _sign(font, code) if code <= 0xFF or 0xF000 <= code <= 0xF0FF else chr(code)
 
 
 def legible(text: str, run: Element) -> str:
-    """Signs from a symbol font may also sit in ordinary text, as private-use characters."""
+    """Replace the private-use characters in a run's text with the signs that its symbol font shows."""
 
     def sign(found: re.Match[str]) -> str:
         fonts = child(run, "rPr", "rFonts")
@@ -70,7 +72,10 @@ def _sign(font: str, code: int) -> str:
 
 
 def markdown(spans: Iterable[Span]) -> str:
-    """Word cuts text into runs at every edit, so neighbours that look alike are joined first."""
+    """Convert spans to Markdown.
+
+    Word cuts text into runs at every edit, so neighbours that look alike are joined first.
+    """
     pieces = []
     for link, linked in groupby(spans, attrgetter("link")):
         alike = groupby(linked, attrgetter("marks"))

@@ -20,6 +20,8 @@ HYPERLINK = re.compile(r'\s*HYPERLINK\s+(?:"([^"]+)"|([^\s\\"]+))(?:.*\\l\s+"([^
 
 @dataclass(frozen=True)
 class SessionView:
+    """Converts one flow of text, which Word calls a story."""
+
     part: Part
     styles: Styles
     numbering: Numbering
@@ -27,6 +29,7 @@ class SessionView:
     in_table: bool = False
 
     def text(self, container: Element) -> str:
+        """Return the paragraphs and tables inside an element as Markdown."""
         return ("\n" if self.in_table else "\n\n").join(filter(None, self._blocks(container)))
 
     def _blocks(self, container: Element) -> Iterator[str]:
@@ -77,7 +80,7 @@ class SessionView:
 
 @dataclass
 class Field:
-    """A field runs from a start mark, through its instruction and then its result, to an end mark."""
+    """A Word field that is being read. It has a start mark, an instruction, a result and an end mark."""
 
     instruction: str = ""
     in_result: bool = False
@@ -94,6 +97,7 @@ class Paragraph:
     fields: list[Field] = field(default_factory=list)
 
     def read(self, parent: Element, marks: tuple[str, ...] = (), link: str = "") -> None:
+        """Collect the text inside `parent`, under the formatting and the link that enclose it."""
         references = self.story.references
         for element in parent:
             match name := local_name(element):
@@ -195,7 +199,7 @@ def _description(shape: Element | None) -> str:
 
 
 def _address(target: str, anchor: str | None) -> str:
-    """A link to a place in the document itself has no address worth showing."""
+    """Join a link's target and anchor. A link to a place in the document itself has no address worth showing."""
     return f"{target}#{anchor}" if target and anchor else target
 
 
@@ -205,7 +209,7 @@ def _field_link(instruction: str) -> str:
 
 
 def _form_answer(form: Element | None) -> str:
-    """Check boxes and drop-down lists keep their state in the field's settings, and have no result."""
+    """Return the state of a check box or a drop-down list. They keep it in the field's settings, not its result."""
     if (box := child(form, "checkBox")) is not None:
         return "☒" if is_on(box, "checked" if value(box, "checked") else "default") else "☐"
     if (menu := child(form, "ddList")) is not None:

@@ -12,7 +12,10 @@ REMINDER_LENGTH = 40
 
 
 def grid(table: Element, read_cell: Callable[[Element], str]) -> list[list[str]]:
-    """A cell merged with the one above repeats how that one begins, because a row is often read alone."""
+    """Return the text of a table's cells, row by row.
+
+    A cell merged with the one above repeats how that one begins, because a row is often read alone.
+    """
     rows = []
     above: dict[int, str] = {}
     for row in members(table, "tr"):
@@ -35,7 +38,7 @@ def grid(table: Element, read_cell: Callable[[Element], str]) -> list[list[str]]
 
 
 def members(parent: Element, name: str) -> Iterator[Element]:
-    """The rows of a table or the cells of a row, with those inside content controls."""
+    """Yield the rows of a table or the cells of a row, with those inside content controls."""
     for each in parent:
         if each.tag == W + name:
             yield each
@@ -44,5 +47,5 @@ def members(parent: Element, name: str) -> Iterator[Element]:
 
 
 def html_table(rows: list[list[str]]) -> str:
-    """For a table inside another, which Markdown has no way to write."""
+    """Format rows as HTML. Markdown has no way to write a table inside another."""
     return "<table>" + "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows) + "</table>"

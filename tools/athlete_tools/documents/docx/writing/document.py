@@ -21,7 +21,7 @@ _LEFTOVERS = ("thumbnail", "extended-properties", "stylesWithEffects", "customXm
 
 
 def write(content: str, locate: Callable[[str], Path]) -> bytes:
-    """The .docx file for Markdown `content`. `locate` gives the path to read for an image's source."""
+    """Return the .docx file for Markdown `content`. `locate` gives the path to read for an image's source."""
     blocks = parse(content)
     if not blocks:
         raise ToolError("The content is empty. Give the document's text as Markdown.")
@@ -36,7 +36,7 @@ def write(content: str, locate: Callable[[str], Path]) -> bytes:
 
 
 def _blank() -> Document:
-    """python-docx's template, rid of its look, its author and its Word 2010 mode."""
+    """Make an empty document from python-docx's template, without its look, its author and its Word 2010 mode."""
     document = docx.Document()
     for relationships in (document.part.package.rels, document.part.rels):
         for key, relationship in list(relationships.items()):

@@ -42,6 +42,7 @@ class _Section:
 
 
 def replace_text(path: Path, old: str, new: str | None) -> tuple[bytes, str]:
+    """Replace text in the body, headers, footers and notes. Returns the changed file, and a report."""
     if not old or new is None or NOT_XML.search(new):
         raise ToolError("replace_text needs `old_string` and `new_string`, without control characters.")
     document = _open(path)
@@ -59,6 +60,7 @@ def replace_text(path: Path, old: str, new: str | None) -> tuple[bytes, str]:
 def edit(
     path: Path, action: str, heading: str, content: str | None, after: str, locate: Callable[[str], Path]
 ) -> tuple[bytes, str]:
+    """Add, replace or extend a section, or append to the document. Returns the changed file, and a report."""
     blocks = parse(content or "")
     if content is None or (not blocks and action.startswith("append")):
         raise ToolError(f"{action} needs `content`, as Markdown.")
@@ -103,7 +105,7 @@ def _saved(document: Document) -> bytes:
 
 
 def _pieces(paragraph: Element) -> list[Element]:
-    """What makes up its text, without deleted words and the paragraphs of its text boxes."""
+    """Return the elements of a paragraph's text, without deleted words and the paragraphs of its text boxes."""
     return [
         piece
         for run in paragraph.iter(qn("w:r"))
@@ -117,7 +119,10 @@ def _text(piece: Element) -> str:
 
 
 def _replace_in(root: Element, old: str, new: str) -> int:
-    """New words take the look of the first that they replace. Words that stay keep their own."""
+    """Replace text under `root`, and return the number of matches.
+
+    New words take the look of the first that they replace. Words that stay keep their own.
+    """
     pattern = re.compile("[ \xa0]".join(map(re.escape, re.split("[ \xa0]", old))))
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
@@ -192,7 +197,10 @@ def _paths(section: _Section) -> list[str]:
 
 
 def _find(heading: str, sections: list[_Section]) -> _Section:
-    """By its name, as `Chapter > Name`, or as `Name [2]`. Numbers may be Word's own, and so not in the text."""
+    """Find a section by its name, as `Chapter > Name`, or as `Name [2]`.
+
+    A heading's number may be Word's own, and so not in its text.
+    """
     wanted = _key(heading)
     labels = [f"{' > '.join(section.names)} [{number}]" for number, section in enumerate(sections, 1)]
     found = [section for section in sections if wanted in _paths(section)]
@@ -210,7 +218,7 @@ def _find(heading: str, sections: list[_Section]) -> _Section:
 
 
 def _extent(section: _Section, sections: list[_Section]) -> tuple[list[Element], Element]:
-    """What lies under a heading, and the element after that. Breaks at its end belong to what follows."""
+    """Return the elements under a heading, and the element after them. Breaks at the end belong to what follows."""
     peers = [each.heading for each in sections if each.level <= section.level]
     stops = {element for heading in peers for element in (heading, *heading.iterancestors())}
     body = list(takewhile(lambda each: each not in stops and each.tag != _SECTION, section.heading.itersiblings()))
@@ -230,7 +238,7 @@ def _is_blank(block: Element) -> bool:
 
 
 def _split_off_break(block: Element) -> None:
-    """Give the page set-up that ends in a paragraph a paragraph of its own, which outlives the words."""
+    """Move a section break out of a paragraph into one of its own, so that it stays if the text is removed."""
     for setup in reversed(block.findall(f".//{qn('w:pPr')}/{_SECTION}")):
         holder = OxmlElement("w:p")
         block.addnext(holder)
@@ -238,7 +246,10 @@ def _split_off_break(block: Element) -> None:
 
 
 def _clear(section: _Section, body: list[Element]) -> str:
-    """Comments and bookmarks move to the heading, so that none is lost and no reference breaks."""
+    """Remove a section's body, and say what was removed.
+
+    Comments and bookmarks move to the heading, so that none is lost and no reference breaks.
+    """
     for block in body:
         _split_off_break(block)
         for anchor in list(block.iter(*(qn(f"w:{name}") for name in _ANCHORS))):
@@ -254,7 +265,7 @@ def _clear(section: _Section, body: list[Element]) -> str:
 
 
 def _nested(blocks: Sequence[Block], name: str, level: int) -> tuple[Block, ...]:
-    """Content to go under a heading: without a repeat of it, and with its own headings a level below."""
+    """Fit blocks under a heading: drop a repeat of that heading, and move their own headings below its level."""
     if blocks and isinstance(blocks[0], Heading) and _key(plain(blocks[0].text)) == _key(name):
         blocks = blocks[1:]
     shift = level + 1 - min((block.level for block in blocks if isinstance(block, Heading)), default=0)

@@ -21,7 +21,7 @@ STEP = 420
 
 
 class Numbering:
-    """Adds definitions to those that a document has."""
+    """Adds list definitions to those that a document has."""
 
     def __init__(self, document: Document) -> None:
         if all(related.reltype != RELATIONSHIP_TYPE.NUMBERING for related in document.part.rels.values()):
@@ -38,7 +38,7 @@ class Numbering:
             self._root.remove(mark)
 
     def begin(self, marker: Marker, level: int, start: int | None) -> int:
-        """The id of a new list."""
+        """Start a new list, and return its id."""
         if marker not in self._shapes:
             self._shapes[marker] = self._define(marker)
         number = next(self._ids)

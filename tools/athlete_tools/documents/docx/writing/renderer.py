@@ -1,4 +1,4 @@
-"""Blocks drawn into a Word document, new or not."""
+"""Draws Markdown blocks into a new or an existing Word document."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -122,7 +122,10 @@ class Renderer:
         self._typesetter.fill(paragraph, text, self._width - place.indent)
 
     def _close_table(self, place: _Place) -> None:
-        """Word joins tables that touch, and wants a paragraph after the last."""
+        """Add an empty paragraph if a table comes just before.
+
+        Word joins tables that touch, and wants a paragraph after the last.
+        """
         previous = place.before.getprevious()
         if previous is not None and previous.tag == qn("w:tbl"):
             self._paragraph((), place, "TableText")

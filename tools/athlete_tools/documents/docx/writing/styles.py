@@ -10,11 +10,12 @@ from athlete_tools.documents.docx.writing.markup import Element
 
 
 def house_styles() -> Element:
+    """Load Athlete's own styles from `styles.xml`."""
     return parse_xml((files("athlete_tools.documents.docx.writing") / "styles.xml").read_bytes())
 
 
 class Styles(dict[str, str]):
-    """The document's id for each id in `styles.xml`. A style that it lacks is added on first use."""
+    """Maps each style id in `styles.xml` to the document's own. A style that it lacks is added on first use."""
 
     def __init__(self, document: Document) -> None:
         self._sheet = document.styles.element

@@ -1,4 +1,4 @@
-"""Word tables."""
+"""Draws a Markdown table as a Word table."""
 
 from athlete.errors import ToolError
 from athlete_tools.documents.docx.writing.markup import Element, add

@@ -21,6 +21,7 @@ ICON = 24 * 24  # square points
 
 
 def read(path: Path, pages: str | None = None) -> str:
+    """Return the chosen pages as Markdown, and the names of attached files."""
     reader = ocr.Reader()
     blocks = []
     with integrity.unlocked_pdf(path) as document:
@@ -83,6 +84,7 @@ def _annotations(page: pdfium.PdfPage) -> Iterator[str]:
 
 
 def _string(getter: Callable[..., int], *arguments: object) -> str:
+    """Call a pdfium function that returns a string: once for its size, and once for its content."""
     size = getter(*arguments, None, 0)
     buffer = ctypes.create_string_buffer(size)
     getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)

@@ -1,4 +1,4 @@
-"""Finds tables that have only level rules, and tells a cell's further lines from further rows."""
+"""Finds tables that have only horizontal rules. A band is the words between two rules."""
 
 import re
 from bisect import bisect_right
@@ -21,7 +21,10 @@ Words = list[Box]
 
 
 def tables(words: Words, rules: Sequence[float]) -> Iterator[list[list[Words]]]:
-    """The cells of each table, from the words along rules of one length. Without a wrapped cell, it needs no rules."""
+    """Yield the cells of each table among rules of one length.
+
+    A table with no wrapped cell is left to `layout`, which needs no rules.
+    """
     height = median(word.height for word in words)
     for run, columns in _runs(_bands(words, rules, height), height):
         if len(run) < 2 or all(len(layout.lines(band)) == 1 for band in run):
@@ -34,7 +37,7 @@ def tables(words: Words, rules: Sequence[float]) -> Iterator[list[list[Words]]]:
 
 
 def _bands(words: Words, rules: Sequence[float], height: float) -> Iterator[Words]:
-    """What lies between each two rules, and an empty band wherever a table must end."""
+    """Yield the words between each two rules, and an empty band wherever a table must end."""
     found: list[Words] = [[] for _ in range(len(rules) + 1)]
     for word in words:
         found[bisect_right(rules, word.middle)].append(word)
@@ -54,7 +57,7 @@ def _beside(block: Words, rule: float, height: float) -> Words:
 
 
 def _runs(bands: Iterable[Words], height: float) -> Iterator[tuple[list[Words], list[Span]]]:
-    """Neighbouring bands that leave the same gutters free, and the columns between those."""
+    """Group neighbouring bands that share the same gaps, and yield each group with its columns."""
     run: list[Words] = []
     columns: list[Span] = []
     for band in bands:
@@ -82,7 +85,10 @@ def _columns(words: Words, slack: float) -> list[Span]:
 
 
 def _blocks(words: Words, pitch: float) -> list[Words]:
-    """From the top down, parted where lines are further apart than `pitch`. Their heights vary with the script."""
+    """Split words into blocks where lines are further apart than `pitch`.
+
+    It compares the middles of lines, as their heights vary with the script.
+    """
     tops = [top for top, _ in layout.merged(((word.middle, word.middle) for word in words), pitch)]
     blocks = defaultdict(list)
     for word in words:
@@ -91,6 +97,8 @@ def _blocks(words: Words, pitch: float) -> list[Words]:
 
 
 class _Table:
+    """Splits the bands of one table into rows, telling a cell's further lines from further rows."""
+
     def __init__(self, bands: list[Words], columns: list[Span], height: float) -> None:
         self.bands = bands
         self.columns = columns
@@ -99,7 +107,7 @@ class _Table:
         self.leading = max(height, min(pitches, default=0)) + PADDING * height
 
     def is_prose(self) -> bool:
-        """A page in columns, between the rules of its header and footer."""
+        """Tell whether this is no table but a page in columns, between the rules of its header and footer."""
         return len(self.bands) < 4 and all(
             end - start > layout.PROSE_WIDTH * self.height for start, end in self.columns
         )
@@ -121,7 +129,10 @@ class _Table:
         return band is self.bands[0] and len(layout.lines(band)) <= most and not self._stacks_numbers(band)
 
     def _is_row(self, words: Words, among: int) -> bool:
-        """Up to three parts may be a header, a body and a total. Among more, one cell may also break its own lines."""
+        """Tell whether the words are a single row, as one of `among` parts of the table.
+
+        Up to three parts may be a header, a body and a total. Among more, one cell may also break its own lines.
+        """
         broken = {column for column, above, line in self._stacked(words) if not self._wraps(column, above, line)}
         if among < 3 or self._stacks_numbers(words):
             return False
@@ -130,11 +141,17 @@ class _Table:
         return len(broken) < 2
 
     def _is_uneven(self, words: Words) -> bool:
-        """Rows fill their columns with as many lines each, which wrapped cells seldom do."""
+        """Tell whether the columns differ in their number of lines.
+
+        Rows fill their columns with as many lines each, which wrapped cells seldom do.
+        """
         return len({len(layout.lines(inside)) for inside in layout.by_column([words], self.columns)}) > 1
 
     def _unparted(self, words: Words) -> list[Words]:
-        """With nothing between the rows, a line goes on with the last if it has a gap, and all else in it wraps."""
+        """Split words into rows where nothing is drawn between them.
+
+        A line continues the row above if it has an empty cell, and all its other cells are wrapped text.
+        """
         rows: list[Words] = []
         before: list[Line] = [[] for _ in self.columns]
         for line in layout.lines(words):
@@ -164,4 +181,5 @@ class _Table:
 
 
 def are_numbers(*lines: Line) -> bool:
+    """Tell whether each of the lines is only a number."""
     return all(NUMBER.fullmatch("".join(word.text for word in line)) for line in lines)

@@ -37,6 +37,8 @@ MOST_SEGMENTS = 1000  # a longer path is a drawing
 
 @dataclass
 class Content:
+    """What one page draws. `rules` are its straight lines, and `shapes` counts its other drawings."""
+
     lines: list[Line]
     rules: list[Box] = field(default_factory=list)
     pictures: list[float] = field(default_factory=list)  # their areas
@@ -44,6 +46,7 @@ class Content:
 
 
 def of(page: pdfium.PdfPage) -> Content:
+    """Extract a page's content."""
     with closing(page.get_textpage()) as text:
         stated = page.get_rotation()
         rotation = _rotation(text, stated)
@@ -68,7 +71,10 @@ def _rotation(text: pdfium.PdfTextPage, stated: int) -> int:
 
 
 def _lines(handle: Any, count: int, upright: PdfMatrix) -> list[Line]:
-    """Words in the order that they are drawn, which is nearly always the author's. Each has its space before it."""
+    """Return the words, line by line, in the order that they are drawn.
+
+    That is nearly always the author's order. Each word has its space before it.
+    """
     codes = map(partial(raw.FPDFText_GetUnicode, handle), range(count))
     text = "".join([chr(code) if code <= sys.maxunicode else "\ufffd" for code in codes])
     first, last = raw.FS_RECTF(), raw.FS_RECTF()
@@ -109,7 +115,7 @@ def _letter(handle: Any, index: int, upright: PdfMatrix) -> Box:
 
 
 def _is_raised(base: Box, box: Box) -> bool:
-    """An exponent or a note's mark, which would otherwise read as one more digit."""
+    """Tell whether `box` is a superscript of `base`. It would otherwise read as one more digit."""
     return base.top < box.bottom < base.bottom - base.height / 4 and box.height < 0.9 * base.height
 
 
@@ -133,6 +139,7 @@ def _overprints(word: Box, seen: defaultdict[tuple[str, int], list[Box]]) -> boo
 
 
 def _collect(item: Any, outer: PdfMatrix, found: Content) -> None:
+    """Add a page object's rules, pictures and shapes to `found`."""
     kind = raw.FPDFPageObj_GetType(item)
     if kind == raw.FPDF_PAGEOBJ_TEXT:
         return
@@ -151,7 +158,7 @@ def _collect(item: Any, outer: PdfMatrix, found: Content) -> None:
 
 
 def _rules(path: Any, matrix: PdfMatrix) -> Iterator[Box]:
-    """A path's level and plumb lines, whether they are strokes or thin filled shapes."""
+    """Yield a path's horizontal and vertical lines, whether they are strokes or thin filled shapes."""
     if (count := raw.FPDFPath_CountSegments(path)) > MOST_SEGMENTS:
         return
     x = ctypes.c_float()

@@ -19,6 +19,8 @@ UNSPACED = re.compile(r"[\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]")
 
 
 class Rule(NamedTuple):
+    """A horizontal or vertical line at the position `at`, running from `start` to `end`."""
+
     at: float
     start: float
     end: float
@@ -37,7 +39,7 @@ class Axis:
         self.edges = sorted({*self._rules, min(rule.start for rule in across), max(rule.end for rule in across)})
 
     def cell(self, place: float, along: float) -> int:
-        """The index of the cell at a place; a merged cell has that of its first part."""
+        """Return the index of the cell at a place. A merged cell has that of its first part."""
         index = bisect_right(self.edges, place) - 1
         while index > 0 and not any(rule.reaches(along) for rule in self._rules[self.edges[index]]):
             index -= 1
@@ -48,7 +50,7 @@ class Axis:
 
 
 def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]:
-    """Tables as Markdown, each where its first word was, and the lines between them."""
+    """Yield a page's tables as Markdown, each where its first word was, and the lines between them."""
     owners: dict[Box, str] = {}  # the words in tables: a table's first word has its Markdown, and the others ""
     level = _joined(Rule(box.middle, box.left, box.right) for box in rules if box.height < THIN)
     plumb = _joined(Rule(box.centre, box.top, box.bottom) for box in rules if box.height >= THIN)
@@ -74,7 +76,7 @@ def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]
 
 
 def _stacks(level: Iterable[Rule]) -> list[tuple[Rule, list[float]]]:
-    """Rules of one length under one another, the longest first: one of them, and the places of all."""
+    """Group the rules of equal length, the longest first. Each group is one rule, and the positions of all."""
     alike = defaultdict(list)
     for rule in level:
         alike[round(rule.start / THIN), round(rule.end / THIN)].append(rule)
@@ -83,6 +85,7 @@ def _stacks(level: Iterable[Rule]) -> list[tuple[Rule, list[float]]]:
 
 
 def _grids(level: Sequence[Rule], plumb: Sequence[Rule]) -> Iterator[tuple[Axis, Axis]]:
+    """Yield the rows and the columns of each group of rules that cross."""
     if len(level) * len(plumb) > MOST_CROSSINGS:
         return
     groups: list[tuple[list[Rule], set[Rule]]] = []
@@ -98,6 +101,7 @@ def _grids(level: Sequence[Rule], plumb: Sequence[Rule]) -> Iterator[tuple[Axis,
 
 
 def _joined(pieces: Iterable[Rule]) -> list[Rule]:
+    """Join the pieces that make up one straight line."""
     spans = defaultdict(list)
     at = float("-inf")
     for piece in sorted(pieces):
@@ -135,13 +139,16 @@ def _band_table(rows: Sequence[Sequence[list[Box]]]) -> str:
 
 
 def _room(column: Sequence[Box]) -> float:
-    """With no rule at its side, a column is as wide as its text, unless that is too short to have been wrapped."""
+    """Estimate the width of a column that has no rule at its side.
+
+    It is as wide as its text, unless that is too short to have been wrapped.
+    """
     left = min((word.left for word in column), default=0)
     return max((max(word.right - left, 2 * bands.NARROW * word.height) for word in column), default=0)
 
 
 def _unwrapped(lines: Sequence[Line], room: float) -> str:
-    """A cell's text. Chinese wraps where there is no space, so only a line that ends early is followed by one."""
+    """Join a cell's lines. Chinese wraps where there is no space, so only a line that ends early gets one."""
     texts = ["".join(word.text for word in line).strip() for line in lines]
     for index, (above, (word, *_)) in enumerate(pairwise(lines)):
         free = room - (above[-1].right - above[0].left)

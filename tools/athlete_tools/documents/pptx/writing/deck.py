@@ -1,4 +1,4 @@
-"""Pages drawn into a presentation."""
+"""Draws slides into a presentation."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -30,7 +30,7 @@ _ALIGNS = {"left": "l", "center": "ctr", "right": "r"}
 
 
 def write(content: str, locate: Callable[[str], Path]) -> bytes:
-    """The .pptx file for Markdown `content`. A fenced `notes` block holds its slide's speaker notes."""
+    """Return the .pptx file for Markdown `content`. A fenced `notes` block holds its slide's speaker notes."""
     title, blocks = promote(parse(content))
     pages = list(outline.pages(blocks))
     if not pages:
@@ -85,6 +85,7 @@ def _draw(slide: Any, page: Page, number: int, load: Load) -> None:
 
 
 def _title(shape: Any, words: Text, box: Box, usual: int) -> None:
+    """Set a slide's title in the largest font, up to `usual`, at which it fits."""
     for points in range(usual, _LEAST_TITLE - 1, -2):
         if measure.height(pieces.bold(words), box.width, points) <= box.height:
             text.paragraph(shape.text_frame, words, points, inherited=points == usual)
@@ -139,7 +140,7 @@ def _table(slide: Any, rows: Sequence[Row], box: Box) -> None:
 
 
 def _number(slide: Any, number: int) -> None:
-    """A slide shows its number only if it has a copy of the layout's placeholder."""
+    """Add the slide's number. A slide shows its number only if it has a copy of the layout's placeholder."""
     *_, original = slide.slide_layout.placeholders
     shape = deepcopy(original.element)
     shape.spPr.clear()

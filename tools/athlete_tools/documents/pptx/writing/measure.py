@@ -1,4 +1,4 @@
-"""How text will wrap. The viewer's fonts are unknown, so widths err on the wide side."""
+"""Estimates how text will wrap. The viewer's fonts are unknown, so widths err on the wide side."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _EMS = {
 
 
 def breaks(text: Text, width: float, points: float) -> list[int]:
-    """The offset in the words of `text` at which each line ends."""
+    """Return the offset in the words of `text` at which each line ends."""
     ems = [em * points for part in text if isinstance(part, Span) for em in _ems(part)]
     ends = []
     used = 0.0
@@ -40,11 +40,12 @@ def breaks(text: Text, width: float, points: float) -> list[int]:
 
 
 def height(text: Text, width: float, points: float) -> float:
+    """Return the height of `text` when it is wrapped to `width`, in a font of size `points`."""
     return len(breaks(text, width, points)) * points * LEADING
 
 
 def split(text: Text, width: float, points: float, most: float) -> list[Text]:
-    """`text` in parts that are each at most `most` high."""
+    """Split `text` into parts that are each at most `most` high."""
     lines = max(1, int(most / points / LEADING))
     line_ends = breaks(text, width, points)[:-1]
     cuts = line_ends[lines - 1 :: lines]

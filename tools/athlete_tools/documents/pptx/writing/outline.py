@@ -1,4 +1,4 @@
-"""Which slides a text makes, and what goes on each."""
+"""Decides which slides a text makes, and what goes on each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ _SIZES = (theme.POINTS, 20, 18)
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """The content of one slide. `beside` is a picture to the right of the body."""
+
     layout: str
     title: Text
     body: Sequence[Piece] = ()
@@ -29,7 +31,7 @@ class _Topic:
 
 
 def pages(blocks: Sequence[Block]) -> Iterator[Page]:
-    """A heading of level 0 makes the title slide."""
+    """Divide blocks into slides. A heading of level 0 makes the title slide."""
     for topic in _topics(blocks):
         title = topic.heading.text if topic.heading else ()
         body = [*topic.blocks, *pieces.images(title)]
@@ -65,7 +67,10 @@ def _continued(title: Text) -> Text:
 
 
 def _topics(blocks: Sequence[Block]) -> list[_Topic]:
-    """As in pandoc, headings under the highest level that has content of its own are subheadings on a slide."""
+    """Group blocks under the headings that start slides.
+
+    As in pandoc, headings under the highest level that has content of its own are subheadings on a slide.
+    """
     shown = [block for block in blocks if not _is_notes(block)]
     filled = (a.level for a, b in pairwise(shown) if isinstance(a, Heading) and not isinstance(b, Heading | Rule))
     slide_level = min(filter(None, filled), default=6)
@@ -92,7 +97,7 @@ def _is_notes(block: Block) -> bool:
 
 
 def _spread(blocks: Sequence[Block]) -> list[tuple[list[Piece], Image | None]]:
-    """Each slide's pieces, and the picture beside them. Type shrinks a little where that saves a slide."""
+    """Divide blocks over slides, each with the picture beside it. The font shrinks a little if that saves a slide."""
     return min((_spread_at(blocks, points) for points in _SIZES), key=len)
 
 

@@ -1,4 +1,4 @@
-"""Blocks cut into the paragraphs, table rows and pictures that are dealt onto slides. Lengths are in points."""
+"""Cuts blocks into pieces (paragraphs, table rows and pictures), and fills slides with them. Lengths are in points."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -37,6 +37,8 @@ _BOXES = {False: "☐\u2002", True: "☒\u2002"}
 
 @dataclass(frozen=True, slots=True)
 class Line:
+    """One paragraph of a slide, or one line of code."""
+
     text: Text
     points: float
     look: Literal["plain", "heading", "quote", "code"] = "plain"
@@ -48,6 +50,7 @@ class Line:
 
     @property
     def before(self) -> float:
+        """The space above it."""
         return 0 if self.look == "code" else self.points * (0.3 if self.depth > 1 else 0.55)
 
     @property
@@ -58,6 +61,7 @@ class Line:
         return STEP * levels + self.overhang
 
     def width(self, room: float) -> float:
+        """Return how much of `room` is left for the text."""
         return room - (2 * CODE_INSET if self.look == "code" else self.indent)
 
 
@@ -71,12 +75,15 @@ class Grid:
     points: float
 
     def height(self, cells: Sequence[Text]) -> float:
+        """Return the height of a row with these cells."""
         pairs = zip(cells, self.widths, strict=True)
         return max(measure.height(text, width - 2 * CELL_X, self.points) for text, width in pairs) + 2 * CELL_Y
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One row of a table."""
+
     grid: Grid
     cells: tuple[Text, ...]
     """Empty for a table that is all header."""
@@ -86,13 +93,13 @@ Piece = Line | Row | Image
 
 
 def cut(blocks: Sequence[Block], box: Box, points: float) -> list[Piece]:
-    """Pieces of which each fits `box`, under a subheading too."""
+    """Cut blocks into pieces that each fit `box`, under a subheading too."""
     above = 3 * points if any(isinstance(block, Heading) for block in blocks) else 0
     return list(_cut(blocks, box._replace(height=box.height - above), Line((), points)))
 
 
 def deal(pieces: Sequence[Piece], box: Box) -> list[list[Piece]]:
-    """The pieces of each slide. A subheading stays with what follows it, and no slide is left with a last scrap."""
+    """Divide pieces evenly over as few slides as hold them. A subheading stays with what follows it."""
     pages = _fill(pieces, box.width, box.height)
     for share in (0.6, 0.7, 0.8, 0.9):
         if len(pages) > 1 and len(even := _fill(pieces, box.width, box.height * share)) == len(pages):
@@ -101,7 +108,7 @@ def deal(pieces: Sequence[Piece], box: Box) -> list[list[Piece]]:
 
 
 def shapes(page: Sequence[Piece]) -> list[list[Piece]]:
-    """The pieces of a slide, grouped by the shape that holds them."""
+    """Group the pieces of a slide by the shape that holds them."""
     groups: list[list[Piece]] = []
     for piece in page:
         if not groups or not _joins(groups[-1][-1], piece):
@@ -111,6 +118,7 @@ def shapes(page: Sequence[Piece]) -> list[list[Piece]]:
 
 
 def height(pieces: Sequence[Piece], width: float) -> float:
+    """Return the height of pieces set under one another."""
     return sum(_cost(previous, piece, width) for previous, piece in zip([None, *pieces], pieces, strict=False))
 
 
@@ -119,7 +127,7 @@ def bold(text: Text) -> Text:
 
 
 def images(text: Text) -> list[Image]:
-    """A slide has no pictures among its words, so these become figures."""
+    """Return the pictures in a text. They become figures, as a slide has no pictures among its words."""
     return [part for part in text if isinstance(part, Image)]
 
 
@@ -145,6 +153,7 @@ def _joins(previous: Piece | None, piece: Piece) -> bool:
 
 
 def _cost(previous: Piece | None, piece: Piece, width: float) -> float:
+    """Return the height that a piece adds after `previous`."""
     opens = not _joins(previous, piece)
     gap = GAP if opens and previous else 0
     match piece:

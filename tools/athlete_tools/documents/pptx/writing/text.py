@@ -28,6 +28,7 @@ def paragraph(
 
 
 def lines(frame: Any, body: Sequence[Line]) -> None:
+    """Replace the frame's content with one paragraph for each line, with its bullet or number."""
     frame._txBody.clear_content()
     # PowerPoint counts on while items of a level state the same start. By depth: that start, and the next number.
     counts: dict[int, tuple[int, int]] = {}

@@ -15,12 +15,15 @@ from pptx.util import Length, Pt
 
 
 class Box(NamedTuple):
+    """A rectangle on a slide, in points."""
+
     left: float
     top: float
     width: float
     height: float
 
     def lengths(self) -> tuple[Length, Length, Length, Length]:
+        """Return the four values as python-pptx lengths."""
         return Pt(self.left), Pt(self.top), Pt(self.width), Pt(self.height)
 
 
@@ -69,11 +72,12 @@ def add(parent: Element, tag: str, **attributes: object) -> Element:
 
 
 def paint(parent: Element, colour: str) -> None:
+    """Give an element a solid fill in one of the theme's colours."""
     add(add(parent, "solidFill"), "schemeClr", val=colour)
 
 
 def blank() -> Presentation:
-    """python-pptx's template, rid of its look, its author and its 4:3 page."""
+    """Make an empty presentation from python-pptx's template, without its look, its author and its 4:3 page."""
     deck = pptx.Presentation()
     deck.slide_width, deck.slide_height = Pt(960), Pt(540)
     deck.element.find(qn("p:sldSz")).attrib.pop("type")
@@ -120,7 +124,10 @@ def _recolour(part: Any) -> None:
 
 
 def _arrange(page: Any, boxes: tuple[Box, ...]) -> None:
-    """The template's placeholders end with the date, the footer and the slide number."""
+    """Move the placeholders of a master or a layout to `boxes`.
+
+    The template's placeholders end with the date, the footer and the slide number.
+    """
     *shapes, date, footer, number = page.placeholders
     places = (*boxes, _NUMBER._replace(left=BODY.left, width=160), _NUMBER._replace(left=280, width=400), _NUMBER)
     for shape, box in zip((*shapes, date, footer, number), places, strict=True):

@@ -13,7 +13,7 @@ RANGE_CHARACTERS = 200_000
 
 
 def read(path: Path, sheet: str | None = None, cells: str | None = None) -> str:
-    """Every sheet of the file, or the named one. `cells` is a range such as A100:F200, 100:200 or B:D."""
+    """Return every sheet, or the named one, as Markdown. `cells` is a range such as A100:F200, 100:200 or B:D."""
     wanted = Range.parse(cells) if cells else None
     views = [View(each, wanted) for each in load(path, sheet)]
     budget = RANGE_CHARACTERS if wanted else OVERVIEW_CHARACTERS
@@ -26,7 +26,7 @@ def read(path: Path, sheet: str | None = None, cells: str | None = None) -> str:
 
 
 def load(path: Path, sheet: str | None) -> list[Sheet]:
-    """Goes by content first, because exporters call almost anything `.xls`."""
+    """Load every sheet, or the named one. The content decides the format, as exporters call almost anything `.xls`."""
     with path.open("rb") as file:
         start = file.read(1024)
     suffix = path.suffix.lower()

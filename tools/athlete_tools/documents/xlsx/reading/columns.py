@@ -26,6 +26,7 @@ class Column:
 
 
 def numeric_columns(rows: Sequence[Row]) -> list[Column]:
+    """Find the columns that hold numbers, and parse them."""
     found = []
     in_table: set[str] = set()
     for index in range(len(rows[0].cells)):
@@ -47,7 +48,7 @@ def _figures(cells: Sequence[Cell]) -> list[Decimal | Written | None]:
 
 
 def _decimal_marks(cells: Sequence[Cell], figures: list[Decimal | Written | None]) -> set[str]:
-    """The marks that some text in the column proves, by allowing no other reading."""
+    """Return the decimal marks that some cell proves, because it can be read in no other way."""
     marks = set()
     for cell, each in zip(cells, figures, strict=True):
         if isinstance(each, Written):

@@ -17,6 +17,7 @@ _DECIMAL_COMMA = re.compile(r"-?[\d.]+(,\d+)?")
 
 
 def load(path: Path) -> Sheet:
+    """Load a CSV or TSV file as one sheet."""
     data = path.read_bytes()
     encoding = encoding_of(data)
     if encoding is None:
@@ -33,7 +34,7 @@ def load(path: Path) -> Sheet:
 
 
 def _separator(lines: list[str], usual: str) -> str:
-    """The one that cuts the most lines into the same number of fields. `csv.Sniffer` is misled by title rows."""
+    """Find the separator that cuts most lines into equally many fields. `csv.Sniffer` is misled by title rows."""
     sample = list(islice(filter(str.strip, lines), 200))
     if sample[1:] and "," not in sample[0] and all(_DECIMAL_COMMA.fullmatch(line.strip()) for line in sample[1:]):
         return ";"
@@ -57,6 +58,7 @@ def _records(lines: list[str], separator: str) -> tuple[list[list[str]], list[st
 
 
 def _overlong(grid: Grid) -> list[str]:
+    """Return a warning if some rows have more fields than is usual in the file."""
     widths = Counter(len(cells) for cells in grid.values() if len(cells) > 1)
     if not widths:
         return []

@@ -18,7 +18,7 @@ class Table:
 
 
 def split_titles(rows: Sequence[Row]) -> tuple[Sequence[Row], Table]:
-    """The rows above the table, and the table with all that is under it."""
+    """Split rows into the titles above the table, and the table with all that is under it."""
     start = _start(rows[:HEADER_WITHIN])
     first = rows[start]
     rest = rows[start + 1 :]
@@ -28,7 +28,7 @@ def split_titles(rows: Sequence[Row]) -> tuple[Sequence[Row], Table]:
 
 
 def stacked(table: Table) -> list[Table]:
-    """The table, cut wherever an empty row and a new header show that another one begins."""
+    """Split a table wherever an empty row and a new header show that another one begins."""
     tables = []
     header = table.header
     start = 0
@@ -49,7 +49,7 @@ def stacked(table: Table) -> list[Table]:
 
 
 def _start(rows: Sequence[Row]) -> int:
-    """The first row of several cells, unless a better header follows before the records begin."""
+    """Find where the table starts: at the first row of several cells, unless a better header follows."""
     start = next((index for index, row in enumerate(rows) if _width(row) > 1), 0)
     mostly_one_column = sum(_width(row) > 1 for row in rows[start:]) * 3 < len(rows) - start
     records_above = any(_numbers(one) & _numbers(other) for one, other in pairwise(rows[:start]))
@@ -70,7 +70,10 @@ def _start(rows: Sequence[Row]) -> int:
 
 
 def _is_header(row: Row, below: Row) -> bool:
-    """A header has no numbers, but for years, a count such as `Week 1 2 3`, or a few among its names."""
+    """Tell whether a row can be a header.
+
+    A header has no numbers, but for years, a count such as `Week 1 2 3`, or a few among its names.
+    """
     numbers = sorted(_numbers(row))
     texts = [text_of(row.cells[index]) for index in numbers]
     counts = len(texts) > 2 and _width(row) > len(texts) and texts == [str(n + 1) for n in range(len(texts))]
@@ -87,7 +90,10 @@ def _named_numbers(row: Row, below: Row) -> set[int]:
 
 
 def _numbers(row: Row) -> set[int]:
-    """Where a row has numbers. With letters for a unit they may as well be names: 1st, 3M, 1月."""
+    """Return the positions of a row's numbers.
+
+    Those with letters for a unit may be names (1st, 3M, 1月), so do not count.
+    """
     return {
         index
         for index, each in enumerate(map(figure, row.cells))

@@ -30,6 +30,7 @@ class View:
         self.size = len(self.rows) * len(self.indexes)
 
     def render(self, budget: int) -> str:
+        """Return the view as Markdown of about `budget` characters at most, leaving rows and columns out to fit."""
         heading = f"## Sheet: {_one_line(self.sheet.name)}\n"
         shape = self._shape()
         if not self.indexes:
@@ -56,6 +57,7 @@ class View:
         return " ".join([*sentences, *self.sheet.notes])
 
     def _whole(self, room: int) -> tuple[list[str], list[str]] | None:
+        """Return the notes and the lines of the whole table, or None if they do not fit."""
         advice = self._scope(self.indexes)
         top = self._top(self.indexes, sys.maxsize)
         bottom = _totals_block(self.totals)
@@ -64,7 +66,7 @@ class View:
         return (advice, top + lines + bottom) if room >= 0 and len(lines) == len(self.rows) else None
 
     def _abridged(self, room: int) -> tuple[list[str], list[str]] | None:
-        """The first and last rows of as many columns as leave room for a few rows."""
+        """Return the notes and the lines of a shortened table: its first and last rows, in the columns that fit."""
         longest = max(LONGEST_CELL, room // 4) if self.ranged else LONGEST_CELL
         bullets = _fitting(self.totals, room // 2)
         room -= _length(_totals_block(bullets))

@@ -27,6 +27,8 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
 
 @dataclass(frozen=True)
 class Markup:
+    """The raw XML of one sheet, and what is needed to interpret it."""
+
     xml: bytes
     formats: dict[int, str]
     """The number formats that change what a number means (`0%`, `00000`), by style."""
@@ -40,7 +42,7 @@ class Markup:
         return bool(last_row and int(last_row[1]) * width > len(self.xml) + 1_000_000)
 
     def restore(self, grid: Grid) -> list[str]:
-        """Mends the cells of the grid, and returns what a reader should be told."""
+        """Correct the cells of the grid in place, and return notes for the model."""
         for match in _LONG_INTEGER.finditer(self.xml):
             cells, index = self._locate(grid, match)
             if isinstance(cells[index], float):
@@ -83,7 +85,7 @@ class Markup:
 
 
 def markups(path: Path, names: list[str]) -> Iterator[Markup | None]:
-    """The markup of each named sheet in turn, or None for each if the file is not an xlsx."""
+    """Yield the markup of each named sheet in turn, or None for each if the file is not an xlsx."""
     if is_zipfile(path):
         with ZipFile(path) as archive:
             parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}

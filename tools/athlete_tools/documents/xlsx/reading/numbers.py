@@ -38,7 +38,7 @@ class Written(NamedTuple):
 
 
 def figure(cell: Cell) -> Decimal | Written | None:
-    """The number in a cell, or None if it holds none."""
+    """Parse the number in a cell, or return None if it holds none."""
     if type(cell) is float or type(cell) is int:
         return exact(cell) if isfinite(cell) else None
     if type(cell) is str:

@@ -13,6 +13,8 @@ _CORNER = re.compile(r"([A-Z]{1,3})?([1-9][0-9]{0,8})?")
 
 @dataclass(frozen=True)
 class Range:
+    """A rectangle of cells. By default it is the whole sheet."""
+
     rows: range = range(1, sys.maxsize)
     columns: range = range(1, sys.maxsize)
 
@@ -42,7 +44,7 @@ def column_letters(number: int) -> str:
 
 
 def column_spans(columns: Iterable[int]) -> str:
-    """Such as `A:D, G`."""
+    """Format column numbers as runs of letters, such as `A:D, G`."""
     runs: list[list[int]] = []
     for column in columns:
         if runs and column == runs[-1][-1] + 1:

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
-    """Only the rows and columns that hold something. Each row has one cell for each of `columns`."""
+    """A sheet without its empty rows and columns. Each row has one cell for each of `columns`."""
 
     name: str
     rows: Sequence[Row] = ()
@@ -39,7 +39,7 @@ class Sheet:
 
 
 def compact(grid: Grid) -> tuple[list[Row], list[int]]:
-    """The rows and columns that are not empty."""
+    """Drop a grid's empty rows and columns, and return the rows and the numbers of the columns that are left."""
     used: set[int] = set()
     gapless = 0  # the first so many columns are known to be in use, so a row no longer than that adds nothing
     for cells in grid.values():
@@ -60,7 +60,7 @@ def compact(grid: Grid) -> tuple[list[Row], list[int]]:
 
 
 def exact(number: float) -> Decimal:
-    """The decimal that a stored number stands for, without the noise of binary arithmetic."""
+    """Return the decimal that a stored number stands for, without the noise of binary arithmetic."""
     if isinstance(number, int) or (number.is_integer() and abs(number) <= 2**53):
         return Decimal(int(number))
     digits = repr(number)
@@ -72,11 +72,13 @@ def exact(number: float) -> Decimal:
 
 
 def plain(number: Decimal) -> str:
+    """Format a number without trailing zeros, and without an exponent unless it is very large or small."""
     number = number.normalize(EXACT) if number else Decimal(0)
     return f"{number:f}" if abs(number.adjusted()) < 30 else f"{number:e}"
 
 
 def text_of(cell: Cell) -> str:
+    """Format a cell's value as text."""
     match cell:
         case None:
             return ""
@@ -99,8 +101,10 @@ def text_of(cell: Cell) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 row" or "2 rows"."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def clipped(text: str, length: int) -> str:
+    """Cut text to `length` characters, and mark the cut with an ellipsis."""
     return text if len(text) <= length else text[:length] + "…"

@@ -16,7 +16,7 @@ LONGEST_FOOTER = 3
 
 @dataclass(frozen=True)
 class TotalRows:
-    """Positions among the table's rows."""
+    """The positions of the rows that are totals, and of those that may be."""
 
     certain: list[int]
     possible: list[int]
@@ -29,6 +29,7 @@ class _Line(NamedTuple):
 
 
 def total_rows(rows: Sequence[Row], columns: Sequence[Column]) -> TotalRows:
+    """Find the rows that add up other rows."""
     floats = zip(*([float(value or 0) for value in column.values] for column in columns), strict=True)
     lines = [_Line(position, rows[position], values) for position, values in enumerate(floats) if any(values)]
     if len(lines) < 3:
@@ -47,7 +48,10 @@ def total_rows(rows: Sequence[Row], columns: Sequence[Column]) -> TotalRows:
 
 
 def _subtotalled(lines: list[_Line]) -> list[_Line]:
-    """The totals of groups that each end in a subtotal, with a grand total. Read upwards, where no chance misleads."""
+    """Find the totals of a table whose groups each end in a subtotal, with a grand total at the end.
+
+    It reads upwards, where no chance match misleads.
+    """
     *above, grand = lines
     matched = _matched(grand, [total / 2 for total in _sums(above)])
     if not matched:
@@ -66,7 +70,7 @@ def _subtotalled(lines: list[_Line]) -> list[_Line]:
 
 
 def _walk(lines: list[_Line], trusting: bool) -> list[_Line]:
-    """The lines that add up the records since the last total, or all the records so far."""
+    """Find the lines that add up the records since the last total, or all so far. `trusting` accepts weak evidence."""
     totals: list[_Line] = []
     records: list[_Line] = []
     group_start = 0
@@ -91,12 +95,13 @@ def _walk(lines: list[_Line], trusting: bool) -> list[_Line]:
 
 
 def _matched(line: _Line, sums: Sequence[float]) -> list[int]:
-    """The columns in which a line holds the sum. Some others may hold averages or rates, but not most."""
+    """Return the columns in which a line holds the sum. Some others may hold averages or rates, but not most."""
     matched = [index for index, value in enumerate(line.values) if value and isclose(value, sums[index])]
     return matched if len(matched) * 3 >= sum(map(bool, line.values)) else []
 
 
 def _is_total(line: _Line, matched: list[int], records: list[_Line], start: int, trusting: bool, last: bool) -> bool:
+    """Tell whether a line that equals the sum of `records[start:]` is a total, and not a chance match."""
     terms = len(records) - start
     apart = _stands_apart(line, records[start], records[-1])
     # A value that merely repeats the one above is no sum, unless it closes a group of one record.

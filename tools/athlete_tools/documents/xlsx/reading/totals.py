@@ -28,7 +28,7 @@ class _Selection:
 
 
 def totals(whole: Table, columns: Sequence[int], wanted: Range) -> list[str]:
-    """One line for each column of numbers in the range, and for each unit in it."""
+    """Describe the sum, minimum and maximum of each column of numbers in the range, with one line for each unit."""
     tables = [table for table in stacked(whole) if table.rows]
     lines: list[str] = []
     with localcontext(EXACT):

@@ -21,6 +21,7 @@ from athlete_tools.documents.xlsx.reading.sheet import Cell, Grid, Sheet, compac
 
 
 def load(path: Path, name: str | None) -> list[Sheet]:
+    """Load every sheet of a workbook, or the named one."""
     try:
         with _open(path) as book:
             entries = _choose(book.sheets_metadata, name)
@@ -38,7 +39,10 @@ def load(path: Path, name: str | None) -> list[Sheet]:
 
 
 def _open(path: Path) -> CalamineWorkbook:
-    """By content, as the name may be wrong; failing that by name, which alone tells why a file does not open."""
+    """Open a workbook by its content, as its name may be wrong.
+
+    Failing that, open it by name, which alone tells why a file does not open.
+    """
     try:
         with path.open("rb") as file:
             return CalamineWorkbook.from_filelike(file)
@@ -76,7 +80,10 @@ def _dense(book: CalamineWorkbook, name: str) -> Grid:
 
 
 def _scattered(path: Path, name: str) -> Grid:
-    """calamine fills the whole rectangle around the cells. openpyxl is slower, but passes over the gaps."""
+    """Load a sheet whose cells lie far apart.
+
+    calamine fills the whole rectangle around the cells. openpyxl is slower, but passes over the gaps.
+    """
     import openpyxl
 
     with path.open("rb") as file, closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:

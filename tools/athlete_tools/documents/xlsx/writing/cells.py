@@ -24,6 +24,8 @@ _SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,31}(?<!')")
 
 
 class Cell(NamedTuple):
+    """A cell to be written."""
+
     value: str | float | bool | datetime | None = None
     """Of a formula, its result once that is known."""
     formula: str = ""
@@ -34,6 +36,7 @@ class Cell(NamedTuple):
 
 
 def typed(given: Given) -> Cell:
+    """Convert a cell as the model gave it. ISO dates become dates, and integers too long for Excel become text."""
     value, code = (given.value, given.format) if isinstance(given, Formatted) else (given, "")
     if isinstance(given, Formatted) and given.formula:
         return Cell(None, formulas.stored(given.formula), code)
@@ -55,7 +58,7 @@ def is_number(cell: Cell) -> bool:
 
 
 def number_format(column: Sequence[Cell]) -> str:
-    """One format for the column's plain numbers, so that their digits line up."""
+    """Choose one format for the column's plain numbers, so that their digits line up."""
     numbers = [Decimal(f"{cell.value:.15g}") for cell in column if is_number(cell) and not cell.format]
     decimals = max((-int(number.as_tuple().exponent) for number in numbers), default=0)
     if decimals > _MOST_DECIMALS:
@@ -70,7 +73,7 @@ def number_format(column: Sequence[Cell]) -> str:
 
 
 def letters(cell: Cell, code: str = "") -> int:
-    """The room that a cell takes on one line, or a little more."""
+    """Estimate how many letters wide a cell is on one line, erring on the wide side."""
     code = cell.format or cell.natural or code
     match cell.value:
         case str(text):
@@ -91,16 +94,18 @@ def letters(cell: Cell, code: str = "") -> int:
 
 
 def width(column: Sequence[Cell], code: str = "") -> int:
-    """Of a column whose first cell is its header, which is bold and has a filter button."""
+    """Choose a column's width in letters. Its first cell is the header, which is bold and has a filter button."""
     return min(WIDEST, max(9, letters(column[0]) + 5, *(letters(cell, code) + 4 for cell in column)))
 
 
 def check_size(rows: int, columns: int) -> None:
+    """Raise ToolError if a sheet of this size is too large for Excel."""
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise ToolError(f"A sheet holds at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns. Split the data.")
 
 
 def check_names(names: Iterable[str]) -> None:
+    """Raise ToolError for a sheet name that Excel does not allow, or that is used twice."""
     taken = {"history"}  # Excel keeps this one for itself.
     for name in names:
         if not _SHEET_NAME.fullmatch(name) or not name.strip():

@@ -17,7 +17,10 @@ _COLUMN = 64  # Pixels, unless they are set.
 
 
 def draw(workbook: Any, book: dict[str, list[list[Cell]]], wanted: list[Chart], printed: dict[str, float]) -> None:
-    """`printed` has the pixels of each sheet's data that share a page with the charts."""
+    """Add the charts to their sheets.
+
+    `printed` has the pixels of each sheet's data that share a page with the charts.
+    """
     drawn: Counter[str] = Counter()
     for chart in wanted:
         name = chart.sheet or next(iter(book))
@@ -61,7 +64,7 @@ def _drawing(workbook: Any, chart: Chart, sheet: str, columns: list[list[Cell]])
 
 
 def _text(title: str) -> str:
-    """XlsxWriter takes a title such as `Go!B2` for a reference."""
+    """Escape a title. XlsxWriter takes a title such as `Go!B2` for a reference."""
     return title.replace("!", "!\u200b")
 
 

@@ -1,4 +1,4 @@
-"""Changes to a workbook, made in its XML, as a library that loads and saves it loses charts, pivots and more."""
+"""Edits a workbook in its XML, because a library that loads and saves it loses charts, pivots and more."""
 
 import re
 from itertools import zip_longest
@@ -25,7 +25,7 @@ _INDIRECT = r"indirect\(|\[|:[^!(),]{1,64}!"
 
 
 def edit(path: Path, sheet: str | None, cells: dict[str, Given], rows: Rows, new_sheet: bool) -> tuple[bytes, str]:
-    """The changed file, and what the model should know of it."""
+    """Set cells and append rows. Returns the changed file, and a report for the model."""
     if path.suffix.lower() not in (".xlsx", ".xlsm"):
         raise ToolError(f"{path.name} is no .xlsx or .xlsm file. Use edit_file for CSV; otherwise write a new .xlsx.")
     if not (cells or any(rows) or new_sheet):
@@ -53,6 +53,8 @@ def _place(name: str) -> Place:
 
 
 class _Book:
+    """A workbook that is being edited."""
+
     def __init__(self, package: Package) -> None:
         self._package = package
         (self._main,) = package.related("", "officeDocument").values()
@@ -116,7 +118,10 @@ class _Book:
         return " ".join(done)
 
     def _keep_tables(self, part: str, changes: dict[Place, Cell], last: int, added: int) -> None:
-        """Tables and filters that end on the last row grow with it. A table's headings are stored twice."""
+        """Extend the tables and filters that end on the last row.
+
+        A change to a table's heading is refused, as headings are stored twice.
+        """
         growing = self._package.edit(part).findall("{*}autoFilter")
         for table_part in self._package.related(part, "table").values():
             table = self._package.edit(table_part)
@@ -133,7 +138,10 @@ class _Book:
                 each.set("ref", area.coord)
 
     def recalculated(self, changed: str) -> tuple[bytes, str]:
-        """The file with fresh results, or else none, on each sheet that the change can reach."""
+        """Return the file and a report, with the formulas that the change can reach recalculated.
+
+        If that fails, their old results are removed.
+        """
         package = self._package
         package.remove(self._main, "calcChain")  # Excel rebuilds this list of formula cells, and rejects a wrong one.
         child(self._root, "calcPr", after=_BEFORE_CALCULATION).set("fullCalcOnLoad", "1")

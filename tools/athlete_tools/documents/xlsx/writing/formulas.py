@@ -15,7 +15,10 @@ _PREFIXES = {0: "_xlfn.", 1: "_xlfn.", 2: "_xlfn._xlws."}
 
 
 def stored(formula: str) -> str:
-    """Without its `=`, and with the prefixes of newer functions. Excel calls a file with a bad formula damaged."""
+    """Return a formula as a file stores it: without its `=`, and with the prefixes of newer functions.
+
+    A bad formula is refused, because Excel would call the file damaged.
+    """
     text = formula.strip().removeprefix("=")
     try:
         formualizer.parse(f"={text}")
@@ -35,12 +38,12 @@ def _prefixed(call: re.Match[str]) -> str:
 
 
 def is_array(formula: str) -> bool:
-    """Whether it does arithmetic on whole ranges, of which Excel would otherwise take one cell each."""
+    """Tell whether a formula does arithmetic on whole ranges, of which Excel would otherwise take one cell each."""
     return bool(_RANGE_ARITHMETIC.search(re.sub(_QUOTED, "", formula)))
 
 
 def calculate(workbook: bytes) -> tuple[bytes | None, str]:
-    """The workbook with the results of its formulas, if they can all be trusted, and what the model should know."""
+    """Return the workbook with its formulas' results, or None if they cannot all be trusted, and a report."""
     try:
         result = formualizer.recalculate_xlsx_bytes(workbook, error_location_limit=5)
     except OSError as error:

@@ -26,10 +26,13 @@ def address(place: Place) -> str:
 
 
 def holds(area: CellRange, place: Place) -> bool:
+    """Tell whether a cell lies in a range."""
     return area.min_row <= place[0] <= area.max_row and area.min_col <= place[1] <= area.max_col
 
 
 class Grid:
+    """Reads and changes the cells of one sheet's XML, by row and column."""
+
     def __init__(self, root: Element) -> None:
         self._root = root
         self._data = child(root, "sheetData")
@@ -49,7 +52,7 @@ class Grid:
         self.first_row, self.last_row = min(filled, default=(0, 0))[0], max(filled, default=(0, 0))[0]
 
     def style(self, place: Place) -> int:
-        """The cell's own, or else its row's or its column's."""
+        """Return the index of a cell's style: its own, or else its row's or its column's."""
         if place in self._cells:
             return int(self._cells[place].get("s", 0))
         if (row := self._rows.get(place[0])) is not None and row.get("customFormat") in ("1", "true"):
@@ -71,7 +74,10 @@ class Grid:
                 self._cell((number, column)).set("s", style)
 
     def release(self, changes: dict[Place, Cell]) -> None:
-        """Free cells from what binds them to others, or refuse."""
+        """Detach the cells that will change from shared and array formulas.
+
+        Raises ToolError for a cell inside a merged range or an array, other than its first.
+        """
         bound = {CellRange(each.attrib["ref"]).coord: "merged range" for each in self._root.iterfind("{*}mergeCells/*")}
         bound |= {area.coord: "array formula" for area in self._arrays()}
         rows = {row for row, _ in changes}
@@ -86,6 +92,7 @@ class Grid:
         self._unshare(changes)
 
     def put(self, place: Place, cell: Cell, style: int, epoch: datetime) -> None:
+        """Replace a cell's content and style. Dates count from `epoch`."""
         element = self._cell(place)
         element.clear()
         element.attrib.update({"r": address(place), "s": str(style)})
@@ -116,6 +123,7 @@ class Grid:
         child(self._root, "dimension", after=("sheetPr",)).set("ref", f"A1:{address(corner)}")
 
     def forget_results(self) -> None:
+        """Remove the stored results of all formulas."""
         for area in self._arrays():
             self._forget(area)
         for cell in self._cells.values():
@@ -131,7 +139,7 @@ class Grid:
                 _drop_value(self._cells[place])
 
     def _unshare(self, changes: dict[Place, Cell]) -> None:
-        """A formula that was filled down is stored in its first cell only. If that changes, the rest need their own."""
+        """Give cells their own copy of a shared formula whose first cell changes. Only that cell stores it."""
         shared = [
             (place, formula)
             for place, cell in self._cells.items()

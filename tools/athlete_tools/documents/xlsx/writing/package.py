@@ -29,23 +29,26 @@ def child(parent: Element, tag: str, after: tuple[str, ...] = ()) -> Element:
 
 
 class Package:
+    """The parts of an .xlsx archive, held in memory."""
+
     def __init__(self, data: bytes) -> None:
         with ZipFile(io.BytesIO(data)) as archive:
             self.parts = {name: archive.read(name) for name in archive.namelist()}
         self._open: dict[str, Element] = {}
 
     def read(self, part: str) -> Element:
+        """Parse a part, only to look at it."""
         if part in self._open:
             return self._open[part]
         parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
         return etree.fromstring(self.parts[part], parser)
 
     def edit(self, part: str) -> Element:
-        """The XML of a part, whose changes are saved."""
+        """Parse a part, so that `pack` saves the changes made to it."""
         return self._open.setdefault(part, self.read(part))
 
     def related(self, source: str, kind: str) -> dict[str, str]:
-        """The parts that `source` points at, by id. `kind` is the last word of the relationship's type."""
+        """Return the parts that `source` points at, by id. `kind` is the last word of the relationship's type."""
         links = self.read(_links(source)) if _links(source) in self.parts else ()
         folder = posixpath.dirname(f"/{source}")
         return {
@@ -71,6 +74,7 @@ class Package:
         return key, part
 
     def remove(self, source: str, kind: str) -> None:
+        """Remove the parts of a kind that `source` points at."""
         for key, part in self.related(source, kind).items():
             self.parts.pop(part, None)
             links = self.edit(_links(source))
@@ -79,6 +83,7 @@ class Package:
             types[:] = [each for each in types if each.get("PartName") != f"/{part}"]
 
     def pack(self) -> bytes:
+        """Return the archive, with all changes."""
         for part, root in self._open.items():
             self.parts[part] = etree.tostring(root, encoding="UTF-8", standalone=True)
         file = io.BytesIO()

@@ -17,6 +17,8 @@ def _shows_day(code: str) -> bool:
 
 
 class Styles:
+    """A workbook's cell styles, to which variants are added as cells need them."""
+
     def __init__(self, root: Element) -> None:
         self._root = root
         self._styles = list(child(root, "cellXfs"))
@@ -25,7 +27,7 @@ class Styles:
         self._derived: dict[tuple[int, str, bool], int] = {}
 
     def fitting(self, style: int, cell: Cell, bold: bool) -> int:
-        """`style`, or one like it with the number format that the cell needs."""
+        """Return `style`, or a variant of it with the number format and the boldness that the cell needs."""
         current = self._codes.get(int(self._styles[style].get("numFmtId", 0)), "General")
         suits = _shows_day(current) if isinstance(cell.value, datetime) else current != "General"
         code = cell.format or ("" if suits else cell.natural)

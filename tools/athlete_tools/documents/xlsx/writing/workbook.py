@@ -39,7 +39,7 @@ _SIGNED_NUMBER = re.compile(r"[-+][\d.,]*%?")
 
 
 def write(path: Path, sheets: dict[str, Rows], wanted: list[Chart]) -> tuple[bytes, str]:
-    """The file, and what the model should know of it."""
+    """Build an .xlsx or .csv file. Returns its bytes, and a report for the model."""
     if not any(row for rows in sheets.values() for row in rows):
         raise ToolError('There are no rows. Give sheets such as {"Sales": [["Month", "Total"], ["May", 12]]}.')
     if path.suffix.lower() == ".csv":
@@ -89,7 +89,7 @@ def _xlsx(book: dict[str, Columns], wanted: list[Chart]) -> bytes:
 
 
 def _fill(workbook: Any, sheet: Any, columns: Columns) -> float:
-    """Returns how many pixels of the data go across one printed page."""
+    """Write and format a sheet's columns, and return how many pixels of them go across one printed page."""
 
     @functools.cache
     def style(code: str, wraps: bool, text: bool) -> Any:
@@ -150,6 +150,7 @@ def _csv(rows: Rows) -> bytes:
 
 
 def _field(given: Given) -> object:
+    """Convert a cell for CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(given, Formatted):
         if given.formula:
             raise ToolError("A .csv file holds no formulas. Give their values, or write an .xlsx file.")
