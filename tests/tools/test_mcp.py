@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from athlete.settings import sources
 from athlete_tools.mcp import errorlog, servers
 from athlete_tools.mcp.config import entries, shown
-from athlete_tools.mcp.tools import fitted
+from athlete_tools.mcp.tools import safe_name
 from tests.conftest import gone
 from tests.standins.model import KEY, call
 from tests.standins.server import Server, until
@@ -191,7 +191,7 @@ def test_start_up_does_not_import_the_sdk():
 
 @given(st.sets(st.text(max_size=90), max_size=8))
 def test_names_fit_and_stay_apart(names):
-    made = {fitted(name, 20) for name in names}
+    made = {safe_name(name, 20) for name in names}
     assert len(made) == len(names)
     assert all(re.fullmatch(r"[\w-]{1,20}", name, re.ASCII) and "__" not in f"{name}_" for name in made)
 

@@ -31,13 +31,13 @@ class Pool:
     """The worker processes of one event loop. An idle worker is stopped, which frees the libraries that it loaded."""
 
     def __init__(self) -> None:
-        self._room = asyncio.Semaphore(MOST_WORKERS)
+        self._slots = asyncio.Semaphore(MOST_WORKERS)
         self._idle: dict[asyncio.subprocess.Process, asyncio.TimerHandle] = {}
 
     async def call(self, function: str, arguments: tuple[object, ...], seconds: int) -> Any:
         """Run `function` in an idle or a new worker, and return its result."""
         request = _frame(pickle.dumps((function, arguments, seconds)))
-        async with self._room:
+        async with self._slots:
             process = await self._take()
             assert process.stdin and process.stdout
             try:
@@ -50,7 +50,7 @@ class Pool:
                     raise ToolError(f"It took more than {seconds} s. Ask for a smaller part.") from None
                 raise Crashed(f"the parser crashed, or needed over {MEMORY >> 30} GB of memory") from None
             except asyncio.CancelledError:
-                await _dismiss(process)
+                await _kill_and_wait(process)
                 raise
             self._idle[process] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._retire, process)
         if outcome == "refused":
@@ -63,7 +63,7 @@ class Pool:
         while self._idle:
             process, timer = self._idle.popitem()
             timer.cancel()
-            await _dismiss(process)
+            await _kill_and_wait(process)
 
     async def _take(self) -> asyncio.subprocess.Process:
         """Return an idle worker, or start one."""
@@ -113,7 +113,7 @@ def _kill(process: asyncio.subprocess.Process) -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-async def _dismiss(process: asyncio.subprocess.Process) -> None:
+async def _kill_and_wait(process: asyncio.subprocess.Process) -> None:
     _kill(process)
     await process.communicate()
 

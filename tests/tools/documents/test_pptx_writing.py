@@ -81,7 +81,7 @@ def test_what_cannot_be_drawn_is_refused(content):
 )
 def test_every_word_lands_on_a_slide_that_has_room_for_it(parts):
     content = "\n\n".join(start + "Q中 " * count for start, count in parts[:5])
-    pages = pieces.deal(pieces.cut(parse(content), theme.BODY, 22), theme.BODY)
+    pages = pieces.paginate(pieces.cut(parse(content), theme.BODY, 22), theme.BODY)
     assert all(pieces.height(page, theme.BODY.width) <= theme.BODY.height for page in pages)
     assert repr(pages).count("Q") == content.count("Q")
 

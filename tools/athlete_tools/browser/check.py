@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 SECONDS = 30
 SHOWN = 10
-INERT = ("image", "font", "stylesheet", "media")  # their absence breaks no script
+PASSIVE_RESOURCES = ("image", "font", "stylesheet", "media")  # their absence breaks no script
 TEMPLATE = re.compile(rb"""\{%-? *(extends|block|if|for|include|load)\b|(src|href)=["'][^"'>]{0,200}(\{\{|<%|<\?)""")
 BUNDLED = re.compile(rb"""(src|href)=["'](/[^/]|%)|type=["']module""")
 # Links, and whatever loads lazily or is refused before it is asked for.
@@ -105,7 +105,7 @@ async def _inspect(window: "Window", real: Path) -> tuple[list[str], bool]:
 
     await asyncio.to_thread(check_local)
     faults = files.faults.lines()
-    if outside.issubset(INERT):  # otherwise a script may have failed only because there is no network
+    if outside.issubset(PASSIVE_RESOURCES):  # otherwise a script may have failed only because there is no network
         faults += errors.lines()
     return faults, bool(outside)
 

@@ -87,7 +87,7 @@ class Files:
         except (ToolError, OSError) as error:
             self.faults.add(str(error))
             return Reply(403)
-        return Reply(200, {"Content-Type": _type(real, body), "Referrer-Policy": "no-referrer"}, body)
+        return Reply(200, {"Content-Type": _content_type(real, body), "Referrer-Policy": "no-referrer"}, body)
 
     def _missing(self, url: str) -> None:
         self.faults.add(f"The local file {self._workspace.name(Path(_path(url)))} is missing.")
@@ -97,7 +97,7 @@ def _path(url: str) -> str:
     return unquote(urlsplit(url).path)
 
 
-def _type(real: Path, body: bytes) -> str:
+def _content_type(real: Path, body: bytes) -> str:
     """Return a file's Content-Type. It names UTF-8, because over HTTP Chromium detects only the older encodings."""
     kind = mimetypes.guess_type(real)[0] or "application/octet-stream"
     if not kind.startswith("text/") or DECLARED.search(body[:4096]):

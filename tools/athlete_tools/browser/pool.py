@@ -42,11 +42,11 @@ class Pool:
         Without a `reach` it has no network. Only a session's own window stays open afterwards.
         """
         keep = False
-        self._hold(key)
+        self._cancel_timer(key)
         try:
             window = await self._change(self._window(ctx, key, reach))
-            async with window.turn, window.explaining(), asyncio.timeout(CALL_SECONDS):
-                self._hold(key)
+            async with window.lock, window.explain_errors(), asyncio.timeout(CALL_SECONDS):
+                self._cancel_timer(key)
                 yield window
             keep = True
         except TimeoutError:
@@ -57,7 +57,7 @@ class Pool:
         finally:
             if not (keep and key == ctx.workspace.session):  # so /stop also stops whatever the page is doing
                 self._change(self._discard(key))
-            self._hold(key)
+            self._cancel_timer(key)
             self._timers[key] = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._expire, key)
 
     def has(self, key: object) -> bool:
@@ -66,9 +66,9 @@ class Pool:
     async def close(self) -> None:
         await self._change(self._stop())
         for key in list(self._timers):
-            self._hold(key)
+            self._cancel_timer(key)
 
-    def _hold(self, key: object) -> None:
+    def _cancel_timer(self, key: object) -> None:
         if timer := self._timers.pop(key, None):
             timer.cancel()
 
@@ -99,7 +99,7 @@ class Pool:
             await self._discard(key)
         if key not in self._windows:
             window = Window(ctx.workspace, reach)
-            async with window.explaining():
+            async with window.explain_errors():
                 await window.open(self._browser)
             self._windows[key] = window
         self._windows[key].proxy.reach = reach

@@ -21,7 +21,7 @@ CONNECT_SECONDS = 15
 PORTAL_CHECK = "connectivitycheck.gstatic.com"  # Chromium asks it, unbidden, after a certificate error
 END = b"\r\n\r\n"
 INTERIM = re.compile(rb"HTTP/\S+ +1\d\d")
-HOP = (b"connection:", b"proxy-connection:")
+HOP_HEADERS = (b"connection:", b"proxy-connection:")
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -68,38 +68,38 @@ class Proxy:
                 url = urlsplit(f"https://{target}" if method == "CONNECT" else target)
                 await self._relay(method, url, fields, (reader, writer))
 
-    async def _relay(self, method: str, url: SplitResult, fields: bytes, near: Streams) -> None:
+    async def _relay(self, method: str, url: SplitResult, fields: bytes, browser: Streams) -> None:
         if not self.reach or url.hostname in (NOWHERE, PORTAL_CHECK):
             return
         via = proxy_for(url.geturl())
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                far = await _connect(self.reach, url, via)
+                server = await _connect(self.reach, url, via)
         except ToolError as error:
             self._note(str(error))
             return
         except (OSError, ValueError, ProxyError) as error:
             self._note(f"Could not connect to {url.netloc}: {cause_of(error)}.")
             return
-        browser_reader, browser_writer = near
-        server_reader, server_writer = far
+        browser_reader, browser_writer = browser
+        server_reader, server_writer = server
         with contextlib.closing(server_writer):
             chained = urlsplit(via) if via and not via.startswith("socks") else None
             if method == "CONNECT" and not chained:
                 browser_writer.write(b"HTTP/1.1 200 OK" + END)
             else:
                 server_writer.write(_request(method, url, fields, chained))
-            answer = _pour if method == "CONNECT" else _pour_answer
-            pours = [
-                asyncio.create_task(_pour(browser_reader, server_writer)),
+            answer = _copy if method == "CONNECT" else _copy_response
+            copies = [
+                asyncio.create_task(_copy(browser_reader, server_writer)),
                 asyncio.create_task(answer(server_reader, browser_writer)),
             ]
             try:
-                await asyncio.wait(pours, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
             finally:
-                for pour in pours:
-                    pour.cancel()
-                await asyncio.gather(*pours, return_exceptions=True)
+                for copy in copies:
+                    copy.cancel()
+                await asyncio.gather(*copies, return_exceptions=True)
 
 
 async def _connect(reach: Reach, url: SplitResult, via: str | None) -> Streams:
@@ -122,7 +122,7 @@ async def _connect(reach: Reach, url: SplitResult, via: str | None) -> Streams:
 
 def _request(method: str, url: SplitResult, fields: bytes, chained: SplitResult | None) -> bytes:
     """Build the head of a request, as the server or the user's own proxy expects it."""
-    lines = [line for line in fields.split(b"\r\n") if line and not line.lower().startswith(HOP)]
+    lines = [line for line in fields.split(b"\r\n") if line and not line.lower().startswith(HOP_HEADERS)]
     if method == "CONNECT":
         target = url.netloc
     else:
@@ -134,13 +134,13 @@ def _request(method: str, url: SplitResult, fields: bytes, chained: SplitResult 
     return b"\r\n".join([f"{method} {target} HTTP/1.1".encode(), *lines]) + END
 
 
-async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
     while data := await source.read(1 << 16):
         sink.write(data)
         await sink.drain()
 
 
-async def _pour_answer(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+async def _copy_response(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
     """Copy an HTTP response, adding `Connection: close`.
 
     Otherwise the browser would send its next request down the same connection, whichever server it is for.
@@ -150,4 +150,4 @@ async def _pour_answer(source: asyncio.StreamReader, sink: asyncio.StreamWriter)
             pass
     if status.startswith(b"HTTP/"):
         sink.write(status + b"Connection: close\r\n")
-        await _pour(source, sink)
+        await _copy(source, sink)

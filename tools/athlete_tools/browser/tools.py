@@ -27,7 +27,7 @@ async def browser_open(ctx: Context, url: str) -> str:
     real = None if re.match(r"https?://", url, re.IGNORECASE) else _local(ctx.workspace, url)
     async with pool.window(ctx, create=True) as window:
         await window.visit(window.files.url(str(real)) if real else url)
-        return await _afterwards(window)
+        return await _settled_snapshot(window)
 
 
 @tool(Effect.READ, skill="browser")
@@ -44,7 +44,7 @@ async def browser_click(ctx: Context, ref: str, answer: str | None = None) -> st
         window.answer = answer
         try:
             await (await window.element(ref)).click()
-            return await _afterwards(window)
+            return await _settled_snapshot(window)
         finally:
             window.answer = None
 
@@ -56,7 +56,7 @@ async def browser_type(ctx: Context, ref: str, text: str, submit: bool = False) 
         await (await window.element(ref)).fill(text)
         if submit:
             await window.page.keyboard.press("Enter")
-        return await _afterwards(window)
+        return await _settled_snapshot(window)
 
 
 @tool(Effect.OUTSIDE, skill="browser")
@@ -64,7 +64,7 @@ async def browser_select(ctx: Context, ref: str, value: str) -> str:
     """Choose an option of a drop-down list, by its label or value."""
     async with pool.window(ctx) as window:
         await (await window.element(ref)).select_option(value)
-        return await _afterwards(window)
+        return await _settled_snapshot(window)
 
 
 @tool(Effect.OUTSIDE, skill="browser")
@@ -76,7 +76,7 @@ async def browser_scroll(ctx: Context, direction: Literal["down", "up"] = "down"
         else:
             await window.page.mouse.move(640, 400)
             await window.page.mouse.wheel(0, 720 if direction == "down" else -720)
-        return await _afterwards(window)
+        return await _settled_snapshot(window)
 
 
 @tool(Effect.WRITE, skill="browser", writes="path")
@@ -130,7 +130,7 @@ async def browser_console(ctx: Context) -> str:
         return as_data("\n".join(lines)) if lines else "The console is empty."
 
 
-async def _afterwards(window: "Window") -> str:
+async def _settled_snapshot(window: "Window") -> str:
     await window.settle()
     return await window.snapshot()
 

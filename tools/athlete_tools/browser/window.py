@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from playwright.async_api import Browser, ConsoleMessage, Dialog, Download, Error, Locator, Page, Request
-from playwright.async_api import TimeoutError as Late
+from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from athlete.errors import ToolError
 from athlete.net.addresses import Reach
@@ -23,14 +23,14 @@ MOST_TABS = 8
 
 
 class Window:
-    """A browser context that one session or one check uses. `news` holds what the next snapshot should report."""
+    """A browser context that one session or one check uses. `notices` holds what the next snapshot should report."""
 
     def __init__(self, workspace: Workspace, reach: Reach | None) -> None:
-        self.news = Log()
+        self.notices = Log()
         self.console = Log()
         self.files = Files(workspace)
-        self.proxy = Proxy(reach, self.files, self.news.add)
-        self.turn = asyncio.Lock()
+        self.proxy = Proxy(reach, self.files, self.notices.add)
+        self.lock = asyncio.Lock()
         self.answer: str | None = None
         """What a dialog is told. Without it, one that asks is dismissed."""
         self.wanted: asyncio.Future[Download] | None = None
@@ -38,10 +38,10 @@ class Window:
         self._loading: set[Request] = set()
 
     async def open(self, browser: Browser) -> None:
-        way_out = await self.proxy.start()
+        proxy_url = await self.proxy.start()
         try:
             self.context = await browser.new_context(
-                proxy={"server": way_out, "bypass": "<-loopback>"}, viewport={"width": 1280, "height": 800}
+                proxy={"server": proxy_url, "bypass": "<-loopback>"}, viewport={"width": 1280, "height": 800}
             )
         except Error:
             await self.proxy.close()
@@ -76,8 +76,8 @@ class Window:
         self._loading.clear()
         response = await page.goto(url, wait_until="commit", timeout=LOAD_SECONDS * 1000)
         if response and not response.ok:
-            self.news.add(f"The server answered with status {response.status}.")
-        with contextlib.suppress(Late):
+            self.notices.add(f"The server answered with status {response.status}.")
+        with contextlib.suppress(PlaywrightTimeout):
             await page.wait_for_load_state("domcontentloaded", timeout=LOAD_SECONDS * 1000)
 
     async def element(self, ref: str) -> Locator:
@@ -104,20 +104,20 @@ class Window:
         seconds = ACT_SECONDS if all(frame.url for frame in page.frames) else 1
         try:
             tree = await page.aria_snapshot(mode="ai", timeout=seconds * 1000)
-        except Late:
+        except PlaywrightTimeout:
             tree = await page.aria_snapshot(mode="ai", timeout=LOAD_SECONDS * 1000)
         head = [f"Address: {self.files.name(page.url)}", f"Title: {await page.title()}"]
-        return as_data("\n".join([*head, *self._take_news(), tree]))
+        return as_data("\n".join([*head, *self._take_notices(), tree]))
 
     @contextlib.asynccontextmanager
-    async def explaining(self) -> AsyncIterator[None]:
+    async def explain_errors(self) -> AsyncIterator[None]:
         """Turn Playwright's errors into ToolError, adding what the proxy knows about their cause."""
         try:
             yield
         except Error as error:
             first, *log = error.message.splitlines()
             obstacles = [line.strip(" -") for line in log if "intercepts" in line or "element is not" in line]
-            cause = as_data(" ".join([first[:LINE], *obstacles[-1:], *self._take_news()]))
+            cause = as_data(" ".join([first[:LINE], *obstacles[-1:], *self._take_notices()]))
             if self.crashed:
                 raise ToolError(f"The browser crashed. Call browser_open again. {cause}") from None
             raise ToolError(f"It failed. See browser_snapshot, or open the page again. {cause}") from None
@@ -128,19 +128,19 @@ class Window:
         place = f" at {self.files.name(frames[0])}" if frames else ""
         return f"{error.name or 'Error'}: {error.message}{place}"
 
-    def _take_news(self) -> list[str]:
-        return self.news.take() + self.files.faults.take()
+    def _take_notices(self) -> list[str]:
+        return self.notices.take() + self.files.faults.take()
 
     def _on_page(self, page: Page) -> None:
         page.on("download", self._on_download)
         page.on("crash", lambda _: setattr(self, "crashed", True))
         page.on("domcontentloaded", self._limit_tabs)
         if len(self.context.pages) > 1:
-            self.news.add("A new tab opened. The newest tab is the one shown.")
+            self.notices.add("A new tab opened. The newest tab is the one shown.")
 
     async def _limit_tabs(self, page: Page) -> None:
         if page in self.context.pages[MOST_TABS:]:
-            self.news.add(f"Tabs beyond {MOST_TABS} were closed.")
+            self.notices.add(f"Tabs beyond {MOST_TABS} were closed.")
             with contextlib.suppress(Error):
                 await page.close()
 
@@ -151,7 +151,7 @@ class Window:
     async def _on_dialog(self, dialog: Dialog) -> None:
         accepted = self.answer is not None or dialog.type in ("alert", "beforeunload")
         outcome = "accepted" if accepted else "dismissed; to accept it, click again with `answer`"
-        self.news.add(f"Dialog ({dialog.type}, {outcome}): {dialog.message}")
+        self.notices.add(f"Dialog ({dialog.type}, {outcome}): {dialog.message}")
         with contextlib.suppress(Error):
             await (dialog.accept(self.answer) if accepted else dialog.dismiss())
 
@@ -159,6 +159,6 @@ class Window:
         if self.wanted and not self.wanted.done():
             self.wanted.set_result(download)
             return
-        self.news.add(f"Not saved (use browser_download or download_url): {download.suggested_filename}")
+        self.notices.add(f"Not saved (use browser_download or download_url): {download.suggested_filename}")
         with contextlib.suppress(Error):
             await download.cancel()

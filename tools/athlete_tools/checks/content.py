@@ -15,7 +15,7 @@ from athlete_tools.documents.xlsx.reading.sheet import text_of
 def check(path: Path, kind: str, contains: Sequence[str], least: int, fields: Sequence[str]) -> None:
     """Raise ToolError unless the file is of `kind`, holds `contains`, and has `least` records with `fields`."""
     kind = f".{kind.lower().lstrip('.')}" if kind else path.suffix.lower()
-    with formats.vetted(path):
+    with formats.guarded(path):
         if kind in formats.CHECKERS and kind != path.suffix.lower():
             raise ToolError(f"{path.name} must be a {kind} file.")
         text = _bare(_text(path)) if contains else ""

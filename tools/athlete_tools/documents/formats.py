@@ -66,12 +66,12 @@ def check(path: Path) -> None:
 
 def _call(function: str, path: Path, *arguments: object) -> str:
     reader = pkgutil.resolve_name(f"{__package__}.{function}")
-    with vetted(path):
+    with guarded(path):
         return str(reader(path, *arguments))
 
 
 @contextlib.contextmanager
-def vetted(path: Path) -> Iterator[None]:
+def guarded(path: Path) -> Iterator[None]:
     """Refuse a file that is too large, empty or locked, and turn a parser's errors in the block into ToolError."""
     size = path.stat().st_size
     suffix = path.suffix.lower()
@@ -81,7 +81,7 @@ def vetted(path: Path) -> Iterator[None]:
         raise ToolError(f"{path.name} is empty. Save it again.")
     try:
         if suffix in ZIPPED:
-            _vet_package(path)
+            _check_package(path)
         yield
     except (ToolError, MemoryError):
         raise
@@ -90,7 +90,7 @@ def vetted(path: Path) -> Iterator[None]:
         raise ToolError(f"{path.name} is damaged, or not really a {suffix} file ({cause}). Save it again.") from None
 
 
-def _vet_package(path: Path) -> None:
+def _check_package(path: Path) -> None:
     import zipfile
 
     with path.open("rb") as file:

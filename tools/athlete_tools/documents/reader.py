@@ -24,13 +24,13 @@ def as_data(ctx: Context, real: Path, text: str) -> str:
 async def read(ctx: Context, real: Path, start_line: int = 0, end_line: int = 0, pages: str | None = None) -> str:
     """Return one page of a document as Markdown. A long text is cached, so that the next page needs no parsing."""
     status = real.stat()
-    kept = _kept(ctx, f"{real} {status.st_ctime_ns} {status.st_size} {pages}")
-    if kept.exists():
-        markdown = await asyncio.to_thread(kept.read_text, "utf-8")
+    cached = _cache_path(ctx, f"{real} {status.st_ctime_ns} {status.st_size} {pages}")
+    if cached.exists():
+        markdown = await asyncio.to_thread(cached.read_text, "utf-8")
     else:
-        markdown = await asyncio.to_thread(_keep, kept, await worker.call("documents.formats:read", real, pages))
+        markdown = await asyncio.to_thread(_cache, cached, await worker.call("documents.formats:read", real, pages))
     await show(ctx, real)
-    name = str(kept) if pages else ctx.workspace.name(real)
+    name = str(cached) if pages else ctx.workspace.name(real)
     return as_data(ctx, real, await asyncio.to_thread(_page, markdown, name, start_line, end_line))
 
 
@@ -42,21 +42,21 @@ async def show(ctx: Context, real: Path) -> None:
 
 def first_page(ctx: Context, markdown: str) -> str:
     """Return the first page of a text that read_file could not produce again, and save it for reading on."""
-    kept = _kept(ctx, markdown)
-    return _page(_keep(kept, markdown), str(kept), 0, 0)
+    cached = _cache_path(ctx, markdown)
+    return _page(_cache(cached, markdown), str(cached), 0, 0)
 
 
-def _kept(ctx: Context, identity: str) -> Path:
+def _cache_path(ctx: Context, identity: str) -> Path:
     return ctx.workspace.results / f"{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:12]}.md"
 
 
-def _keep(kept: Path, markdown: str) -> str:
+def _cache(cached: Path, markdown: str) -> str:
     """Save a text that is longer than a page, with its long lines broken, and return it as saved."""
     if len(markdown) > PAGE:
         lines = redact(markdown).splitlines()  # pages are made of lines, so a line must fit in one
         folded = (line[at : at + LONGEST_LINE] for line in lines for at in range(0, len(line) or 1, LONGEST_LINE))
         markdown = "\n".join(folded)
-        save(kept, markdown.encode())
+        save(cached, markdown.encode())
     return markdown
 
 

@@ -55,7 +55,7 @@ def _patched(ctx: Context, patch: str) -> dict[Path, bytes | None]:
     return patching.outcome(ctx.workspace, patch)
 
 
-def _carry_out(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
+def _save_all(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
     """Save each file, or delete it if its content is None, and say what was done."""
     lines = []
     # Nothing is deleted before all is saved.
@@ -72,19 +72,19 @@ def _carry_out(ctx: Context, outcome: Mapping[Path, bytes | None]) -> str:
 @tool(Effect.WRITE, writes="path", preview=_written)
 def write_file(ctx: Context, path: str, content: str) -> str:
     """Create or replace a text file, and its folders. For docx, xlsx, pptx and pdf, load a skill."""
-    return _carry_out(ctx, _written(ctx, path, content))
+    return _save_all(ctx, _written(ctx, path, content))
 
 
 @tool(Effect.WRITE, writes="path", preview=_edited)
 def edit_file(ctx: Context, path: str, old_string: str, new_string: str, replace_all: bool = False) -> str:
     """Replace text in a file. `old_string` must match exactly, and occur once unless `replace_all` is set."""
-    return _carry_out(ctx, _edited(ctx, path, old_string, new_string, replace_all))
+    return _save_all(ctx, _edited(ctx, path, old_string, new_string, replace_all))
 
 
 @tool(Effect.WRITE, preview=_patched)
 def apply_patch(ctx: Context, patch: str) -> str:
     """Apply a unified diff to one or more files, whole or not at all. /dev/null as a side creates or deletes."""
-    return _carry_out(ctx, _patched(ctx, patch))
+    return _save_all(ctx, _patched(ctx, patch))
 
 
 @tool(Effect.READ, reads="path")

@@ -84,7 +84,7 @@ def entries(project: Path, keys: Collection[str]) -> tuple[dict[str, Entry], lis
             try:
                 switch = msgspec.convert(written, Switch, strict=False)
                 if switch.enabled and not switch.disabled:
-                    entry = _filled(msgspec.convert(written, Entry), start_in, project, keys)
+                    entry = _expand_variables(msgspec.convert(written, Entry), start_in, project, keys)
                     secrets.guard(*_secrets(entry))
                     found[name] = entry
             except (ValueError, ToolError) as error:
@@ -124,7 +124,7 @@ def _hinted(match: re.Match[str]) -> str:
     return match[1][:HINT] + HIDDEN if _is_random(match[1] or "") else match[0]
 
 
-def unloggable(entry: Entry) -> list[str]:
+def log_secrets(entry: Entry) -> list[str]:
     """Return the strings to hide in a server's log.
 
     These are more than are hidden in results, where a short password may be a common word, and a random word an id that
@@ -158,12 +158,12 @@ def _servers(text: str) -> dict[str, object]:
     return (file.servers or {}) | (file.mcp_servers or {})
 
 
-def _filled(entry: Entry, start_in: Path, project: Path, keys: Collection[str]) -> Entry:
+def _expand_variables(entry: Entry, start_in: Path, project: Path, keys: Collection[str]) -> Entry:
     """Replace an entry's `${NAME}` variables with their values. Athlete's own keys are refused."""
     folders = {"workspaceFolder": str(project), "userHome": str(Path.home())}
     variables = {**folders, **sources.read(sources.user_file()), **os.environ}
 
-    def lift(match: re.Match[str]) -> str:
+    def look_up(match: re.Match[str]) -> str:
         name, default = match.groups()
         if (value := variables.get(name) or default) is None:
             raise ToolError(say("mcp_unset", name=name))
@@ -173,7 +173,7 @@ def _filled(entry: Entry, start_in: Path, project: Path, keys: Collection[str]) 
         return value
 
     def fill(value: str | float) -> str:
-        return VARIABLE.sub(lift, value) if isinstance(value, str) else json.dumps(value)
+        return VARIABLE.sub(look_up, value) if isinstance(value, str) else json.dumps(value)
 
     return msgspec.structs.replace(
         entry,

@@ -19,18 +19,24 @@ from athlete.settings.language import say
 from athlete.workspace.commands.shells import SHELL
 from athlete.workspace.sandbox.environment import PASSED_ON
 from athlete_tools.mcp import errorlog
-from athlete_tools.mcp.config import Entry, unloggable
+from athlete_tools.mcp.config import Entry, log_secrets
 from athlete_tools.untrusted import as_data
 
 for noisy in ("mcp", "httpx2"):  # they log addresses, which can hold keys, and tracebacks of what is reported here
     logging.getLogger(noisy).setLevel(logging.CRITICAL)
 
 LONGEST_START = 45  # seconds; `npx` and `uvx` may have to download first
-LAST_WORDS = 500  # bytes of a failed server's log
+LOG_TAIL = 500  # bytes of a failed server's log
 # The SDK hands a child only its three streams, so the third is a pipe that only Athlete holds, and errors go to a
 # named one. When the first closes, however Athlete ends, the whole group is killed.
-LEASH = 'exec 3<&2; (read -r _ <&3; kill -KILL 0) </dev/null >/dev/null 2>&1 & exec 2>"$1" 3<&-; shift; exec "$@"'
-NO_VERDICT = (CONNECTION_CLOSED, REQUEST_TIMEOUT, INTERNAL_ERROR)  # the last is also how the SDK tells of a 504
+KILL_WITH_PARENT = (
+    'exec 3<&2; (read -r _ <&3; kill -KILL 0) </dev/null >/dev/null 2>&1 & exec 2>"$1" 3<&-; shift; exec "$@"'
+)
+UNKNOWN_OUTCOME_CODES = (
+    CONNECTION_CLOSED,
+    REQUEST_TIMEOUT,
+    INTERNAL_ERROR,
+)  # the last is also how the SDK tells of a 504
 UNKNOWN = "Outcome unknown: this call may have run in part or in full. Look at its effects before you repeat it."
 
 
@@ -43,14 +49,14 @@ class Connection:
     def __init__(self, entry: Entry, log: Path) -> None:
         self.entry = entry
         self.log = log
-        self.patience = min(entry.timeout, LONGEST_START)
+        self.start_timeout = min(entry.timeout, LONGEST_START)
         self.tools: list[Tool] = []
         self.instructions = ""
         self._client: Client
         self._problem = self._refusal = ""
         self._settled = asyncio.Event()
         self._closing = asyncio.Event()
-        self._holder = asyncio.create_task(self._hold())
+        self._task = asyncio.create_task(self._run())
 
     async def problem(self) -> str:
         """Wait for the start, and say why it failed, if it did."""
@@ -62,10 +68,10 @@ class Connection:
 
         It lists the tools, because not all versions of the protocol have ping.
         """
-        if await self.problem() or self._holder.done():
+        if await self.problem() or self._task.done():
             return False
         try:
-            async with asyncio.timeout(self.patience):
+            async with asyncio.timeout(self.start_timeout):
                 if self._client.server_capabilities.tools:
                     await self._client.list_tools(cache_mode="bypass")
         except Exception:
@@ -78,22 +84,22 @@ class Connection:
             async with asyncio.timeout(self.entry.timeout):
                 return await self._client.call_tool(name, arguments)
         except Exception as error:
-            if isinstance(error, MCPError) and error.code not in NO_VERDICT:
+            if isinstance(error, MCPError) and error.code not in UNKNOWN_OUTCOME_CODES:
                 raise ToolError(f"The server answered with an error:\n{as_data(str(error), 'mcp')}") from None
             raise ToolError(f"{UNKNOWN}\n{as_data(_cause(error, self.entry.timeout), 'mcp')}") from None
 
     async def aclose(self) -> None:
         self._closing.set()
         if not self._settled.is_set():
-            self._holder.cancel()
-        await asyncio.wait([self._holder])
+            self._task.cancel()
+        await asyncio.wait([self._task])
 
-    async def _hold(self) -> None:
+    async def _run(self) -> None:
         """Connect, list the tools, and stay connected until `aclose`."""
         transport = self._over_http() if self.entry.url else self._over_stdio()
         try:
             async with (
-                asyncio.timeout(self.patience) as start,
+                asyncio.timeout(self.start_timeout) as start,
                 Client(transport, validate_tool_results=False) as client,
             ):
                 self._client = client
@@ -108,18 +114,18 @@ class Connection:
                 self._settled.set()
                 await self._closing.wait()
         except Exception as error:
-            self._problem = f"{_cause(error, self.patience)} {self._refusal or self._last_words()}".strip()
+            self._problem = f"{_cause(error, self.start_timeout)} {self._refusal or self._log_tail()}".strip()
         finally:
             self._settled.set()
 
     @contextlib.asynccontextmanager
     async def _over_http(self) -> AsyncIterator[Any]:
         url = self.entry.url
-        timeout = httpx2.Timeout(self.patience, read=None)
+        timeout = httpx2.Timeout(self.start_timeout, read=None)
         http = await asyncio.to_thread(  # it reads the certificates
             httpx2.AsyncClient, headers=self.entry.headers, timeout=timeout, trust_env=not is_loopback(url)
         )
-        http.event_hooks["response"].append(self._note)
+        http.event_hooks["response"].append(self._note_status)
         async with http, streamable_http_client(url, http_client=http) as streams:
             try:
                 yield streams
@@ -130,17 +136,21 @@ class Connection:
     async def _over_stdio(self) -> AsyncIterator[Any]:
         harmless = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
         theirs, ours = os.pipe()
-        with open(theirs) as leash, open(ours, "w"), errorlog.pipe_to(self.log, unloggable(self.entry)) as errors:
+        with (
+            open(theirs) as parent_pipe,
+            open(ours, "w"),
+            errorlog.pipe_to(self.log, log_secrets(self.entry)) as errors,
+        ):
             program = StdioServerParameters(
                 command=SHELL,
-                args=["-c", LEASH, "sh", str(errors), self.entry.command, *map(str, self.entry.args)],
+                args=["-c", KILL_WITH_PARENT, "sh", str(errors), self.entry.command, *map(str, self.entry.args)],
                 env=harmless | {name: str(value) for name, value in self.entry.env.items()},
                 cwd=self.entry.cwd,
             )
-            async with stdio_client(program, leash) as streams:
+            async with stdio_client(program, parent_pipe) as streams:
                 yield streams
 
-    async def _note(self, response: httpx2.Response) -> None:
+    async def _note_status(self, response: httpx2.Response) -> None:
         """Remember the HTTP status of a refusal.
 
         The SDK's error leaves out the status, which tells a wrong token from a wrong address.
@@ -148,12 +158,12 @@ class Connection:
         if response.request.method == "POST":
             self._refusal = f"HTTP {response.status_code}." if response.is_error else ""
 
-    def _last_words(self) -> str:
+    def _log_tail(self) -> str:
         """Return the end of a local server's error log."""
         if self.entry.command:
             with contextlib.suppress(OSError), self.log.open("rb") as file:
                 size = file.seek(0, os.SEEK_END)
-                start = file.seek(max(0, size - LAST_WORDS))
+                start = file.seek(max(0, size - LOG_TAIL))
                 words = file.read().decode(errors="replace").split()
                 return " ".join(words[1:] if start else words)  # never half of a word
         return ""

@@ -16,7 +16,7 @@ from athlete_tools import worker
 from athlete_tools.untrusted import as_data
 
 
-async def told(ctx: Context, result: types.CallToolResult) -> str:
+async def result_text(ctx: Context, result: types.CallToolResult) -> str:
     """Return a call's result as text, and show its images to the model. Raises ToolError for an error result."""
     parts = [await _part(ctx, block) for block in result.content]
     if result.structured_content is not None and not any(block.type == "text" for block in result.content):

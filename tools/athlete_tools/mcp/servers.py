@@ -15,7 +15,7 @@ from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete.settings.sources import state_folder
 from athlete_tools.mcp.config import Entry, entries
-from athlete_tools.mcp.tools import LONGEST_NAME, Offered, fitted
+from athlete_tools.mcp.tools import LONGEST_NAME, ServerTool, safe_name
 from athlete_tools.untrusted import as_data
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ SHORT_NAME = 20  # characters of a server's name in those of its skill and tools
 
 def prefix_of(server: str) -> str:
     """Return what the names of a server's tools start with."""
-    return f"mcp__{fitted(server, SHORT_NAME)}__"
+    return f"mcp__{safe_name(server, SHORT_NAME)}__"
 
 
 class Server:
@@ -39,7 +39,7 @@ class Server:
     def __init__(self, name: str, entry: Entry, state: Path, taken: Collection[str]) -> None:
         self.name = name
         self.entry = entry
-        short = fitted(name, SHORT_NAME)
+        short = safe_name(name, SHORT_NAME)
         description = " ".join(entry.description.split()) or f"Tools of the MCP server {name!r}."
         skill = f"mcp-{short}"
         while skill in taken:
@@ -50,7 +50,7 @@ class Server:
         self.tools: dict[str, Tool] = {}
         self.problem = ""
         self._connection: Connection | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def open(self) -> str:
         """Start the server, and return the text that loading its skill gives the model."""
@@ -63,7 +63,7 @@ class Server:
             await self._connection.aclose()
 
     async def _connected(self) -> "Connection":
-        async with self._turn:
+        async with self._lock:
             if not (self._connection and await self._connection.answers()):
                 await self.aclose()
                 for module in ("connection", "results"):
@@ -75,24 +75,24 @@ class Server:
                 self.problem = say("mcp_failed", name=self.name, cause=cause)
                 raise ToolError(self.problem)
             self.problem = ""
-            self.tools = {tool.name: tool for tool in map(self._offered, self._connection.tools)}
+            self.tools = {tool.name: tool for tool in map(self._as_tool, self._connection.tools)}
             return self._connection
 
-    def _offered(self, listed: "types.Tool") -> Tool:
-        name = self.prefix + fitted(listed.name, LONGEST_NAME - len(self.prefix))
+    def _as_tool(self, listed: "types.Tool") -> Tool:
+        name = self.prefix + safe_name(listed.name, LONGEST_NAME - len(self.prefix))
         reads = bool(listed.annotations and listed.annotations.read_only_hint)
 
         async def call(ctx: Context, /, **arguments: Any) -> str:
             connection = await self._connected()
             if name not in self.tools or (reads and self.tools[name].risky):
                 raise ToolError(f"Not run: the server was restarted, and {name} has changed. Load its skill again.")
-            from athlete_tools.mcp.results import told
+            from athlete_tools.mcp.results import result_text
 
-            return await told(ctx, await connection.call(listed.name, arguments))
+            return await result_text(ctx, await connection.call(listed.name, arguments))
 
         effect = Effect.READ if reads else Effect.OUTSIDE
         about = listed.description or listed.name
-        return Offered(name, about, call, effect, self.skill.name, risky=not reads, schema=listed.input_schema)
+        return ServerTool(name, about, call, effect, self.skill.name, risky=not reads, schema=listed.input_schema)
 
 
 @contextlib.asynccontextmanager

@@ -18,7 +18,7 @@ NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "enum", "not")
 
 
 @dataclass(frozen=True)
-class Offered(Tool):
+class ServerTool(Tool):
     """A tool of an MCP server. The server supplies its schema, and validates its arguments."""
 
     schema: Json = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Offered(Tool):
             raise ToolError(f"Bad arguments for {self.name}: {error}. Call it again with a JSON object.") from None
 
 
-def fitted(name: str, room: int) -> str:
+def safe_name(name: str, room: int) -> str:
     """Make a name that providers accept, of at most `room` characters.
 
     A name that has to change gets a digest, so that two never become one. None holds `__`, which separates.

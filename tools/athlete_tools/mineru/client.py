@@ -20,16 +20,16 @@ SUFFIXES = (".pdf", ".doc", ".docx", ".ppt", ".pptx", ".png", ".jpg", ".jpeg", "
 LARGEST = 200 << 20
 FIRST_PAUSE = 2.0
 LONGEST_PAUSE = 30.0
-EXPIRING = ("-10001", "-60001", "-60007", "-60009")
-CURES = {
+TRANSIENT_CODES = ("-10001", "-60001", "-60007", "-60009")
+ADVICE = {
     **dict.fromkeys(("A0202", "A0211"), " The user must renew MINERU_API_TOKEN."),
-    **dict.fromkeys((*EXPIRING, "-60010", "-60016", "-60020", "-60021"), " It may work later."),
+    **dict.fromkeys((*TRANSIENT_CODES, "-60010", "-60016", "-60020", "-60021"), " It may work later."),
     **dict.fromkeys(("-60017", "-60018"), " Do not try it again today."),
     "-60006": " Ask for at most 200 `pages` at a time.",
 }
 
 
-class StepSkipped(ToolError):
+class TransientError(ToolError):
     """A failure that may pass. The job is kept, so that a later call can pick it up."""
 
 
@@ -72,7 +72,7 @@ class MinerU:
                     "Its answer is not what its API describes. The user should check MINERU_BASE_URL."
                 ) from None
             except ToolError as error:
-                if not isinstance(error, StepSkipped):
+                if not isinstance(error, TransientError):
                     job.unlink(missing_ok=True)
                 raise
             job.unlink(missing_ok=True)
@@ -96,13 +96,13 @@ class MinerU:
             pause = min(2 * pause, LONGEST_PAUSE)
             try:
                 (file,) = (await self._api("GET", f"/extract-results/batch/{batch}"))["extract_result"]
-            except StepSkipped:
+            except TransientError:
                 continue
             if file["state"] == "done":
                 return str(file["full_zip_url"])
             if file["state"] == "failed":
-                cure = CURES.get(str(file.get("err_code")), "")
-                raise ToolError(f"It could not read the file ({file.get('err_msg')}).{cure}")
+                advice = ADVICE.get(str(file.get("err_code")), "")
+                raise ToolError(f"It could not read the file ({file.get('err_msg')}).{advice}")
 
     async def _api(self, method: str, path: str, body: Json | None = None) -> Json:
         url = self.settings.mineru_base_url.rstrip("/") + path
@@ -110,9 +110,9 @@ class MinerU:
         _, raw = await _request(method, URL(url), json=body, headers={"Authorization": f"Bearer {token}"})
         answer = msgspec.json.decode(raw, type=dict)
         if (code := str(answer.get("code", answer.get("msgCode")))) != "0":
-            message = f"It answered {code}: {answer['msg']}.{CURES.get(code, '')}"
-            if code in EXPIRING:
-                raise StepSkipped(message)
+            message = f"It answered {code}: {answer['msg']}.{ADVICE.get(code, '')}"
+            if code in TRANSIENT_CODES:
+                raise TransientError(message)
             raise ToolError(message)
         return dict(answer["data"])
 
@@ -128,10 +128,10 @@ async def _request(method: str, url: URL, **options: Any) -> tuple[int, bytes]:
     try:
         async with client_for(str(url), patience=60) as client, client.request(method, url, **options) as response:
             if response.status == 429 or response.status >= 500:
-                raise StepSkipped(f"It answered with status {response.status}.")
+                raise TransientError(f"It answered with status {response.status}.")
             return response.status, await response.read()
     except failures() as error:
-        raise StepSkipped(f"It cannot be reached ({cause_of(error)}).") from None
+        raise TransientError(f"It cannot be reached ({cause_of(error)}).") from None
 
 
 def _markdown(archive: bytes) -> bytes:

@@ -14,7 +14,7 @@ from athlete_tools.web.fetch import Fetched
 
 LARGEST_TEXT = 10 << 20
 HTML = ("text/html", "application/xhtml+xml")
-VAGUE = ("application/octet-stream", "binary/octet-stream", "application/zip", "application/x-download")
+GENERIC_TYPES = ("application/octet-stream", "binary/octet-stream", "application/zip", "application/x-download")
 MAIN_PARTS = {"word/document.xml": ".docx", "xl/workbook.xml": ".xlsx", "ppt/presentation.xml": ".pptx"}
 OFFICE = {  # which `mimetypes` knows on some machines only
     "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ".docx",
@@ -23,9 +23,9 @@ OFFICE = {  # which `mimetypes` knows on some machines only
     "application/vnd.oasis.opendocument.spreadsheet": ".ods",
 }
 DECLARED = re.compile(rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w-]+)""", re.I)
-MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 # Browsers read these labels as their supersets, and pages rely on it.
-WIDER = {
+SUPERSETS = {
     **dict.fromkeys(("gb2312", "gbk"), "gb18030"),
     **dict.fromkeys(("iso8859-1", "ascii"), "cp1252"),
     "big5": "big5hkscs",
@@ -48,7 +48,9 @@ def read(fetched: Fetched) -> str:
         raise ToolError("It is not a page, text or a document of a known type. Save it with download_url.")
     if not text.strip():
         return "[The answer is empty.]"
-    if fetched.media_type in HTML or (fetched.media_type in VAGUE and re.match(r"(?i)\s*<(!doctype )?html", text)):
+    if fetched.media_type in HTML or (
+        fetched.media_type in GENERIC_TYPES and re.match(r"(?i)\s*<(!doctype )?html", text)
+    ):
         from athlete_tools.web import page
 
         return page.markdown(text, fetched.url)
@@ -84,7 +86,7 @@ def suffix_of(fetched: Fetched) -> str:
         return named
     if beginning.startswith(b"PK") and (suffix := _office_suffix(fetched.body)):
         return suffix
-    if fetched.media_type in VAGUE:
+    if fetched.media_type in GENERIC_TYPES:
         return named
     if fetched.media_type == "application/vnd.ms-excel" and not beginning.startswith((formats.OLE, b"PK")):
         return ".csv"  # what Windows calls one
@@ -104,12 +106,12 @@ def decode(data: bytes, charset: str | None) -> str | None:
 
     The first of the byte order mark, the HTTP header and the page's own declaration that fits the bytes is believed.
     """
-    marked = [codec for mark, codec in MARKS.items() if data.startswith(mark)]
+    marked = [codec for mark, codec in BYTE_ORDER_MARKS.items() if data.startswith(mark)]
     declared = [label.decode() for label in DECLARED.findall(data[:8192])]
     for label in filter(None, [*marked, charset, *declared]):
         with contextlib.suppress(LookupError, ValueError):
             codec = codecs.lookup(label).name
-            text = data.decode(WIDER.get(codec, codec), "replace")
+            text = data.decode(SUPERSETS.get(codec, codec), "replace")
             not_ascii = len(text) - len(text.encode("ascii", "ignore"))
             if text.count("\ufffd") * 10 <= not_ascii:
                 return printable(text)

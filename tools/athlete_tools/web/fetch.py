@@ -91,14 +91,14 @@ async def _client(url: "URL", reach: Reach, seconds: float) -> "aiohttp.ClientSe
     """Check the host against the address rules, and return a client for one request to it."""
     import aiohttp
 
-    from athlete_tools.web.resolver import Pinned
+    from athlete_tools.web.resolver import PinnedResolver
 
     assert url.raw_host and url.port
     proxy = proxy_for(str(url.origin()))
     addresses = await reach.resolve(url.raw_host, url.port, proxied=bool(proxy))
     if proxy:
         return client_for(str(url), patience=seconds, proxy=proxy)
-    connector = aiohttp.TCPConnector(resolver=Pinned(addresses))
+    connector = aiohttp.TCPConnector(resolver=PinnedResolver(addresses))
     return aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(sock_connect=15))
 
 

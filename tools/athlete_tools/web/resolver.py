@@ -7,7 +7,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 
 
 @dataclass(frozen=True)
-class Pinned(AbstractResolver):
+class PinnedResolver(AbstractResolver):
     """A DNS resolver that always answers with the given addresses."""
 
     addresses: list[str]

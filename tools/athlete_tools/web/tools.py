@@ -26,7 +26,7 @@ async def web_search(ctx: Context, query: str) -> str:
     if not query.strip():
         raise ToolError("The query is empty. Give a few keywords.")
     server = ctx.settings.searxng_url
-    with _spool(ctx.workspace) as body:
+    with _temporary_body(ctx.workspace) as body:
         results = await (search.searxng(query, server, body) if server else search.public(query, body))
     return as_data(search.listing(results)) if results else "Nothing was found. Try fewer or other keywords."
 
@@ -34,7 +34,7 @@ async def web_search(ctx: Context, query: str) -> str:
 @tool(Effect.READ, skill=SKILL)
 async def read_url(ctx: Context, url: str) -> str:
     """Read a web page as Markdown with its links, or an online document, text or JSON. Runs no JavaScript."""
-    with _spool(ctx.workspace) as body:
+    with _temporary_body(ctx.workspace) as body:
         fetched = await fetch(url, ctx.reach, body)
         fetched.require_success()
         try:
@@ -48,7 +48,7 @@ async def read_url(ctx: Context, url: str) -> str:
 async def download_url(ctx: Context, url: str, path: str | None = None) -> str:
     """Save a URL as a new file: at `path`, or else in downloads/ under its own name."""
     downloads.require_new(ctx.workspace, path)
-    with _spool(ctx.workspace) as body:
+    with _temporary_body(ctx.workspace) as body:
         fetched = await fetch(url, ctx.reach, body, largest=LARGEST_DOWNLOAD, seconds=DOWNLOAD_SECONDS)
         fetched.require_success()
         name = await asyncio.to_thread(content.file_name, fetched)
@@ -63,7 +63,7 @@ async def http_probe(ctx: Context, url: str, expect_status: int | None = None, b
 
 
 @contextlib.contextmanager
-def _spool(workspace: Workspace) -> Iterator[Path]:
+def _temporary_body(workspace: Workspace) -> Iterator[Path]:
     """Yield a temporary path for a response's body."""
     workspace.scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:

@@ -18,7 +18,7 @@ MOST_PAGES = 10
 SECONDS = 60  # half of the worker's time, so that the page in hand can finish
 SIDE = 2000  # rapidocr shrinks what is longer
 OVERLAP = 100
-SURE = 0.85
+CONFIDENT = 0.85
 LEGIBLE = 0.5
 
 
@@ -38,15 +38,15 @@ class Reader:
             return f"[Page {number} was not read: {limit}. Ask for it with `pages`.]"
         self._left -= 1
         picture = draw()
-        boxes, sureness = self._scan(picture)
+        boxes, confidence = self._scan(picture)
         # A scan may lie on its side or its head.
         for angle in (90, 270, 180):
-            if not boxes or sureness > SURE or time.monotonic() > self._deadline:
+            if not boxes or confidence > CONFIDENT or time.monotonic() > self._deadline:
                 break
             turned, score = self._scan(picture.rotate(angle, expand=True))
-            if score > sureness + 0.1:
+            if score > confidence + 0.1:
                 boxes = turned
-                sureness = score
+                confidence = score
         text = layout.markdown(layout.lines(boxes))
         return f"[Read by OCR]\n\n{text}" if text else "[OCR found no text]"
 

@@ -31,7 +31,7 @@ def read(path: Path, pages: str | None = None) -> str:
 
 def preview(path: Path) -> bytes:
     """Shrink an image for the model. It is a PNG, which keeps small print sharp, or a JPEG if that is too large."""
-    with formats.vetted(path), integrity.lazy_image(path) as original:
+    with formats.guarded(path), integrity.lazy_image(path) as original:
         picture = _upright(original)
     picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
     for kind, quality in (("PNG", 0), ("JPEG", 85), ("JPEG", 60), ("JPEG", 20)):

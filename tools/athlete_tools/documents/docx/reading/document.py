@@ -11,7 +11,7 @@ from athlete_tools.documents.docx.reading.markup import W, is_on
 from athlete_tools.documents.docx.reading.numbering import Numbering
 from athlete_tools.documents.docx.reading.references import References
 from athlete_tools.documents.docx.reading.revisions import accept_changes
-from athlete_tools.documents.docx.reading.story import SessionView
+from athlete_tools.documents.docx.reading.story import Story
 from athlete_tools.documents.docx.reading.styles import Styles
 from athlete_tools.documents.docx.reading.tables import ABOVE, LEFT
 from athlete_tools.documents.ooxml import Element, Part, R
@@ -57,10 +57,10 @@ class Document:
         part = self._main.related(kind)
         return part.parse() if part else etree.Element(kind)
 
-    def _open(self, part: Part, root: Element) -> SessionView:
+    def _open(self, part: Part, root: Element) -> Story:
         self._tracked |= accept_changes(root)
         self._merged |= next(root.iter(f"{W}gridSpan", f"{W}vMerge", f"{W}hMerge"), None) is not None
-        return SessionView(part, self._styles, Numbering(self._lists, self._styles), self._references)
+        return Story(part, self._styles, Numbering(self._lists, self._styles), self._references)
 
     def _headers_and_footers(self, body: Element) -> Iterator[str]:
         """Yield each header and footer with a label.

@@ -30,7 +30,7 @@ class References:
     def end_quote(self, comment_id: str) -> None:
         self._quoting.discard(comment_id)
 
-    def overhear(self, text: str) -> None:
+    def add_to_quotes(self, text: str) -> None:
         """Add text to the quote of each comment whose range is open."""
         for comment_id in tuple(self._quoting):
             self._quotes[comment_id] += text

@@ -19,7 +19,7 @@ HYPERLINK = re.compile(r'\s*HYPERLINK\s+(?:"([^"]+)"|([^\s\\"]+))(?:.*\\l\s+"([^
 
 
 @dataclass(frozen=True)
-class SessionView:
+class Story:
     """Converts one flow of text, which Word calls a story."""
 
     part: Part
@@ -58,7 +58,7 @@ class SessionView:
         depth, label = (0, "") if only_a_break else self.numbering.advance(style_id, properties)
         paragraph = Paragraph(self)
         paragraph.read(element)
-        self.references.overhear(" ")
+        self.references.add_to_quotes(" ")
         text = markdown(paragraph.spans).strip()
         if text or label not in ("", "-"):
             text = f"{label} {text}".strip()
@@ -90,7 +90,7 @@ class Field:
 class Paragraph:
     """Collects the content of one paragraph."""
 
-    story: SessionView
+    story: Story
     spans: list[Span] = field(default_factory=list)
     floats: list[str] = field(default_factory=list)
     """The text boxes, charts and diagrams that are anchored here."""
@@ -147,7 +147,7 @@ class Paragraph:
             if not enclosing.in_result:
                 return
             link = _field_link(enclosing.instruction) or link
-        self.story.references.overhear(text)
+        self.story.references.add_to_quotes(text)
         self.spans.append(Span(text, marks, link))
 
     def _field_mark(self, mark: Element) -> None:

@@ -13,7 +13,7 @@ from docx.shared import Mm
 from athlete.errors import ToolError
 from athlete_tools.documents.docx.writing.markup import add
 from athlete_tools.documents.docx.writing.renderer import Renderer
-from athlete_tools.documents.docx.writing.styles import house_styles
+from athlete_tools.documents.docx.writing.styles import default_styles
 from athlete_tools.documents.markdown.blocks import parse, plain
 from athlete_tools.documents.markdown.titles import promote
 
@@ -42,7 +42,7 @@ def _blank() -> Document:
         for key, relationship in list(relationships.items()):
             if relationship.reltype.endswith(_LEFTOVERS):
                 del relationships[key]
-    document.styles.element[:] = list(house_styles())
+    document.styles.element[:] = list(default_styles())
     del document.part.numbering_part.element[:]
 
     settings = document.settings.element

@@ -20,7 +20,7 @@ from athlete_tools.documents.docx.reading.markup import value
 from athlete_tools.documents.docx.reading.styles import Styles
 from athlete_tools.documents.docx.writing.markup import Element, add
 from athlete_tools.documents.docx.writing.renderer import Renderer
-from athlete_tools.documents.formats import vetted
+from athlete_tools.documents.formats import guarded
 from athlete_tools.documents.markdown.blocks import Block, Heading, parse, plain
 from athlete_tools.documents.markdown.characters import NOT_XML
 
@@ -94,7 +94,7 @@ def edit(
 def _open(path: Path) -> Document:
     if path.suffix.lower() != ".docx":
         raise ToolError(f"{path.name} is not a .docx file. Read it, and write a new one with write_docx.")
-    with vetted(path):
+    with guarded(path):
         return docx.Document(str(path))
 
 

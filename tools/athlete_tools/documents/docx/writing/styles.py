@@ -9,7 +9,7 @@ from docx.oxml.parser import parse_xml
 from athlete_tools.documents.docx.writing.markup import Element
 
 
-def house_styles() -> Element:
+def default_styles() -> Element:
     """Load Athlete's own styles from `styles.xml`."""
     return parse_xml((files("athlete_tools.documents.docx.writing") / "styles.xml").read_bytes())
 
@@ -19,7 +19,7 @@ class Styles(dict[str, str]):
 
     def __init__(self, document: Document) -> None:
         self._sheet = document.styles.element
-        self._ours = {style.get(qn("w:styleId")): style for style in house_styles()}
+        self._ours = {style.get(qn("w:styleId")): style for style in default_styles()}
 
     def __missing__(self, key: str) -> str:
         style = self._ours[key]

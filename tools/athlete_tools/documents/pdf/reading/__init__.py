@@ -42,7 +42,7 @@ def read(path: Path, pages: str | None = None) -> str:
 
 
 def _page(page: pdfium.PdfPage, number: int, reader: ocr.Reader) -> Iterator[str]:
-    found = content.of(page)
+    found = content.extract(page)
     letters = "".join(word.text.strip() for line in found.lines for word in line)
     for piece in tables.split(found.lines, found.rules):
         yield piece if isinstance(piece, str) else layout.markdown(piece)

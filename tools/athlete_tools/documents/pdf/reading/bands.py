@@ -122,7 +122,7 @@ class _Table:
                 if self._is_row(part, sum(map(len, blocks))):
                     yield part
                 else:
-                    yield from self._unparted(part)
+                    yield from self._split_unruled(part)
 
     def _is_header(self, band: Words) -> bool:
         most = 4 if self._is_uneven(band) else 2
@@ -147,7 +147,7 @@ class _Table:
         """
         return len({len(layout.lines(inside)) for inside in layout.by_column([words], self.columns)}) > 1
 
-    def _unparted(self, words: Words) -> list[Words]:
+    def _split_unruled(self, words: Words) -> list[Words]:
         """Split words into rows where nothing is drawn between them.
 
         A line continues the row above if it has an empty cell, and all its other cells are wrapped text.

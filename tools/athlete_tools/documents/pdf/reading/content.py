@@ -45,7 +45,7 @@ class Content:
     shapes: int = 0
 
 
-def of(page: pdfium.PdfPage) -> Content:
+def extract(page: pdfium.PdfPage) -> Content:
     """Extract a page's content."""
     with closing(page.get_textpage()) as text:
         stated = page.get_rotation()

@@ -52,15 +52,15 @@ class Axis:
 def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]:
     """Yield a page's tables as Markdown, each where its first word was, and the lines between them."""
     owners: dict[Box, str] = {}  # the words in tables: a table's first word has its Markdown, and the others ""
-    level = _joined(Rule(box.middle, box.left, box.right) for box in rules if box.height < THIN)
-    plumb = _joined(Rule(box.centre, box.top, box.bottom) for box in rules if box.height >= THIN)
-    for rows, columns in _grids(level, plumb):
+    horizontal = _joined(Rule(box.middle, box.left, box.right) for box in rules if box.height < THIN)
+    vertical = _joined(Rule(box.centre, box.top, box.bottom) for box in rules if box.height >= THIN)
+    for rows, columns in _grids(horizontal, vertical):
         top, bottom, left, right = rows.edges[0], rows.edges[-1], columns.edges[0], columns.edges[-1]
         words = [w for line in lines for w in line if top < w.middle < bottom and left < w.centre < right]
         words = [word for word in words if word not in owners]
         if table := _table(words, rows, columns):
             owners |= dict.fromkeys(words, "") | {words[0]: table}
-    for rule, places in _stacks(level):
+    for rule, places in _stacks(horizontal):
         if words := [w for line in lines for w in line if rule.reaches(w.centre) and w not in owners]:
             for cells in bands.tables(words, places):
                 inside = [word for row in cells for cell in row for word in cell]
@@ -75,22 +75,22 @@ def split(lines: list[Line], rules: Sequence[Box]) -> Iterator[str | list[Line]]
     yield between
 
 
-def _stacks(level: Iterable[Rule]) -> list[tuple[Rule, list[float]]]:
+def _stacks(horizontal: Iterable[Rule]) -> list[tuple[Rule, list[float]]]:
     """Group the rules of equal length, the longest first. Each group is one rule, and the positions of all."""
     alike = defaultdict(list)
-    for rule in level:
+    for rule in horizontal:
         alike[round(rule.start / THIN), round(rule.end / THIN)].append(rule)
     stacks = [(rules[0], [rule.at for rule in rules]) for rules in alike.values() if len(rules) > 1]
     return sorted(stacks, key=lambda stack: stack[0].start - stack[0].end)[:MOST_STACKS]
 
 
-def _grids(level: Sequence[Rule], plumb: Sequence[Rule]) -> Iterator[tuple[Axis, Axis]]:
+def _grids(horizontal: Sequence[Rule], vertical: Sequence[Rule]) -> Iterator[tuple[Axis, Axis]]:
     """Yield the rows and the columns of each group of rules that cross."""
-    if len(level) * len(plumb) > MOST_CROSSINGS:
+    if len(horizontal) * len(vertical) > MOST_CROSSINGS:
         return
     groups: list[tuple[list[Rule], set[Rule]]] = []
-    for rule in level:
-        if crossed := {other for other in plumb if other.reaches(rule.at) and rule.reaches(other.at)}:
+    for rule in horizontal:
+        if crossed := {other for other in vertical if other.reaches(rule.at) and rule.reaches(other.at)}:
             touched = [group for group in groups if group[1] & crossed]
             groups = [group for group in groups if not group[1] & crossed]
             rows = [rule, *(row for group in touched for row in group[0])]

@@ -45,7 +45,7 @@ def pages(blocks: Sequence[Block]) -> Iterator[Page]:
             if fits:
                 continue
             notes = ""
-        for index, (part, beside) in enumerate(_spread(body)):
+        for index, (part, beside) in enumerate(_distribute(body)):
             if index == 0:
                 yield Page(_layout(part, beside), title, part, beside, notes)
             else:
@@ -96,19 +96,19 @@ def _is_notes(block: Block) -> bool:
     return isinstance(block, Code) and block.language.lower() == "notes"
 
 
-def _spread(blocks: Sequence[Block]) -> list[tuple[list[Piece], Image | None]]:
+def _distribute(blocks: Sequence[Block]) -> list[tuple[list[Piece], Image | None]]:
     """Divide blocks over slides, each with the picture beside it. The font shrinks a little if that saves a slide."""
-    return min((_spread_at(blocks, points) for points in _SIZES), key=len)
+    return min((_distribute_at(blocks, points) for points in _SIZES), key=len)
 
 
-def _spread_at(blocks: Sequence[Block], points: float) -> list[tuple[list[Piece], Image | None]]:
+def _distribute_at(blocks: Sequence[Block], points: float) -> list[tuple[list[Piece], Image | None]]:
     whole = pieces.cut(blocks, theme.BODY, points)
     figures = [piece for piece in whole if isinstance(piece, Image)]
     rest = [piece for piece in whole if not isinstance(piece, Image)]
     if not (figures and rest and all(isinstance(piece, Line) and piece.look != "code" for piece in rest)):
-        return [(part, None) for part in pieces.deal(whole, theme.BODY)]
+        return [(part, None) for part in pieces.paginate(whole, theme.BODY)]
     lines: list[Piece] = [piece for piece in pieces.cut(blocks, theme.LEFT, points) if isinstance(piece, Line)]
-    parts = pieces.deal(lines, theme.LEFT)
+    parts = pieces.paginate(lines, theme.LEFT)
     if len(parts) > len(figures):  # Once the pictures are used up, the text has the whole width.
-        parts[len(figures) :] = pieces.deal([line for part in parts[len(figures) :] for line in part], theme.BODY)
+        parts[len(figures) :] = pieces.paginate([line for part in parts[len(figures) :] for line in part], theme.BODY)
     return [(part, figure) if part else ([figure], None) for part, figure in zip_longest(parts, figures)]

@@ -98,7 +98,7 @@ def cut(blocks: Sequence[Block], box: Box, points: float) -> list[Piece]:
     return list(_cut(blocks, box._replace(height=box.height - above), Line((), points)))
 
 
-def deal(pieces: Sequence[Piece], box: Box) -> list[list[Piece]]:
+def paginate(pieces: Sequence[Piece], box: Box) -> list[list[Piece]]:
     """Divide pieces evenly over as few slides as hold them. A subheading stays with what follows it."""
     pages = _fill(pieces, box.width, box.height)
     for share in (0.6, 0.7, 0.8, 0.9):
@@ -119,7 +119,7 @@ def shapes(page: Sequence[Piece]) -> list[list[Piece]]:
 
 def height(pieces: Sequence[Piece], width: float) -> float:
     """Return the height of pieces set under one another."""
-    return sum(_cost(previous, piece, width) for previous, piece in zip([None, *pieces], pieces, strict=False))
+    return sum(_added_height(previous, piece, width) for previous, piece in zip([None, *pieces], pieces, strict=False))
 
 
 def bold(text: Text) -> Text:
@@ -136,7 +136,7 @@ def _fill(pieces: Sequence[Piece], width: float, most: float) -> list[list[Piece
     used = 0.0
     for piece in pieces:
         page = pages[-1]
-        used += _cost(page[-1] if page else None, piece, width)
+        used += _added_height(page[-1] if page else None, piece, width)
         if page and used > most:
             heading = isinstance(page[-1], Line) and page[-1].look == "heading"
             keep = heading and height([page[-1], piece], width) <= most
@@ -152,7 +152,7 @@ def _joins(previous: Piece | None, piece: Piece) -> bool:
     return isinstance(previous, Row) and isinstance(piece, Row) and previous.grid is piece.grid
 
 
-def _cost(previous: Piece | None, piece: Piece, width: float) -> float:
+def _added_height(previous: Piece | None, piece: Piece, width: float) -> float:
     """Return the height that a piece adds after `previous`."""
     opens = not _joins(previous, piece)
     gap = GAP if opens and previous else 0

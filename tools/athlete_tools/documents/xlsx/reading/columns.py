@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 
-from athlete_tools.documents.xlsx.reading.numbers import CURRENCY, Written, figure
+from athlete_tools.documents.xlsx.reading.numbers import CURRENCY, WrittenNumber, parse_number
 from athlete_tools.documents.xlsx.reading.sheet import Cell, Row
 
 MOST_UNITS = 6
@@ -31,27 +31,27 @@ def numeric_columns(rows: Sequence[Row]) -> list[Column]:
     in_table: set[str] = set()
     for index in range(len(rows[0].cells)):
         cells = [row.cells[index] for row in rows]
-        if figures := _figures(cells):
-            marks = _decimal_marks(cells, figures)
+        if parsed := _parse_numbers(cells):
+            marks = _decimal_marks(cells, parsed)
             in_table |= marks
-            found.append((index, cells, figures, marks))
-    columns = [_column(index, cells, figures, marks, in_table) for index, cells, figures, marks in found]
+            found.append((index, cells, parsed, marks))
+    columns = [_column(index, cells, parsed, marks, in_table) for index, cells, parsed, marks in found]
     return [column for column in columns if len(set(column.units.values())) <= MOST_UNITS]
 
 
-def _figures(cells: Sequence[Cell]) -> list[Decimal | Written | None]:
+def _parse_numbers(cells: Sequence[Cell]) -> list[Decimal | WrittenNumber | None]:
     """The number in each cell, or nothing for a column of text in which a few cells happen to be digits."""
-    cached_figure = lru_cache(1000, typed=True)(figure)
-    figures = list(map(cached_figure, cells))
-    numbers = sum(each is not None for each in figures)
-    return figures if numbers and numbers * 3 >= len(cells) - cells.count(None) else []
+    parse = lru_cache(1000, typed=True)(parse_number)
+    parsed = list(map(parse, cells))
+    numbers = sum(each is not None for each in parsed)
+    return parsed if numbers and numbers * 3 >= len(cells) - cells.count(None) else []
 
 
-def _decimal_marks(cells: Sequence[Cell], figures: list[Decimal | Written | None]) -> set[str]:
+def _decimal_marks(cells: Sequence[Cell], parsed: list[Decimal | WrittenNumber | None]) -> set[str]:
     """Return the decimal marks that some cell proves, because it can be read in no other way."""
     marks = set()
-    for cell, each in zip(cells, figures, strict=True):
-        if isinstance(each, Written):
+    for cell, each in zip(cells, parsed, strict=True):
+        if isinstance(each, WrittenNumber):
             if each.with_point is None or each.with_comma is None:
                 marks.add("," if each.with_point is None else ".")
         elif each is not None and isinstance(cell, str) and "." in cell:
@@ -60,14 +60,14 @@ def _decimal_marks(cells: Sequence[Cell], figures: list[Decimal | Written | None
 
 
 def _column(
-    index: int, cells: Sequence[Cell], figures: list[Decimal | Written | None], marks: set[str], in_table: set[str]
+    index: int, cells: Sequence[Cell], parsed: list[Decimal | WrittenNumber | None], marks: set[str], in_table: set[str]
 ) -> Column:
     decimal_comma = (marks or in_table) == {","}
-    values = [None if isinstance(each, Written) else each for each in figures]
+    values = [None if isinstance(each, WrittenNumber) else each for each in parsed]
     units = {}
     alternatives = {}
-    for position, each in enumerate(figures):
-        if isinstance(each, Written):
+    for position, each in enumerate(parsed):
+        if isinstance(each, WrittenNumber):
             first, second = (each.with_comma, each.with_point) if decimal_comma else (each.with_point, each.with_comma)
             values[position] = second if first is None else first
             if each.unit:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from athlete_tools.documents.xlsx.reading.numbers import Written, figure
+from athlete_tools.documents.xlsx.reading.numbers import WrittenNumber, parse_number
 from athlete_tools.documents.xlsx.reading.sheet import Row, text_of
 
 HEADER_WITHIN = 30
@@ -96,8 +96,8 @@ def _numbers(row: Row) -> set[int]:
     """
     return {
         index
-        for index, each in enumerate(map(figure, row.cells))
-        if each is not None and not (isinstance(each, Written) and each.unit.isalpha())
+        for index, each in enumerate(map(parse_number, row.cells))
+        if each is not None and not (isinstance(each, WrittenNumber) and each.unit.isalpha())
     }
 
 

@@ -103,7 +103,7 @@ def markups(path: Path, names: list[str]) -> Iterator[Markup | None]:
                 for key, value in sheet.items()
                 if key.endswith("}id")
             }
-            formats = _telling_formats(etree.fromstring(content("styles.xml")))
+            formats = _meaningful_formats(etree.fromstring(content("styles.xml")))
             recalculates = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
             for name in names:
                 yield Markup(_unprefixed(content(sheets[name])), formats, recalculates) if name in sheets else None
@@ -116,7 +116,7 @@ def _unprefixed(xml: bytes) -> bytes:
     return xml.replace(b"<" + prefix[1], b"<").replace(b"</" + prefix[1], b"</") if prefix else xml
 
 
-def _telling_formats(styles: etree._Element) -> dict[int, str]:
+def _meaningful_formats(styles: etree._Element) -> dict[int, str]:
     custom = {each.get("numFmtId", ""): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/{*}numFmt")}
     known = _BUILT_IN_FORMATS | custom
     codes = (known.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/{*}xf"))

@@ -29,7 +29,7 @@ _NOTATIONS = {
 }
 
 
-class Written(NamedTuple):
+class WrittenNumber(NamedTuple):
     """A number with a unit or separators. Each reading is None where the text does not allow it."""
 
     with_point: Decimal | None
@@ -37,7 +37,7 @@ class Written(NamedTuple):
     unit: str = ""
 
 
-def figure(cell: Cell) -> Decimal | Written | None:
+def parse_number(cell: Cell) -> Decimal | WrittenNumber | None:
     """Parse the number in a cell, or return None if it holds none."""
     if type(cell) is float or type(cell) is int:
         return exact(cell) if isfinite(cell) else None
@@ -45,11 +45,11 @@ def figure(cell: Cell) -> Decimal | Written | None:
         return Decimal(cell) if _PLAIN.fullmatch(cell) else _written(cell)
     if type(cell) is Percent:
         points = exact(cell).scaleb(2)
-        return Written(points, points, "%")
+        return WrittenNumber(points, points, "%")
     return None
 
 
-def _written(text: str) -> Written | None:
+def _written(text: str) -> WrittenNumber | None:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     bracketed = _BRACKETS.fullmatch(text) if "(" in text else None
@@ -69,5 +69,5 @@ def _written(text: str) -> Written | None:
         whole = parts[1].translate(_UNGROUPED)
         return Decimal(f"{signs[0] if signs else ''}{whole}.{parts[2] or 0}{match['exponent'] or ''}")
 
-    written = Written(reading("."), reading(","), match["before"] or match["after"] or "")
+    written = WrittenNumber(reading("."), reading(","), match["before"] or match["after"] or "")
     return None if written.with_point is None and written.with_comma is None else written

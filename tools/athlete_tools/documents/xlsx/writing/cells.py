@@ -35,7 +35,7 @@ class Cell(NamedTuple):
     """The number format that the value needs if it has no other."""
 
 
-def typed(given: Given) -> Cell:
+def to_cell(given: Given) -> Cell:
     """Convert a cell as the model gave it. ISO dates become dates, and integers too long for Excel become text."""
     value, code = (given.value, given.format) if isinstance(given, Formatted) else (given, "")
     if isinstance(given, Formatted) and given.formula:
@@ -72,7 +72,7 @@ def number_format(column: Sequence[Cell]) -> str:
     return "#,##0" if len(lengths) > 1 and max(lengths) > 4 else ""
 
 
-def letters(cell: Cell, code: str = "") -> int:
+def cell_width(cell: Cell, code: str = "") -> int:
     """Estimate how many letters wide a cell is on one line, erring on the wide side."""
     code = cell.format or cell.natural or code
     match cell.value:
@@ -80,7 +80,7 @@ def letters(cell: Cell, code: str = "") -> int:
             return max(map(breadth, text.split("\n")))
         case datetime():
             spelled_out = "mmmm" in code or "dddd" in code
-            return letters(Cell(code)) + (5 if spelled_out else 0)
+            return cell_width(Cell(code)) + (5 if spelled_out else 0)
         case bool():
             return 5
         case None:
@@ -90,12 +90,12 @@ def letters(cell: Cell, code: str = "") -> int:
                 return 9
             shown = number * 100 if "%" in code else number
             signs = code.partition(";")[0].lstrip("#,0")
-            return len(f"{shown:,.0f}") + letters(Cell(signs))
+            return len(f"{shown:,.0f}") + cell_width(Cell(signs))
 
 
 def width(column: Sequence[Cell], code: str = "") -> int:
     """Choose a column's width in letters. Its first cell is the header, which is bold and has a filter button."""
-    return min(WIDEST, max(9, letters(column[0]) + 5, *(letters(cell, code) + 4 for cell in column)))
+    return min(WIDEST, max(9, cell_width(column[0]) + 5, *(cell_width(cell, code) + 4 for cell in column)))
 
 
 def check_size(rows: int, columns: int) -> None:

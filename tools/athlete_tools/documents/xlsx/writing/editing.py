@@ -10,10 +10,10 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from openpyxl.worksheet.cell_range import CellRange
 
 from athlete.errors import ToolError
-from athlete_tools.documents.formats import vetted
+from athlete_tools.documents.formats import guarded
 from athlete_tools.documents.xlsx.writing import formulas
 from athlete_tools.documents.xlsx.writing.arguments import Formatted, Given, Rows
-from athlete_tools.documents.xlsx.writing.cells import Cell, check_names, check_size, typed, width
+from athlete_tools.documents.xlsx.writing.cells import Cell, check_names, check_size, to_cell, width
 from athlete_tools.documents.xlsx.writing.grid import Grid, Place, address, holds
 from athlete_tools.documents.xlsx.writing.package import Package, add, child
 from athlete_tools.documents.xlsx.writing.styles import Styles
@@ -32,9 +32,9 @@ def edit(path: Path, sheet: str | None, cells: dict[str, Given], rows: Rows, new
         raise ToolError("There is nothing to change. Give `cells`, `append_rows` or `new_sheet`.")
     if any(isinstance(c, Formatted) and c.value is None and not c.formula for c in cells.values()):
         raise ToolError('A cell has neither a value nor a formula. Give one with the format, or "" to clear it.')
-    changes = {_place(name): typed(given) for name, given in cells.items()}
-    appended = [list(map(typed, row)) for row in rows]
-    with vetted(path):
+    changes = {_place(name): to_cell(given) for name, given in cells.items()}
+    appended = [list(map(to_cell, row)) for row in rows]
+    with guarded(path):
         book = _Book(Package(path.read_bytes()))
         if new_sheet:
             book.add_sheet(sheet or "", appended)

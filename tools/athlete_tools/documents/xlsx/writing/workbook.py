@@ -18,12 +18,12 @@ from athlete_tools.documents.xlsx.writing.arguments import Chart, Formatted, Giv
 from athlete_tools.documents.xlsx.writing.cells import (
     WIDEST,
     Cell,
+    cell_width,
     check_names,
     check_size,
     is_number,
-    letters,
     number_format,
-    typed,
+    to_cell,
     width,
 )
 
@@ -34,7 +34,7 @@ _LEFT = {"align": "left", "indent": 1}  # Clear of the numbers in the column bef
 _RIGHT = {"align": "right", "indent": 2}  # A heading, clear of its filter button.
 _PORTRAIT = 85  # Letters across an upright page.
 _LETTER = 7  # Pixels.
-_RUNS = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r"[-+][\d.,]*%?")
 
 
@@ -62,7 +62,7 @@ def write(path: Path, sheets: dict[str, Rows], wanted: list[Chart]) -> tuple[byt
 
 def _columns(rows: Rows) -> Columns:
     check_size(len(rows), max(map(len, rows), default=0))
-    return [list(map(typed, column)) for column in zip_longest(*rows)]
+    return [list(map(to_cell, column)) for column in zip_longest(*rows)]
 
 
 def _take_results(book: dict[str, Columns], calculated: bytes) -> None:
@@ -122,7 +122,7 @@ def _fill(workbook: Any, sheet: Any, columns: Columns) -> float:
 
 
 def _wraps(cell: Cell) -> bool:
-    return isinstance(cell.value, str) and ("\n" in cell.value or letters(cell) > WIDEST - 4)
+    return isinstance(cell.value, str) and ("\n" in cell.value or cell_width(cell) > WIDEST - 4)
 
 
 def _put(sheet: Any, row: int, column: int, cell: Cell, style: Any) -> None:
@@ -155,6 +155,6 @@ def _field(given: Given) -> object:
         if given.formula:
             raise ToolError("A .csv file holds no formulas. Give their values, or write an .xlsx file.")
         return _field(given.value)
-    if isinstance(given, str) and _RUNS.match(given) and not _SIGNED_NUMBER.fullmatch(given):
+    if isinstance(given, str) and _FORMULA_START.match(given) and not _SIGNED_NUMBER.fullmatch(given):
         return f"'{given}"
     return str(given).upper() if isinstance(given, bool) else given
