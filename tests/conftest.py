@@ -24,8 +24,10 @@ from athlete.store.store import LOCAL
 from athlete.workspace import limits, sandbox
 from athlete.workspace.paths import Workspace
 from athlete_channels.weixin.account import Account
+from tests.standins.forum import Forum
 from tests.standins.model import KEY, Model
 from tests.standins.postgres import Postgres, unavailable
+from tests.standins.room import Room
 from tests.standins.server import until
 from tests.standins.telegram import Telegram
 from tests.standins.weixin import BOT, Weixin, who
@@ -36,8 +38,22 @@ hypothesis.settings.load_profile("quick")
 ATHLETE = str(Path(sys.executable).with_name("athlete"))
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "sandbox(name=auto): runs commands, and so needs this back end to work")
+TIERS = {"process", "postgres", "browser", "slow"}
+"""The markers that keep a test out of the quick tier. pyproject.toml says what each means."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "start" in item.fixturenames:
+            item.add_marker("process")
+        if "postgres" in item.fixturenames or any(
+            "postgres" in parameters.get(each, "") for each in ("database", "chat")
+        ):
+            item.add_marker("postgres")
+        if TIERS.isdisjoint(marker.name for marker in item.iter_markers()):
+            item.add_marker("quick")
 
 
 def pytest_runtest_setup(item):
@@ -97,6 +113,14 @@ async def weixin(project, monkeypatch):
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
         Account(server.token, BOT, who(1), server.url).save(sources.load(project, {}))
+        yield server
+
+
+@pytest.fixture
+async def forum(home, tmp_path, monkeypatch):
+    async with Forum() as server:
+        for name, value in server.environment(tmp_path / "site").items():
+            monkeypatch.setenv(name, value)
         yield server
 
 
@@ -301,3 +325,14 @@ def serve(chat, model, start, request):
         return service
 
     return serve
+
+
+@pytest.fixture
+def chatting(model, project):
+    @contextlib.asynccontextmanager
+    async def chatting():
+        room = Room()
+        async with app.open_host(sources.load(project, {}), project, [room]) as room.host, working(room.host):
+            yield room
+
+    return chatting

@@ -16,7 +16,7 @@ from tests.plans.script import cast, plan, step, write
 from tests.standins.model import call
 from tests.standins.server import until
 
-EXAMPLES = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/python.md").read_text(), re.S)
+MANUALS = {"today": Path(__file__).parents[1] / "docs/python.md", "0.1.0": Path(__file__).parent / "released/python.md"}
 PLAYS = [
     ([write("summary.md"), "Summed up."], "Summed up.\n"),
     (
@@ -40,8 +40,12 @@ async def python(code, folder):
     return tuple(each.decode() for each in await process.communicate())
 
 
-@pytest.mark.parametrize(("code", "play"), list(zip(EXAMPLES, PLAYS, strict=True)), ids=range(len(PLAYS)))
-async def test_each_example_runs_and_prints_only_its_own_words(code, play, model, project):
+@pytest.mark.process
+@pytest.mark.parametrize("manual", MANUALS)
+@pytest.mark.parametrize("number", range(len(PLAYS)))
+async def test_each_example_runs_and_prints_only_its_own_words(manual, number, model, project):
+    examples = re.findall(r"```python\n(.*?)```", MANUALS[manual].read_text(), re.S)
+    code, play = list(zip(examples, PLAYS, strict=True))[number]
     (project / "notes.txt").write_text("Notes.")
     model.script(*play[0])
     assert await python(code, project) == (play[1], "")

@@ -25,6 +25,8 @@ from athlete.store.memory_index import Passage
 from athlete.workspace.paths import Workspace
 from athlete.workspace.watching import Watch
 
+LONGEST_RECORDING = 600  # seconds of speech that are transcribed
+
 
 class Effect(Enum):
     """What a tool changes. How its calls are run, guarded and recovered follows from this."""

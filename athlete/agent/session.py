@@ -49,7 +49,6 @@ from athlete.workspace import worktrees
 from athlete.workspace.paths import Workspace
 
 PAGE = 1000  # events folded between two turns of the event loop
-LONGEST_RECORDING = 600  # seconds
 
 Opener = Callable[[Context, Path], Awaitable[str]]
 """Opens a file as its type, or raises ToolError. Returns what it could not check, if anything."""

@@ -23,6 +23,7 @@ from athlete.journal.events import Check
 from athlete.models.base import Usage
 from athlete.plans.workflows import files as flow_files
 from athlete.settings import sources
+from athlete.settings.fields import fields
 from athlete.settings.language import say
 from athlete.store.store import SessionRow
 
@@ -214,7 +215,7 @@ def _result(session: Session) -> Result:
 
 
 def _flags(settings: Mapping[str, object]) -> dict[str, str]:
-    if unknown := sorted(settings.keys() - sources.FIELDS.keys()):
+    if unknown := sorted(settings.keys() - fields().all.keys()):
         raise SettingsError(say("no_such_setting", name=unknown[0]))
     return {
         name: ",".join(map(str, value)) if isinstance(value, list | tuple | set) else str(value)

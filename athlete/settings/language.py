@@ -12,8 +12,11 @@ LOCALE = os.environ.get("LC_ALL") or os.environ.get("LC_MESSAGES") or os.environ
 language = ContextVar("language", default="zh" if LOCALE.startswith("zh") else "en")
 """Each session's runner sets this for itself."""
 
+_files = [Path(__file__).with_name("messages.toml")]
+
 
 def say(key: str, /, **values: object) -> str:
+    """Return a message in the present language, with its blanks filled."""
     return catalogue()[key][language.get()].format(**values)
 
 
@@ -36,4 +39,11 @@ def language_of(text: str) -> str:
 
 @functools.cache
 def catalogue() -> dict[str, dict[str, str]]:
-    return tomllib.loads(Path(__file__).with_name("messages.toml").read_text(encoding="utf-8"))
+    """Return every message, by key and language."""
+    return {key: texts for file in _files for key, texts in tomllib.loads(file.read_text(encoding="utf-8")).items()}
+
+
+def add_messages(file: Path) -> None:
+    """Add a plug-in's own messages: a TOML file with `KEY.en` and `KEY.zh` for each."""
+    _files.append(file)
+    catalogue.cache_clear()

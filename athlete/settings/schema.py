@@ -1,8 +1,8 @@
 """Every setting, with its type and default. A field `base_url` is the variable ATHLETE_BASE_URL."""
 
 import re
-from collections.abc import Collection
-from typing import Annotated, Literal
+from collections.abc import Collection, Mapping
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import unquote
 
 from msgspec import Meta, Struct, structs
@@ -13,10 +13,30 @@ Database = Annotated[str, Meta(pattern=r"^(postgres(ql)?://\S*)?$", description=
 Key = Annotated[str, Meta(pattern=r"^[!-~]*$", description="a key, without spaces or accented letters")]
 Count = Annotated[int, Meta(ge=0, description="a whole number, in digits alone")]
 Provider = Literal["", "openai", "anthropic", "deepseek", "qwen", "kimi", "glm", "gemini", "openrouter", "ollama"]
-UserNumber = Annotated[str, Meta(pattern=r"^\d+$", description="numeric user ids with commas between them")]
+
+
+class ChannelSettings(Struct, frozen=True):
+    """The base of a channel's settings. Each field needs a default."""
+
+    keys: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """Each field that holds a key, with the fields that decide where it is sent or who can use it.
+
+    A key goes into the keyring, and is hidden in all output.
+    """
+    allowlists: ClassVar[tuple[str, ...]] = ()
+    """Of the fields that a project may set, those that say who is served, and so who can spend the model's key."""
+    project_may_set: ClassVar[tuple[str, ...]] = ()
+    """The fields that a project's `.env` can set without being trusted, as long as they steer no key of the user's."""
+
+    @classmethod
+    def of(cls, settings: "Settings") -> Self:
+        """Return this channel's part of the settings."""
+        return next((each for each in settings.channels if isinstance(each, cls)), cls())
 
 
 class Settings(Struct, frozen=True, kw_only=True):
+    """Athlete's own settings."""
+
     api_key: Key = ""
     """The model provider's key. A server on this machine may need none."""
     base_url: Url = ""
@@ -70,25 +90,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     timezone: str = ""
     """Every user's time zone, by its IANA name. By default each is asked once."""
 
-    telegram_token: Key = ""
-    """The bot's token, from @BotFather."""
-    telegram_allowed_user_ids: tuple[UserNumber, ...] = ()
-    """Who may talk to the bot. The first works in the current folder, and the others in private ones."""
-    telegram_api_base_url: Url = "https://api.telegram.org"
-    """The Bot API server, without `/bot`."""
-    telegram_proxy_url: Proxy = ""
-    """A proxy for Telegram alone."""
-    telegram_local_server: bool = False
-    """The Bot API server runs with `--local`, and so takes files of up to 2000 MB."""
-
-    weixin_allowed_user_ids: tuple[str, ...] = ()
-    weixin_base_url: Url = "https://ilinkai.weixin.qq.com"
-    """Where a sign-in begins. WeChat then names the server for all else."""
-    weixin_cdn_base_url: Url = "https://novac2c.cdn.weixin.qq.com/c2c"
-    weixin_route_tag: Key = ""
-    weixin_channel_version: Annotated[str, Meta(pattern=r"^\d+\.\d+\.\d+$", description="like 2.4.9")] = "2.4.9"
-    """The version of Tencent's own plugin to pass for. WeChat refuses those that it finds too old."""
-
     voice_base_url: Url = ""
     """An OpenAI-compatible server that transcribes, up to and including `/v1`. Without one, the local model does."""
     voice_api_key: Key = ""
@@ -105,25 +106,33 @@ class Settings(Struct, frozen=True, kw_only=True):
     mineru_enable_formula: bool = True
     mineru_timeout_ms: Annotated[int, Meta(gt=0)] = 300_000
 
+    channels: tuple[ChannelSettings, ...] = ()
+    """Those of each channel that has any. See `ChannelSettings.of`."""
+
     def without_keys(self, kept: Collection[str] = ()) -> "Settings":
         """Return these settings with every key blank, but for those named."""
-        return structs.replace(self, **{field: "" for field in KEYS if field not in kept})
+        return structs.replace(self, channels=(), **{field: "" for field in KEYS if field not in kept})
 
     @property
     def secrets(self) -> list[str]:
+        """Every text that must never be shown."""
         passwords = re.findall(r"(?:://[^:/@]*:(?=.*@)|[?&]password=)([^@&]+)", self.database_url)
-        return [*(value for field in KEYS if (value := getattr(self, field))), *passwords, *map(unquote, passwords)]
+        keys = [getattr(self, field) for field in KEYS]
+        keys += [getattr(channel, field) for channel in self.channels for field in channel.keys]
+        return [*filter(None, keys), *passwords, *map(unquote, passwords)]
 
 
 KEYS = {
-    "api_key": ("base_url", "provider", "fallback_provider", "fallback_base_url", "telegram_allowed_user_ids"),
+    "api_key": ("base_url", "provider", "fallback_provider", "fallback_base_url"),
     "database_url": (),
     "fallback_api_key": ("fallback_provider", "fallback_base_url"),
     "mineru_api_token": ("mineru_base_url",),
-    "telegram_token": ("telegram_api_base_url", "telegram_proxy_url", "telegram_allowed_user_ids"),
-    "voice_api_key": ("voice_base_url", "telegram_allowed_user_ids"),
+    "voice_api_key": ("voice_base_url",),
 }
 """Each key, and the settings that decide where it is sent or who can spend it."""
+
+SPENT_BY_USERS = ("api_key", "voice_api_key")
+"""The keys that whoever is on a channel's allowlist can spend."""
 
 PERSONAL = (
     "sandbox",
@@ -134,9 +143,6 @@ PERSONAL = (
     "browser",
     "voice_base_url",
     "voice_local_model",
-    "weixin_allowed_user_ids",
-    "weixin_base_url",
-    "weixin_cdn_base_url",
 )
 """Settings that a project, which may be a stranger's, makes only once the user trusts it."""
 
@@ -146,4 +152,5 @@ GUARDS = ("mode", "rigor", "approval", "protect", "task_tokens", "daily_tokens")
 
 
 def variable(field: str) -> str:
+    """Return the name of a setting's environment variable."""
     return field.upper() if field.startswith("mineru_") else f"ATHLETE_{field.upper()}"

@@ -16,12 +16,12 @@ from msgspec import inspect
 
 from athlete.errors import SettingsError
 from athlete.settings import keys
+from athlete.settings.fields import fields
 from athlete.settings.language import say
 from athlete.settings.presets import PRESETS
-from athlete.settings.schema import GUARDS, KEYS, PERSONAL, Settings, variable
+from athlete.settings.schema import GUARDS, Settings, variable
 from athlete.text import decode
 
-FIELDS = {field.name: field.type for field in msgspec.structs.fields(Settings)}
 PROJECT_FILES = (".athlete/.env", ".env")
 MCP_FILE = ".athlete/mcp.json"
 
@@ -59,7 +59,7 @@ def load(project: Path, flags: Mapping[str, str]) -> Settings:
     if (doubtful := needing_trust(found, project)) and not _trust_mark(project, doubtful).exists():
         raise Untrusted(say("untrusted_setting", names=", ".join(doubtful), project=project))
     texts = {field: keys.resolve(variable(field), each.text, each.in_project) for field, each in found.items()}
-    return msgspec.convert({field: parse(field, text) for field, text in texts.items()}, Settings)
+    return fields().assemble({field: parse(field, text) for field, text in texts.items()})
 
 
 def trust(project: Path, doubtful: Mapping[str, str]) -> None:
@@ -93,7 +93,7 @@ def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
         found = (Found((values.get(name) or "").strip(), source, inside) for values, source, inside in layers)
         return next((each for each in found if each.text), None)
 
-    settings = {field: each for field in FIELDS if (each := first(variable(field)))}
+    settings = {field: each for field in fields().all if (each := first(variable(field)))}
     for prefix in ("", "fallback_"):
         usual = "" if prefix or "base_url" in settings else "openai"
         provider = settings[f"{prefix}provider"].text if f"{prefix}provider" in settings else usual
@@ -137,9 +137,9 @@ def parse(field: str, text: str) -> object:
             ZoneInfo(text)
         except (KeyError, ValueError, OSError):
             raise SettingsError(say("bad_setting", name=variable(field), expected="like Asia/Shanghai")) from None
-    listed = isinstance(inspect.type_info(FIELDS[field]), inspect.VarTupleType)
+    listed = isinstance(inspect.type_info(fields().all[field].type), inspect.VarTupleType)
     try:
-        return msgspec.convert(_items(field, text) if listed else text, FIELDS[field], strict=False)
+        return msgspec.convert(_items(field, text) if listed else text, fields().all[field].type, strict=False)
     except msgspec.ValidationError:
         raise SettingsError(say("bad_setting", name=variable(field), expected=expected(field))) from None
 
@@ -160,11 +160,13 @@ def save(field: str, text: str) -> None:
     file.chmod(0o600)  # the user may have made it by hand
     if (recoded := text_of(file).encode()) != file.read_bytes():  # dotenv edits only UTF-8
         file.write_bytes(recoded)
-    dotenv.set_key(file, variable(field), keys.lodge(variable(field), text, read(file)) if field in KEYS else text)
+    dotenv.set_key(
+        file, variable(field), keys.lodge(variable(field), text, read(file)) if field in fields().keys else text
+    )
 
 
 def expected(field: str) -> str:
-    return _expected(inspect.type_info(FIELDS[field]))
+    return _expected(inspect.type_info(fields().all[field].type))
 
 
 def _expected(kind: inspect.Type) -> str:
@@ -181,14 +183,15 @@ def _expected(kind: inspect.Type) -> str:
 
 def needing_trust(found: Mapping[str, Found], project: Path) -> dict[str, str]:
     """The project's settings that steer a key which is not its own, loosen a guard, or reach past the sandbox."""
-    foreign, own = {key: found[key] for key in KEYS if key in found and not found[key].in_project}, read(user_file())
+    known, own = fields(), read(user_file())
+    foreign = {key: found[key] for key in known.keys if key in found and not found[key].in_project}
     steering = [
-        field for key, each in foreign.items() for field in KEYS[key] if not (each.usual and "provider" in field)
+        field for key, each in foreign.items() for field in known.keys[key] if not (each.usual and "provider" in field)
     ]
     doubtful = {MCP_FILE: servers} if (servers := text_of(project / MCP_FILE)).strip() else {}
-    for field in (*PERSONAL, *steering, *(field for field in GUARDS if own.get(variable(field)))):
+    for field in (*known.personal, *steering, *(field for field in GUARDS if own.get(variable(field)))):
         if field in found and found[field].in_project:
-            otherwise = parse(field, text) if (text := own.get(variable(field))) else getattr(Settings(), field)
+            otherwise = parse(field, text) if (text := own.get(variable(field))) else known.all[field].default
             if parse(field, found[field].text) != otherwise:
                 doubtful[variable(field)] = found[field].text
     return doubtful

@@ -12,16 +12,26 @@ from tests.conftest import gone
 from tests.standins.model import call
 from tests.standins.server import until
 
+CHANNELS = ["telegram", "weixin", "forum"]
 
-@pytest.fixture(params=["telegram", "weixin", "telegram postgres"])
+
+def pytest_generate_tests(metafunc):
+    """Every test runs on every channel. Those on crashes and order run on a cluster too."""
+    on_cluster = ["telegram postgres"] if metafunc.definition.get_closest_marker("cluster_too") else []
+    metafunc.parametrize("chat", CHANNELS + on_cluster, indirect=True)
+
+
+@pytest.fixture
 def chat(request):
-    return next(iter([request.getfixturevalue(name) for name in request.param.split()]))
+    channel, *_ = [request.getfixturevalue(name) for name in request.param.split()]
+    return channel
 
 
 def echo(asked):
     return "Heard " + " ".join(re.findall(r"message-\w+", asked.last))
 
 
+@pytest.mark.cluster_too
 async def test_files_go_in_and_a_checked_report_comes_back(serve, chat, model, project):
     def write(asked):
         revenue, auditor = re.search(r"sum (\d+)", asked.results[0])[1], re.search(r"Auditor \w+", asked.results[1])[0]
@@ -50,6 +60,7 @@ async def test_files_go_in_and_a_checked_report_comes_back(serve, chat, model, p
     assert (ended.err.count("started as"), ended.err.count("delivered the file 报告.docx")) == (1, 1)
 
 
+@pytest.mark.cluster_too
 async def test_a_message_delivered_again_after_a_restart_runs_once(serve, chat, model):
     model.script(echo)
     service = await serve()
@@ -63,6 +74,7 @@ async def test_a_message_delivered_again_after_a_restart_runs_once(serve, chat, 
     assert [bubble.text for bubble in chat.bubbles] == ["Heard message-one", "Heard message-two"]
 
 
+@pytest.mark.cluster_too
 async def test_killed_after_acknowledging_it_answers_unprompted(serve, chat, model):
     model.setbacks = [lambda asked: asyncio.Event().wait()]
     model.script(echo)
@@ -74,6 +86,7 @@ async def test_killed_after_acknowledging_it_answers_unprompted(serve, chat, mod
     await chat.sees("Heard message-one")
 
 
+@pytest.mark.cluster_too
 async def test_mail_outlasts_an_outage_and_a_restart_in_order(serve, chat, model):
     model.script(echo)
     service = await serve()
@@ -113,6 +126,7 @@ async def test_attachments_stay_in_the_inbox_and_overwrite_nothing(serve, chat, 
 
 
 @pytest.mark.sandbox
+@pytest.mark.cluster_too
 async def test_a_command_cut_by_a_kill_does_not_run_again(serve, chat, model, project):
     model.script(call("run_shell", command="echo x >> n.txt; sleep 60"), "Recovered.")
     service = await serve()
@@ -127,6 +141,7 @@ async def test_a_command_cut_by_a_kill_does_not_run_again(serve, chat, model, pr
 
 
 @pytest.mark.sandbox
+@pytest.mark.cluster_too
 async def test_stop_ends_the_command_and_starts_nothing_more(serve, chat, model, project):
     calls = [call("run_shell", command="sleep 60; touch late"), call("write_file", path="later", content="x")]
     model.script(calls, echo)
@@ -157,6 +172,7 @@ async def test_no_child_outlives_the_service(serve, chat, model):
     await until(lambda: gone(sleeper))
 
 
+@pytest.mark.cluster_too
 async def test_a_message_during_a_task_steers_it(serve, chat, model):
     heard = asyncio.Event()
 
@@ -233,7 +249,7 @@ async def test_a_stranger_causes_nothing_but_a_log_line(serve, chat, model):
     assert re.search(r"ignored user \S*999", service.log)
 
 
-async def test_a_further_user_cannot_see_the_owners_files(serve, chat, model, project):
+async def test_a_guest_cannot_see_the_owners_files(serve, chat, model, project):
     (project / "private.txt").write_text("the owner's")
     model.script(
         [call("read_file", path=str(project / "private.txt")), call("write_file", path="a", content="")], "Okay!"
@@ -246,7 +262,6 @@ async def test_a_further_user_cannot_see_the_owners_files(serve, chat, model, pr
     assert not (project / "a").exists()
 
 
-@pytest.mark.parametrize("chat", ["telegram", "weixin"], indirect=True)
 async def test_a_second_service_for_the_same_bot_refuses_to_start(serve, chat, athlete, home):
     await serve()
     second = await athlete(
@@ -269,6 +284,7 @@ async def test_what_a_killed_command_made_is_still_checked(serve, chat, model):
 
 
 @pytest.mark.sandbox
+@pytest.mark.cluster_too
 async def test_a_file_sent_just_before_a_stop_is_kept(serve, chat, model, project):
     model.script(call("run_shell", command="sleep 60"), echo)
     service = await serve()
@@ -293,6 +309,7 @@ async def test_new_takes_a_request_along(serve, chat, model):
 ASK = call("ask_user", question="Which colour?", options=["red", "blue"])
 
 
+@pytest.mark.cluster_too
 async def test_a_question_waits_through_a_restart_for_its_own_user(serve, chat, model):
     model.script(ASK, lambda asked: f"Painting: {asked.last}")
     service = await serve()
@@ -308,6 +325,7 @@ async def test_a_question_waits_through_a_restart_for_its_own_user(serve, chat, 
     assert len(model.asked) == 2
 
 
+@pytest.mark.cluster_too
 async def test_a_chats_question_can_be_answered_at_the_terminal(serve, chat, model, athlete):
     model.script(ASK, lambda asked: asked.last)
     await serve()
@@ -371,6 +389,7 @@ async def test_a_question_is_answered_while_a_job_runs_and_its_end_wakes_the_tas
     assert len(model.asked) == 4
 
 
+@pytest.mark.cluster_too
 async def test_a_task_that_kills_the_service_four_times_is_parked(serve, chat, model):
     model.script(lambda asked: echo(asked) if "message-hi" in asked.last else asyncio.Event().wait())
     chat.say(1, "Go.")

@@ -12,10 +12,10 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
+import athlete_channels.telegram
 from athlete.host.channel import Attachment, File, Outage, SignedOut, Text
 from athlete.settings import sources
 from athlete_channels.telegram import formatting, transport
-from athlete_channels.telegram.channel import Telegram
 from tests import samples
 from tests.standins.model import call, delta, stream
 from tests.standins.server import until
@@ -68,7 +68,7 @@ async def test_it_waits_out_floods_outages_and_other_pollers(serve, telegram, mo
 @pytest.mark.parametrize("status", [200, 403, 404, 502])
 async def test_a_proxys_own_page_is_an_outage_and_no_word_of_telegrams(telegram, project, caplog, status):
     telegram.setbacks = {"sendMessage": [web.Response(status=status, text="<html>No.</html>")]}
-    async with contextlib.aclosing(Telegram(sources.load(project, {}))) as channel:
+    async with contextlib.aclosing(athlete_channels.telegram.create(sources.load(project, {}))) as channel:
         with pytest.raises(Outage, match=str(status)) as caught:
             await channel.send("1", Text("Hello."), "key")
     assert (caught.type is SignedOut, caplog.text) == (False, "")
@@ -76,7 +76,7 @@ async def test_a_proxys_own_page_is_an_outage_and_no_word_of_telegrams(telegram,
 
 async def test_a_download_that_is_throttled_can_be_tried_again(telegram, project):
     telegram.setbacks = {"download": [web.Response(status=429)]}
-    async with contextlib.aclosing(Telegram(sources.load(project, {}))) as channel:
+    async with contextlib.aclosing(athlete_channels.telegram.create(sources.load(project, {}))) as channel:
         with pytest.raises(Outage):
             await channel.fetch(Attachment("a", telegram.store(b"x")["file_id"]), project / "a")
 
@@ -84,7 +84,7 @@ async def test_a_download_that_is_throttled_can_be_tried_again(telegram, project
 async def test_pairing_works_on_a_bot_that_has_a_webhook(telegram, project):
     telegram.webhook = True
     telegram.say(7, "/start code")
-    async with contextlib.aclosing(Telegram(sources.load(project, {}))) as channel:
+    async with contextlib.aclosing(athlete_channels.telegram.create(sources.load(project, {}))) as channel:
         assert await channel.sender_of("/start code") == "7"
 
 
@@ -270,7 +270,7 @@ async def test_an_upload_is_awaited_for_longer_than_other_calls(telegram, projec
     at_once, telegram.sendDocument = telegram.sendDocument, slowly
     monkeypatch.setattr(transport, "SILENCE", 0.05)
     (project / "a.txt").write_text("x")
-    channel = Telegram(sources.load(project, {}))
+    channel = athlete_channels.telegram.create(sources.load(project, {}))
     await channel._transport.initialize()
     try:
         await channel.send("1", File("a.txt", str(project / "a.txt")), "key")

@@ -9,15 +9,15 @@ import signal
 import pytest
 from aiohttp import web
 
+import athlete_channels.weixin
 from athlete import app
 from athlete.errors import AthleteError
 from athlete.host.delivery import courier
 from athlete.host.service import first_to_end
 from athlete.retry import RetryPolicy
 from athlete.settings import sources
-from athlete_channels.weixin import login, media
+from athlete_channels.weixin import media, sign_in
 from athlete_channels.weixin.account import Account
-from athlete_channels.weixin.channel import Weixin
 from tests import samples
 from tests.standins.model import call
 from tests.standins.server import Server, until
@@ -57,7 +57,7 @@ async def test_files_travel_both_ways_by_whole_addresses_too(weixin, model, proj
 
     model.script(call("send_file", path="inbox/a.txt"), "Sent.")
     weixin.full_urls, settings = True, sources.load(project, {})
-    await first_to_end(app.serve(settings, project, [Weixin(settings)]), converse())
+    await first_to_end(app.serve(settings, project, [athlete_channels.weixin.create(settings)]), converse())
     assert weixin.files == {"a.txt": b"x"}
 
 
@@ -68,7 +68,7 @@ async def test_login_at_a_server_that_gives_no_code_says_so(project):
 
     async with Blank() as server:
         with pytest.raises(AthleteError, match="no code"):
-            await login.sign_in(sources.load(project, {"weixin_base_url": server.url}), print, input)
+            await sign_in.sign_in(sources.load(project, {"weixin_base_url": server.url}), print, input)
 
 
 async def test_login_shows_a_code_keeps_the_token_private_and_offers_to_allow(start, athlete, weixin, model, project):
@@ -86,7 +86,7 @@ async def test_login_shows_a_code_keeps_the_token_private_and_offers_to_allow(st
 
 
 async def test_login_follows_every_status(weixin, project, monkeypatch):
-    monkeypatch.setattr(login, "PAUSE", 0)
+    monkeypatch.setattr(sign_in, "PAUSE", 0)
     settings, typed, questions = sources.load(project, {}), iter(["111", "222"]), []
     weixin.scan = [
         web.Response(status=502),
@@ -98,13 +98,13 @@ async def test_login_follows_every_status(weixin, project, monkeypatch):
         lambda query: {"status": "scaned" if query["verify_code"] == "222" else "expired"},
         lambda query: {"status": "expired"} if "verify_code" in query else weixin.confirmed(query),
     ]
-    account = await login.sign_in(settings, print, lambda question: questions.append(question) or next(typed))
+    account = await sign_in.sign_in(settings, print, lambda question: questions.append(question) or next(typed))
     assert (account.owner, ["wrong" in question for question in questions]) == (who(1), [False, True])
     weixin.scan = [{"status": "binded_redirect"}]
-    assert await login.sign_in(settings, print, input) == account
+    assert await sign_in.sign_in(settings, print, input) == account
     weixin.scan = [{"status": "expired"}] * 3
     with pytest.raises(AthleteError, match="login` again"):
-        await login.sign_in(settings, print, input)
+        await sign_in.sign_in(settings, print, input)
 
 
 async def test_a_stale_token_is_reported_with_the_cure(serve, weixin):
@@ -260,7 +260,7 @@ async def test_a_cdn_that_keeps_failing_costs_the_file_but_not_the_answer(weixin
         await weixin.sees("The end.")
 
     settings = sources.load(project, {})
-    await first_to_end(app.serve(settings, project, [Weixin(settings)]), converse())
+    await first_to_end(app.serve(settings, project, [athlete_channels.weixin.create(settings)]), converse())
     assert weixin.shown("a.txt could not be sent")
     assert weixin.calls.count("/c2c/upload") == 2 * courier.MOST_SNAGS
 
@@ -324,5 +324,5 @@ async def test_a_message_that_fails_with_an_unknown_code_does_not_block_the_chat
         await weixin.sees("Welcome.")
 
     weixin.sendmessage, settings = sendmessage, sources.load(project, {})
-    await first_to_end(app.serve(settings, project, [Weixin(settings)]), converse())
+    await first_to_end(app.serve(settings, project, [athlete_channels.weixin.create(settings)]), converse())
     assert len(tries) == courier.MOST_SNAGS

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from athlete.fronts.cli.model_discovery import Offer, local_url, with_models
 from athlete.settings import sources
 from athlete.settings.presets import PRESETS
+from athlete_channels.telegram.settings import TelegramSettings
 from tests.standins.model import KEY, Model
 from tests.standins.server import until
 from tests.standins.telegram import TOKEN
@@ -105,7 +106,11 @@ async def test_the_bots_owner_is_whoever_sends_the_code(converse, server, telegr
     bot = ("token from", "1:wrong"), ("token from", TOKEN), ("user ids", ""), ("t.me/test_bot", pair)
     await converse(("Which", ""), ("Model (", ""), *bot, OLLAMA_HOST=f"{server.url}/local")
     saved = sources.load(project, {})
-    assert (saved.provider, saved.telegram_token, saved.telegram_allowed_user_ids) == ("ollama", TOKEN, ("42",))
+    assert (saved.provider, TelegramSettings.of(saved).token, TelegramSettings.of(saved).allowed_user_ids) == (
+        "ollama",
+        TOKEN,
+        ("42",),
+    )
 
 
 async def test_without_prompts_it_spends_no_key_unasked(athlete, server, project):

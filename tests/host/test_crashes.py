@@ -8,11 +8,11 @@ import sqlite3
 
 import pytest
 
+import athlete_channels.telegram
 from athlete import app
 from athlete.host import service
 from athlete.settings import sources
 from athlete.store import sqlite
-from athlete_channels.telegram.channel import Telegram
 from tests.conftest import working
 from tests.standins.model import call
 from tests.standins.server import until
@@ -51,7 +51,10 @@ class PowerCut:
 @contextlib.asynccontextmanager
 async def serving(project, prepare=lambda host: None):
     settings = sources.load(project, {})
-    async with contextlib.aclosing(Telegram(settings)) as channel, app.open_host(settings, project, [channel]) as host:
+    async with (
+        contextlib.aclosing(athlete_channels.telegram.create(settings)) as channel,
+        app.open_host(settings, project, [channel]) as host,
+    ):
         prepared = prepare(host)
         async with working(host):
             task = asyncio.create_task(service.serve(host, [channel]))

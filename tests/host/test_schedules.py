@@ -61,7 +61,7 @@ class Room(Channel):
 
 
 @pytest.fixture
-def opened(database, model, project):
+def opened(model, project):
     @contextlib.asynccontextmanager
     async def opened(**arguments):
         room = Room()
@@ -100,7 +100,7 @@ async def test_bad_times_are_errors_that_make_nothing(use):
     assert listed == "There are no schedules."
 
 
-async def test_a_reminder_missed_for_days_comes_once_late_without_the_model(opened, model):
+async def test_a_reminder_missed_for_days_comes_once_late_without_the_model(database, opened, model):
     async with opened(prompt="Stretch", cron="0 9 1 1 *", reminder=True) as room:
         await room.fire(time.time() - 60)
         assert not room.shown("Stretch")
@@ -135,7 +135,7 @@ async def test_a_repeating_run_pauses_while_its_last_answer_cannot_be_sent(opene
     assert len(room.shown("The brief.")) == 2
 
 
-async def test_a_call_that_runs_again_after_a_crash_makes_no_second_schedule(opened):
+async def test_a_call_that_runs_again_after_a_crash_makes_no_second_schedule(database, opened):
     async with opened() as room:
         context = (await room.say("Hello.")).context(tools.schedule, "call_1")
         for _ in range(2):
@@ -156,7 +156,7 @@ async def test_a_run_cannot_schedule_and_a_removed_user_gets_no_firing(opened, m
 
 
 @pytest.mark.parametrize("how", ["typed", "pressed", "stopped"])
-async def test_a_runs_question_is_answered_or_stopped_from_the_chat(opened, model, how):
+async def test_a_runs_question_is_answered_or_stopped_from_the_chat(database, opened, model, how):
     async with opened(prompt="Order lunch", at="PT1M") as room:
         model.script(call("ask_user", question="Which?", options=["Rice", "Soup"]), lambda asked: asked.results[0])
         await room.fire(time.time() + 61)

@@ -9,9 +9,11 @@ import pytest
 from athlete.errors import SettingsError
 from athlete.net import clients
 from athlete.settings import sources
+from athlete.settings.fields import fields
 from athlete.settings.language import catalogue
 from athlete.settings.presets import PRESETS
 from athlete.settings.schema import Provider, variable
+from athlete_channels.telegram.settings import TelegramSettings
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,7 +47,7 @@ def test_a_project_can_bring_its_own_key_but_not_borrow_one(project, monkeypatch
 
 def test_lists_are_read_as_people_type_them(project, monkeypatch):
     monkeypatch.setenv("ATHLETE_TELEGRAM_ALLOWED_USER_IDS", " 1, 2，3,")
-    assert sources.load(project, {}).telegram_allowed_user_ids == ("1", "2", "3")
+    assert TelegramSettings.of(sources.load(project, {})).allowed_user_ids == ("1", "2", "3")
 
 
 def test_the_home_folder_is_never_the_workspace(home):
@@ -76,7 +78,7 @@ def test_every_message_that_the_code_names_exists():
 def test_the_example_file_and_the_docs_name_every_setting():
     for file in (".env.example", "docs/settings.md"):
         text = (ROOT / file).read_text()
-        assert [field for field in sources.FIELDS if variable(field) not in text] == [], file
+        assert [field for field in fields().all if variable(field) not in text] == [], file
 
 
 def test_a_providers_usual_key_goes_to_that_provider_alone(project, monkeypatch):

@@ -1,14 +1,9 @@
-import contextlib
 import os
-import secrets
 import subprocess
 
 import pytest
 
-from athlete import app
-from athlete.host.channel import Channel, Inbound, Limits
 from athlete.settings import sources
-from tests.conftest import working
 from tests.undo.trees import command
 
 
@@ -39,33 +34,3 @@ def small_disk(project, tmp_path, monkeypatch):
     monkeypatch.setenv("ATHLETE_HOME", str(disk))
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-class Room(Channel):
-    name, limits = "room", Limits(text=None, file_in=1 << 20, file_out=0)
-
-    def __init__(self):
-        self.allowed, self.sent = ["1", "2"], []
-
-    async def send(self, chat, message, key):
-        self.sent.append(f"{message.markdown}\n{message.receipt}".strip())
-
-    async def fetch(self, attachment, to):
-        to.write_text(attachment.handle)
-
-    async def say(self, text, user="1", **fields):
-        """Returns the last thing that the chat was told."""
-        await self.host.submit(self, Inbound(secrets.token_hex(), user, text, **fields))
-        await self.host.run_until_idle(await self.host.store.current_session(self.name, user))
-        return self.sent[-1]
-
-
-@pytest.fixture
-def chatting(model, project):
-    @contextlib.asynccontextmanager
-    async def chatting():
-        room = Room()
-        async with app.open_host(sources.load(project, {}), project, [room]) as room.host, working(room.host):
-            yield room
-
-    return chatting

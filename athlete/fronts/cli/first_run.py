@@ -1,9 +1,7 @@
-"""The steps of `athlete init`: choose a model, try it, and pair a bot. Nothing is saved before it has worked."""
+"""The steps of `athlete init`: choose a model, try it, and set up channels. Nothing is saved before it has worked."""
 
 import asyncio
-import contextlib
 import unicodedata
-import uuid
 from collections.abc import Mapping, Sequence
 
 import click
@@ -13,12 +11,13 @@ from athlete.errors import AthleteError, SettingsError
 from athlete.fronts.cli import invocation, model_discovery, probes
 from athlete.fronts.cli.model_discovery import Offer
 from athlete.settings import secrets, sources
+from athlete.settings.fields import fields as known_fields
 from athlete.settings.language import say
+from athlete.settings.plugins import channel_modules
 from athlete.settings.presets import PRESETS
-from athlete.settings.schema import KEYS, Settings, variable
+from athlete.settings.schema import Settings, variable
 
 SHOWN_MODELS = 12
-PAIRING_SECONDS = 120
 
 
 def unattended(settings: Settings, provider: str | None) -> None:
@@ -41,8 +40,9 @@ def unattended(settings: Settings, provider: str | None) -> None:
 def interview(settings: Settings, provider: str | None) -> None:
     while not _set_up_model(settings, provider):
         provider = None
-    while not _set_up_bot(settings):
-        settings = structs.replace(settings, telegram_token="")
+    for module in channel_modules().values():
+        if hasattr(module, "set_up"):
+            module.set_up(settings, _Dialogue())
     click.echo(say("init_first_task"))
 
 
@@ -103,7 +103,7 @@ def _adopt(offer: Offer, model: str) -> None:
     for field, text in fields.items():
         sources.parse(field, text)
     click.echo(say("init_trying", model=model, url=offer.url))
-    if (tried := asyncio.run(probes.diagnose(probes.model, offer.settings(model)))).status != "ok":
+    if (tried := asyncio.run(probes.diagnose("model", probes.model, offer.settings(model)))).status != "ok":
         raise SettingsError(tried.detail)
     click.echo(f"✓ {model}")
     if not offer.present:
@@ -114,39 +114,17 @@ def _adopt(offer: Offer, model: str) -> None:
         click.echo(say("init_key_stays", name=offer.key_variable))
 
 
-def _set_up_bot(settings: Settings) -> bool:
-    if not (token := settings.telegram_token or _ask("telegram_token")):
-        return True
-    secrets.guard(token)
-    # The channel refuses an empty allowlist, and no user has the id 0.
-    trial = structs.replace(settings, telegram_token=token, telegram_allowed_user_ids=("0",))
-    if (tried := asyncio.run(probes.diagnose(probes.telegram, trial))).status != "ok":
-        click.echo(f"✗ {tried.detail}", err=True)
-        return False
-    click.echo(f"✓ {tried.detail}")
-    known = ",".join(settings.telegram_allowed_user_ids)
-    while not (users := _ask("telegram_allowed_user_ids", known) or asyncio.run(_pair(trial))):
-        pass
-    if not settings.telegram_token:
-        _save({"telegram_token": token, "telegram_allowed_user_ids": users})
-    elif users != known:
-        _save({"telegram_allowed_user_ids": users})
-    click.echo(say("init_bot_ready", bot=tried.detail, users=users))
-    return True
+class _Dialogue:
+    """What a channel's `set_up` gets."""
 
+    def ask(self, field: str, default: str = "") -> str:
+        return _ask(field, default)
 
-async def _pair(settings: Settings) -> str:
-    """Anyone can write to a bot, so the owner is whoever sends a code that only this terminal shows."""
-    from athlete_channels.telegram.channel import Telegram
+    def save(self, fields: Mapping[str, str]) -> None:
+        _save(fields)
 
-    code = uuid.uuid4().hex[:12]
-    try:
-        async with asyncio.timeout(PAIRING_SECONDS), contextlib.aclosing(Telegram(settings)) as channel:
-            click.echo(say("init_pair", bot=(await channel.connect()).removeprefix("@"), code=code))
-            return await channel.sender_of(f"/start {code}")
-    except (AthleteError, TimeoutError) as error:
-        click.echo(f"✗ {str(error) or say('init_unpaired', seconds=PAIRING_SECONDS)}", err=True)
-        return ""
+    def tell(self, text: str, *, failed: bool = False) -> None:
+        click.echo(secrets.redact(text), err=failed)
 
 
 def _save(fields: Mapping[str, str]) -> None:
@@ -167,7 +145,10 @@ def _ask(field: str, default: str = "", *, required: bool = False) -> str:
     while True:
         try:
             answer: str = click.prompt(
-                say(f"ask_{field}"), default=default, show_default=bool(default), hide_input=field in KEYS
+                say(f"ask_{field}"),
+                default=default,
+                show_default=bool(default),
+                hide_input=field in known_fields().keys,
             ).strip()
             answer.encode()  # a terminal's Backspace may leave half of a Chinese character behind
             sources.parse(field, answer)

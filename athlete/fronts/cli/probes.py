@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import functools
 import importlib.util
 import logging
 import shutil
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Awaitable, Callable
+from types import ModuleType
 from typing import Literal
 
 from msgspec import Struct
@@ -20,12 +22,12 @@ from athlete.models.providers import Fallback, connect
 from athlete.plans.executors.outside import credentials, readiness
 from athlete.plans.workers import Worker, configured
 from athlete.settings.language import say
+from athlete.settings.plugins import NotSetUp, channel_modules
 from athlete.settings.schema import Settings
 from athlete.settings.sources import state_folder
 from athlete.store.opening import open_store
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox import choose
-from athlete_channels.weixin.account import Account
 from athlete_tools.browser.chromium import find, running, trusted
 from athlete_tools.mcp import servers
 from athlete_tools.voice import endpoint, wav
@@ -33,34 +35,38 @@ from athlete_tools.voice.transcriber import Transcriber
 
 SECONDS = 60
 
-
-class Absent(AthleteError):
-    """An optional part is not set up, which is no failure."""
+Probe = Callable[[Settings], Awaitable[str]]
 
 
 class Diagnosis(Struct, frozen=True):
+    """How one part stands."""
+
     part: str
     status: Literal["ok", "absent", "failed"]
     detail: str
 
 
 async def examine(settings: Settings) -> list[Diagnosis]:
-    probes = (model, telegram, weixin, sandbox, git, browser, ocr, voice, agents, mcp, store)
-    return await asyncio.gather(*(diagnose(probe, settings) for probe in probes))
+    """Try every part, side by side."""
+    channels = {name: functools.partial(_channel, module) for name, module in channel_modules().items()}
+    others = {probe.__name__: probe for probe in (sandbox, git, browser, ocr, voice, agents, mcp, store)}
+    probes: dict[str, Probe] = {"model": model, **channels, **others}
+    return await asyncio.gather(*(diagnose(part, probe, settings) for part, probe in probes.items()))
 
 
-async def diagnose(probe: Callable[[Settings], Awaitable[str]], settings: Settings) -> Diagnosis:
+async def diagnose(part: str, probe: Probe, settings: Settings) -> Diagnosis:
+    """Run one probe, and turn whatever comes of it into a diagnosis."""
     try:
-        return Diagnosis(probe.__name__, "ok", await asyncio.wait_for(probe(settings), SECONDS))
+        return Diagnosis(part, "ok", await asyncio.wait_for(probe(settings), SECONDS))
     except TimeoutError:
-        return Diagnosis(probe.__name__, "failed", say("doctor_timeout", seconds=SECONDS))
+        return Diagnosis(part, "failed", say("doctor_timeout", seconds=SECONDS))
     except OSError as error:
-        return Diagnosis(probe.__name__, "failed", say("doctor_os_error", cause=error))
+        return Diagnosis(part, "failed", say("doctor_os_error", cause=error))
     except AthleteError as error:
-        return Diagnosis(probe.__name__, "absent" if isinstance(error, Absent) else "failed", str(error))
+        return Diagnosis(part, "absent" if isinstance(error, NotSetUp) else "failed", str(error))
     except Exception as error:  # the other parts still get their lines
-        logging.getLogger(__name__).exception("%s failed", probe.__name__)
-        return Diagnosis(probe.__name__, "failed", say("internal_error", cause=repr(error)))
+        logging.getLogger(__name__).exception("%s failed", part)
+        return Diagnosis(part, "failed", say("internal_error", cause=repr(error)))
 
 
 async def _complaint(*command: str) -> str:
@@ -86,27 +92,17 @@ async def model(settings: Settings) -> str:
     return ", ".join(filter(None, (settings.model, settings.fallback_model)))
 
 
-async def telegram(settings: Settings) -> str:
-    if not settings.telegram_token:
-        raise Absent(say("telegram_no_token"))
-    from athlete_channels.telegram.channel import Telegram
-
-    async with contextlib.aclosing(Telegram(settings)) as channel:
-        return await channel.connect()
-
-
-async def weixin(settings: Settings) -> str:
-    if not Account.load(settings):
-        raise Absent(say("weixin_signed_out"))
-    from athlete_channels.weixin.channel import Weixin
-
-    async with contextlib.aclosing(Weixin(settings)) as channel:
-        return await channel.connect()
+async def _channel(module: ModuleType, settings: Settings) -> str:
+    """A channel's own `probe`, or else signing in."""
+    if hasattr(module, "probe"):
+        return str(await module.probe(settings))
+    async with contextlib.aclosing(module.create(settings)) as channel:
+        return str(await channel.connect())
 
 
 async def sandbox(settings: Settings) -> str:
     if settings.sandbox in ("none", "off"):
-        raise Absent(say("sandbox_off") if settings.sandbox == "off" else say("sandbox_none"))
+        raise NotSetUp(say("sandbox_off") if settings.sandbox == "off" else say("sandbox_none"))
     backend, passed_over = await asyncio.to_thread(choose, _workspace(settings))
     reasons = "; ".join(passed_over)
     if not backend:
@@ -126,14 +122,14 @@ async def browser(settings: Settings) -> str:
     if not (program := find(settings)):
         if settings.browser:
             raise AthleteError(say("doctor_no_browser_at", path=settings.browser))
-        raise Absent(say("install_browser"))
+        raise NotSetUp(say("install_browser"))
     async with running(trusted(settings, _workspace(settings)), sandbox=False):
         return program
 
 
 async def ocr(settings: Settings) -> str:
     if not importlib.util.find_spec("rapidocr"):
-        raise Absent(say("install_ocr"))
+        raise NotSetUp(say("install_ocr"))
     if cause := await _complaint(sys.executable, "-P", "-c", "import cv2, onnxruntime, rapidocr"):
         raise AthleteError(say("doctor_ocr_broken", cause=cause))
     return "rapidocr"
@@ -141,7 +137,7 @@ async def ocr(settings: Settings) -> str:
 
 async def voice(settings: Settings) -> str:
     if not (transcriber := Transcriber(settings)).ready:
-        raise Absent(say("voice_unset"))
+        raise NotSetUp(say("voice_unset"))
     if not settings.voice_base_url:
         return f"faster-whisper, {transcriber.local_model}"
     await endpoint.transcribe(settings, wav.wrapped(bytes(wav.RATE * wav.WIDTH)), ".wav")
@@ -159,7 +155,7 @@ async def agents(settings: Settings) -> str:
     outside = {name: worker for name, worker in configured().items() if worker.command}
     summary = "; ".join(f"{name}: {standing(worker)}" for name, worker in outside.items())
     if not any(all(readiness(worker)) for worker in outside.values()):
-        raise Absent(summary)
+        raise NotSetUp(summary)
     return summary
 
 
@@ -172,7 +168,7 @@ async def mcp(settings: Settings) -> str:
     if problems or any(server.problem for server in found):
         raise AthleteError("; ".join([*lines, *problems]))
     if not found:
-        raise Absent(say("mcp_none"))
+        raise NotSetUp(say("mcp_none"))
     return "; ".join(lines)
 
 

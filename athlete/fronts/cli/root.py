@@ -25,17 +25,29 @@ from athlete.fronts.cli.commands import (
 )
 from athlete.fronts.cli.invocation import global_options
 from athlete.settings.language import say
+from athlete.settings.plugins import channel_modules
 from athlete.settings.secrets import redact
 
 
 class Root(click.Group):
+    """The commands of `athlete`. Those of channels are looked for only when no other fits."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *channel_modules()})
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in self.commands and (module := channel_modules().get(name)):
+            return serve.channel_group(name, module)
+        return self.commands.get(name)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         """Whatever is no command is a task, unless it is nearly a command."""
-        if args[0] in self.commands:
+        if self.get_command(ctx, args[0]):
             return super().resolve_command(ctx, args)
-        if " " not in args[0] and (near := difflib.get_close_matches(args[0].lower(), self.commands, 1, 0.75)):
+        near = [] if " " in args[0] else difflib.get_close_matches(args[0].lower(), self.list_commands(ctx), 1, 0.75)
+        if near:
             raise SettingsError(say("did_you_mean", typed=args[0], command=near[0]))
         return "run", tasks.run, args
 

@@ -19,13 +19,13 @@ from athlete.host.channel import Inbound
 from athlete.host.client import Client
 from athlete.host.commands import slash
 from athlete.host.inbox import Undo
-from athlete.host.intake.attachments import safe_name
 from athlete.host.local import UPLOADS
 from athlete.host.rendering import buttons_of
 from athlete.journal import events as e
 from athlete.settings.language import say
 from athlete.store import overview, schedules
 from athlete.store.store import SessionRow
+from athlete.workspace.names import safe_name
 
 STATIC = Path(__file__).with_name("static")
 PAGE = 100  # rows of a list, or entries of a timeline

@@ -2,14 +2,10 @@
 
 import asyncio
 import filecmp
-import itertools
 import logging
 import os
-import re
 import secrets
 import shutil
-import unicodedata
-from collections.abc import Iterator
 from pathlib import Path
 
 from athlete.agent.session import Session
@@ -20,6 +16,7 @@ from athlete.settings.language import say
 from athlete.store import reserve
 from athlete.store.database import StoreError
 from athlete.workspace import snapshots, watching
+from athlete.workspace.names import numbered, safe_name
 from athlete.workspace.paths import ATTACHMENTS, Workspace, sync
 
 log = logging.getLogger(__name__)
@@ -27,7 +24,6 @@ log = logging.getLogger(__name__)
 TRIED = (".docx", ".xlsx", ".xls", ".ods", ".pptx", ".pdf")  # opened on arrival, so that the user hears of damage
 ARRIVING = ".athlete-000000000000"  # a draft's name; always the same, so that what a kill leaves is cleared away
 FETCHING = RetryPolicy(RETRY.pauses, tries=4)
-LONGEST_STEM = 200  # bytes; file systems allow 255 for the whole name
 
 
 async def collect(session: Session, channel: Channel, attachment: Attachment) -> tuple[str, str]:
@@ -55,20 +51,6 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
         except ToolError as error:
             return workspace.name(saved), say("attachment_broken", cause=error)
     return workspace.name(saved), ""
-
-
-def numbered(name: str) -> Iterator[str]:
-    """The names to try while one is taken: a.txt, a (2).txt, and so on."""
-    stem, suffix = os.path.splitext(name)
-    yield name
-    yield from (f"{stem} ({number}){suffix}" for number in itertools.count(2))
-
-
-def safe_name(name: str) -> str:
-    last = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
-    stem, suffix = os.path.splitext("".join(c for c in last if unicodedata.category(c) not in ("Cc", "Cs")).strip())
-    stem = stem.encode()[:LONGEST_STEM].decode(errors="ignore")
-    return (stem if stem.strip(".") and stem != ".git" else "file") + suffix[:10]
 
 
 def _file_away(workspace: Workspace, download: Path, name: str) -> Path:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from athlete.agent.session import LONGEST_RECORDING, Session
+from athlete.agent.registry import LONGEST_RECORDING
+from athlete.agent.session import Session
 from athlete.errors import Declined, ToolError
 from athlete.host.channel import Attachment, Inbound
 from athlete.settings.language import say

@@ -40,10 +40,10 @@ from athlete.host.channel import (
     Text,
 )
 from athlete.settings.language import say
-from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
 from athlete.store.store import EXPIRING
 from athlete_channels.telegram import formatting, updates
+from athlete_channels.telegram.settings import TelegramSettings
 from athlete_channels.telegram.transport import Transport
 
 POLL_SECONDS = 50
@@ -58,28 +58,24 @@ class Telegram(Service):
 
     abilities = Abilities(edits=True)
 
-    def __init__(self, settings: Settings) -> None:
-        if not settings.telegram_token:
-            raise SettingsError(say("telegram_no_token"))
-        if not settings.telegram_allowed_user_ids:
+    def __init__(self, settings: TelegramSettings) -> None:
+        if not settings.allowed_user_ids:
             raise SettingsError(say("telegram_nobody_allowed"))
-        bot_id, colon, _ = settings.telegram_token.partition(":")
+        bot_id, colon, _ = settings.token.partition(":")
         if not (colon and bot_id.isdigit()):
             raise SettingsError(say("telegram_wrong_token"))
         self.name = f"telegram:{bot_id}"
-        self.allowed = settings.telegram_allowed_user_ids
-        self.url = settings.telegram_api_base_url.rstrip("/")
-        self._self_hosted = self.url != Settings().telegram_api_base_url
+        self.allowed = settings.allowed_user_ids
+        self.url = settings.api_base_url.rstrip("/")
+        self._self_hosted = self.url != TelegramSettings().api_base_url
         self.limits = Limits(
             text=4096,
             file_in=LARGEST if self._self_hosted else 20 << 20,  # that server says so itself if a file is too big
-            file_out=LARGEST if settings.telegram_local_server else 50_000_000,
+            file_out=LARGEST if settings.local_server else 50_000_000,
             caption=1024,
         )
-        self._transport = Transport(self.url, settings.telegram_proxy_url)
-        self._bot = Bot(
-            settings.telegram_token, f"{self.url}/bot", f"{self.url}/file/bot", self._transport, self._transport
-        )
+        self._transport = Transport(self.url, settings.proxy_url)
+        self._bot = Bot(settings.token, f"{self.url}/bot", f"{self.url}/file/bot", self._transport, self._transport)
         self._offset: int | None = None
 
     async def connect(self) -> str:

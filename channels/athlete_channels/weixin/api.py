@@ -16,7 +16,7 @@ from athlete.host.channel import ChannelError, Held, Outage, SignedOut, Snag
 from athlete.models.base import Json
 from athlete.net.clients import cause_of, client_for, failures
 from athlete.settings.language import say
-from athlete.settings.schema import Settings
+from athlete_channels.weixin.settings import WeixinSettings
 
 STALE, CLOSED = -14, -2
 
@@ -36,11 +36,11 @@ def _read(body: bytes) -> Json:
 
 
 class Api:
-    def __init__(self, settings: Settings, url: str, token: str = "") -> None:
-        self.url, self.token, self.version = url, token, settings.weixin_channel_version
+    def __init__(self, settings: WeixinSettings, url: str, token: str = "") -> None:
+        self.url, self.token, self.version = url, token, settings.channel_version
         major, minor, patch = map(int, self.version.split("."))
         self._headers = {"iLink-App-Id": "bot", "iLink-App-ClientVersion": str(major << 16 | minor << 8 | patch)}
-        self._headers |= {"SKRouteTag": settings.weixin_route_tag} if settings.weixin_route_tag else {}
+        self._headers |= {"SKRouteTag": settings.route_tag} if settings.route_tag else {}
         self._clients: dict[str | None, aiohttp.ClientSession] = {}
 
     async def aclose(self) -> None:

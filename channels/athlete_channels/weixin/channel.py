@@ -25,13 +25,13 @@ from athlete.host.channel import (
 )
 from athlete.models.base import Json
 from athlete.settings.language import say
-from athlete.settings.schema import Settings
 from athlete.settings.secrets import redact
 from athlete.store.store import EXPIRING
 from athlete_channels.weixin import budget, items, media
 from athlete_channels.weixin.account import Account
 from athlete_channels.weixin.api import Api, Silence, Unreachable
 from athlete_channels.weixin.items import Content
+from athlete_channels.weixin.settings import WeixinSettings
 
 log = logging.getLogger(__name__)
 
@@ -46,16 +46,14 @@ class Weixin(Service):
     # The server's limit on text is not published. Users report cuts above 2000 characters.
     limits = Limits(text=2000, file_in=media.LARGEST, file_out=media.LARGEST, window=24 * 3600)
 
-    def __init__(self, settings: Settings) -> None:
-        if not (account := Account.load(settings)):
-            raise SettingsError(say("weixin_signed_out"))
-        if not settings.weixin_allowed_user_ids:
+    def __init__(self, settings: WeixinSettings, account: Account) -> None:
+        if not settings.allowed_user_ids:
             raise SettingsError(say("weixin_nobody_allowed", user=account.owner or "ID"))
         # A new sign-in may bring a new bot id. Sessions and mail outlast that; cursor and context tokens do not.
         self.name, self._bot = f"weixin:{account.owner or account.bot}", account.bot
-        self.allowed = settings.weixin_allowed_user_ids
+        self.allowed = settings.allowed_user_ids
         self.url = account.url
-        self._api, self._cdn = Api(settings, account.url, account.token), settings.weixin_cdn_base_url.rstrip("/")
+        self._api, self._cdn = Api(settings, account.url, account.token), settings.cdn_base_url.rstrip("/")
         self._poll_seconds = 35.0
         self._tickets: dict[str, str] = {}
         self._typing: set[str] = set()

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from athlete.agent.session import LONGEST_RECORDING
+from athlete.agent.registry import LONGEST_RECORDING
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.settings.schema import Settings

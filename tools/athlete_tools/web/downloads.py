@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from athlete.errors import ToolError
-from athlete.host.intake.attachments import numbered, safe_name
+from athlete.workspace.names import numbered, safe_name
 from athlete.workspace.paths import Workspace, replacing
 
 

@@ -8,18 +8,13 @@ from athlete.errors import SettingsError
 from athlete.fronts.cli import invocation
 from athlete.fronts.cli.invocation import global_options, json_option
 from athlete.settings import sources
+from athlete.settings.fields import fields
 from athlete.settings.keys import IN_KEYRING
 from athlete.settings.language import say
 from athlete.settings.presets import PRESETS
-from athlete.settings.schema import KEYS, Settings, variable
+from athlete.settings.schema import variable
 
-KEY_NAMES = {
-    "model": "api_key",
-    "fallback": "fallback_api_key",
-    "telegram": "telegram_token",
-    "mineru": "mineru_api_token",
-    "voice": "voice_api_key",
-}
+KEY_NAMES = {"model": "api_key", "fallback": "fallback_api_key", "mineru": "mineru_api_token", "voice": "voice_api_key"}
 PROJECT_FILES = {
     ".gitignore": ".env\n",
     ".athleteignore": "# Files that Athlete's listing and search skip, in gitignore syntax.\n",
@@ -54,7 +49,7 @@ def config() -> None:
 @global_options
 def show(as_json: bool) -> None:
     """Show every setting, and where it comes from. Keys are masked."""
-    current = {variable(field): _current(field) for field in sources.FIELDS}
+    current = {variable(field): _current(field) for field in fields().all}
     if as_json:
         return invocation.print_json({name: {"value": text, "source": at} for name, (text, at) in current.items()})
     return click.echo("\n".join(f"{name}={text}" + (f"  # {at}" if at else "") for name, (text, at) in current.items()))
@@ -82,7 +77,7 @@ def get(name: str) -> None:
 def set_(name: str, value: str | None) -> None:
     """Change a setting in your own file. Without VALUE it is asked for, so a key stays out of the shell's history."""
     field = _field(name)
-    _save(field, (click.prompt(variable(field), hide_input=field in KEYS) if value is None else value).strip())
+    _save(field, (click.prompt(variable(field), hide_input=field in fields().keys) if value is None else value).strip())
 
 
 def _save(field: str, text: str) -> None:
@@ -94,7 +89,7 @@ def _save(field: str, text: str) -> None:
 def _field(name: str) -> str:
     """ATHLETE_BASE_URL, base_url and base-url are the same."""
     field = name.lower().replace("-", "_").replace(".", "_").removeprefix("athlete_")
-    if field not in sources.FIELDS:
+    if field not in fields().all:
         raise SettingsError(say("no_such_setting", name=name))
     return field
 
@@ -102,12 +97,12 @@ def _field(name: str) -> str:
 def _current(field: str) -> tuple[str, str]:
     if found := sources.gather(invocation.project(), invocation.flags()).get(field):
         return _shown(field, found.text), found.source
-    default = getattr(Settings(), field)
+    default = fields().all[field].default
     return "" if default in ((), None) else str(default), ""
 
 
 def _shown(field: str, text: str) -> str:
-    if field not in KEYS:
+    if field not in fields().keys:
         return text
     return "********" + (text[-4:] if len(text) > 20 and "://" not in text else "")
 
@@ -120,7 +115,19 @@ def trust(yes: bool) -> None:
     invocation.offer_trust(ask=not yes)
 
 
-key_argument = click.argument("key", type=click.Choice(list(KEY_NAMES)), default="model")
+key_argument = click.argument("key", default="model", metavar="[model|fallback|mineru|voice|CHANNEL]")
+
+
+def _key_names() -> dict[str, str]:
+    """The short name of each key. A channel's first key goes by the channel's name."""
+    known = fields()
+    return KEY_NAMES | {known.all[key].channel: key for key in reversed(known.keys) if known.all[key].channel}
+
+
+def _key_field(name: str) -> str:
+    if name not in (names := _key_names()):
+        raise click.BadParameter(f"{name!r} is not one of {', '.join(names)}.", param_hint="KEY")
+    return names[name]
 
 
 @click.group()
@@ -133,7 +140,7 @@ def auth() -> None:
 @global_options
 def login(key: str) -> None:
     """Store a key. It is typed unseen, or read from a pipe."""
-    field = KEY_NAMES[key]
+    field = _key_field(key)
     typed = click.prompt(variable(field), hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
     if not typed.strip():
         raise SettingsError(say("empty_key"))
@@ -149,7 +156,7 @@ auth.add_command(login, "update")
 @global_options
 def clear(key: str) -> None:
     """Remove a stored key."""
-    sources.save(KEY_NAMES[key], "")
+    sources.save(_key_field(key), "")
 
 
 @auth.command()
@@ -158,7 +165,7 @@ def clear(key: str) -> None:
 def status(as_json: bool) -> None:
     """Say where each key comes from, without showing it."""
     found = sources.gather(invocation.project(), invocation.flags())
-    places = {key: _place(found[f].text, found[f].source) if f in found else None for key, f in KEY_NAMES.items()}
+    places = {key: _place(found[f].text, found[f].source) if f in found else None for key, f in _key_names().items()}
     if as_json:
         return invocation.print_json(places)
     return click.echo("\n".join(f"{key}: {place or say('key_unset')}" for key, place in places.items()))

@@ -15,6 +15,7 @@ from athlete.settings.language import say
 from athlete.settings.schema import Settings
 from athlete_channels.weixin.account import Account
 from athlete_channels.weixin.api import Api
+from athlete_channels.weixin.settings import WeixinSettings
 
 MOST_CODES = 3
 PATIENCE, POLL_SECONDS, PAUSE = 480, 35, 1.0
@@ -24,11 +25,12 @@ Ask = Callable[[str], str]
 
 
 async def sign_in(settings: Settings, tell: Tell, ask: Ask) -> Account:
+    own = WeixinSettings.of(settings)
     known = Account.load(settings)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(PATIENCE):
             for _ in range(MOST_CODES):
-                async with contextlib.aclosing(Api(settings, settings.weixin_base_url)) as api:
+                async with contextlib.aclosing(Api(own, own.base_url)) as api:
                     answer = await _watch(api, await _show_code(api, known, tell), tell, ask)
                 if answer["status"] == "binded_redirect":
                     if not known:
@@ -37,7 +39,7 @@ async def sign_in(settings: Settings, tell: Tell, ask: Ask) -> Account:
                 if answer["status"] == "confirmed":
                     if not (answer.get("bot_token") and answer.get("ilink_bot_id")):
                         raise AthleteError(say("weixin_refused", call="login", cause="no token or bot id"))
-                    url = answer.get("baseurl") or settings.weixin_base_url
+                    url = answer.get("baseurl") or own.base_url
                     return Account(answer["bot_token"], answer["ilink_bot_id"], answer.get("ilink_user_id", ""), url)
                 tell(say("weixin_new_code"))
     raise AthleteError(say("weixin_gave_up"))
