@@ -44,7 +44,7 @@ sessions = Table(
     Index("sessions_by_chat", "channel", "chat", "thread", "schedule", "created"),
     Index("sessions_by_parent", "parent"),
     Index("sessions_by_workspace", "workspace", "updated"),
-    Index("sessions_by_status", "status", "channel", "chat"),
+    Index("sessions_by_status", "status", "channel", "chat", "thread"),
 )
 
 journal = Table(

@@ -107,5 +107,5 @@ async def test_a_service_waits_for_room_on_the_disk_to_move_results_out(run, pro
         return keep(workspace, text)
 
     monkeypatch.setattr(Workspace, "keep", full_once)
-    monkeypatch.setattr("athlete.store.store.Store.patient", property(lambda _: True, lambda *_: None), raising=False)
+    monkeypatch.setattr("athlete.store.store.Store.patient", True)
     assert ((await run(reader(project, 25))).row.status, faults) == ("done", [])

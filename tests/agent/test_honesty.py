@@ -147,11 +147,12 @@ async def test_a_single_record_is_found(run, path, text):
     assert (await run(write(path, text), "Done.", text=request)).row.status == "done"
 
 
-async def test_a_contract_that_does_not_parse_is_an_error(athlete, run, model, capsys):
+async def test_a_contract_that_does_not_parse_is_an_error(athlete, chatting, model):
     for text in (contract(required_file=[]), "<acceptance_contract>{", "<acceptance_contract>{]</acceptance_contract>"):
         assert (await athlete("run", text)).status == 2
-    await run(text=contract(required_files=[{"path": ""}]))
-    assert ("does not parse" in capsys.readouterr().err, model.asked) == (True, [])
+    async with chatting() as room:
+        assert "does not parse" in await room.say(contract(required_files=[{"path": ""}]))
+    assert model.asked == []
 
 
 @pytest.mark.sandbox

@@ -53,7 +53,7 @@ async def serving(project, prepare=lambda host: None):
     settings = sources.load(project, {})
     async with (
         contextlib.aclosing(athlete_channels.telegram.create(settings)) as channel,
-        app.open_host(settings, project, [channel]) as host,
+        app.open_host(settings, project, [channel], is_service=True) as host,
     ):
         prepared = prepare(host)
         async with working(host):

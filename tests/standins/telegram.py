@@ -157,8 +157,8 @@ class Telegram(Chat):
         self._need(all(0 < len(data.encode()) <= 64 for data in buttons.values()), "BUTTON_DATA_INVALID")
         return self._post(chat_id, text, status=disable_notification, entities=entities, buttons=buttons)
 
-    async def editMessageText(self, chat_id, message_id, text, link_preview_options=None):
-        self._checked(text)
+    async def editMessageText(self, chat_id, message_id, text, entities="[]", link_preview_options=None):
+        self._checked(text, entities)
         if self.statuses.get(int(message_id), text) == text:
             raise Refusal(400, "Bad Request: message is not modified")
         self.statuses[int(message_id)] = text

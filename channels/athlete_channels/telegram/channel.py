@@ -196,7 +196,7 @@ class Telegram(Service):
         text, entities = formatting.render(message.markdown)
         with self._translated(), contextlib.suppress(error.BadRequest):  # it is as before, or the user deleted it
             await self._bot.edit_message_text(
-                text, chat, int(message_id), entities=entities, link_preview_options=NO_PREVIEW
+                text, chat, int(message_id), entities=entities or None, link_preview_options=NO_PREVIEW
             )
 
     async def delete(self, chat: str, message_id: str) -> None:

@@ -87,7 +87,7 @@ def archive(session_id: str | None, reopen: bool) -> None:
 def delete(session_id: str, yes: bool) -> None:
     """Remove a session for good. The workspace's files stay."""
     from athlete.fronts.cli import lookup
-    from athlete.host.sessions import export
+    from athlete.host.sessions import delete
 
     async def work() -> None:
         async with lookup.looking(invocation.settings(), invocation.project()) as host:
@@ -97,7 +97,7 @@ def delete(session_id: str, yes: bool) -> None:
                     raise SettingsError(say("delete_needs_yes", session=session_id))
                 title = "".join(filter(str.isprintable, session.row.title))
                 click.confirm(say("delete_question", session=session_id, title=title), abort=True, err=True)
-            for tree in await export.delete(session, host.pruner):
+            for tree in await delete.delete(session, host.pruner):
                 click.echo(say("tree_spared", path=tree), err=True)
         click.echo(say("deleted", session=session_id))
 

@@ -43,6 +43,8 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("in_group", sa.Boolean, nullable=False, server_default=sa.false()))
     op.drop_index("sessions_by_chat")
     op.create_index("sessions_by_chat", "sessions", ["channel", "chat", "thread", "schedule", "created"])
+    op.drop_index("sessions_by_status")
+    op.create_index("sessions_by_status", "sessions", ["status", "channel", "chat", "thread"])
     op.create_index("sessions_by_parent", "sessions", ["parent"])
     op.execute("UPDATE schedules SET account = chat")
     db = op.get_bind()
