@@ -22,7 +22,7 @@ def state(project):
 @pytest.fixture
 def few_copies(monkeypatch):
     """Room for 16 MB of copies, of which a file can take 4."""
-    monkeypatch.setattr("athlete.workspace.snapshots.manifests.MOST_COPIED", 16 << 20)
+    monkeypatch.setattr("athlete.workspace.snapshots.quota.MOST_COPIED", 16 << 20)
 
 
 @pytest.fixture

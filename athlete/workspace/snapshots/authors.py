@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec import structs
 
-from athlete.workspace.snapshots.manifests import Snapshot, Snapshots
+from athlete.workspace.snapshots.manifests import Snapshot
 from athlete.workspace.snapshots.running import Call, Header, Line
+from athlete.workspace.snapshots.store import Snapshots
 from athlete.workspace.snapshots.summary import moves
 from athlete.workspace.snapshots.versions import ABSENT, Edit, folders_of, path_of, same, stored_name, unchanged
 

@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from athlete.workspace.snapshots.copies import name_of, open_unfollowed
-from athlete.workspace.snapshots.manifests import Snapshots
+from athlete.workspace.snapshots.store import Snapshots
 from athlete.workspace.snapshots.versions import Version, facts, unkept
 
 PATIENCE = 30  # seconds for which a writer is kept waiting for a copy

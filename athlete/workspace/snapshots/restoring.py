@@ -11,8 +11,8 @@ from typing import Literal
 
 from athlete.workspace.snapshots import git, summary
 from athlete.workspace.snapshots.copies import PIECE, stamp
-from athlete.workspace.snapshots.manifests import Snapshots
 from athlete.workspace.snapshots.repositories import Repository
+from athlete.workspace.snapshots.store import Snapshots
 from athlete.workspace.snapshots.versions import (
     ABSENT,
     INLINE,

@@ -1,11 +1,15 @@
 """Walks a workspace for the stamp of each file and folder. This runs twice for every command, so it reads no file."""
 
+import contextlib
 import os
 import re
+import stat
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from athlete.workspace.paths import DRAFT
+from athlete.workspace.snapshots.versions import ROOT, path_of, stored_name
 
 CLOCK_GRAIN = 0.01  # seconds by which a file's time can lag behind the clock
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"})
@@ -75,6 +79,31 @@ def _is_cache(prefix: str) -> bool:
     return prefix[:-1].rpartition("/")[2] in CACHES
 
 
-def is_draft(entry: str) -> bool:
+def restamped(earlier: dict[str, Stamps], now: dict[str, Stamps]) -> dict[str, tuple[str, str]]:
+    """Return the stored name of each path whose stamp differs, with its folder's prefix and its entry in there."""
+    found = {}
+    for prefix in now.keys() | earlier.keys():
+        old, new = earlier.get(prefix, {}), now.get(prefix, {})
+        if old == new:
+            continue
+        for entry in old.keys() | new.keys():
+            if old.get(entry) != new.get(entry):
+                found[stored_name(prefix + entry) or ROOT] = prefix, entry
+    return found
+
+
+def smallest_first(root: Path, names: Iterable[str]) -> list[tuple[str, os.stat_result]]:
+    """Return the status of each name that stands for a folder, a file or a link. Pipes and sockets hold nothing."""
+    found = []
+    for name in names:
+        with contextlib.suppress(OSError):
+            status = os.lstat(path_of(root, name))
+            kinds = (stat.S_IFDIR,) if name.endswith("/") else (stat.S_IFREG, stat.S_IFLNK)
+            if stat.S_IFMT(status.st_mode) in kinds and not _is_draft(name.rpartition("/")[2]):
+                found.append((name, status))
+    return sorted(found, key=lambda each: each[1].st_size)
+
+
+def _is_draft(entry: str) -> bool:
     """Whether this is the name of a file that Athlete is still writing."""
     return bool(DRAFT.fullmatch(entry))
