@@ -11,7 +11,18 @@ from pathlib import Path
 from msgspec import structs
 
 from athlete.workspace.paths import replacing
-from athlete.workspace.snapshots.versions import ABSENT, INLINE, LINKED, UNKEPT, USER, Edit, Facts, Version, facts
+from athlete.workspace.snapshots.versions import (
+    ABSENT,
+    LINKED,
+    UNKEPT,
+    USER,
+    Edit,
+    Facts,
+    Version,
+    facts,
+    is_inline,
+    is_linked,
+)
 
 PIECE = 1 << 20  # bytes; a longer file is copied in pieces, so that appending to it costs only the new ones
 LIST, PART = ".list", ".piece"  # endings of a longer file's list of pieces, and of each piece
@@ -85,8 +96,8 @@ class Copies:
         """The path of the hard link that has this version's content, unless the file was written to since."""
         known = facts(version)
         with contextlib.suppress(OSError):
-            if known.by_inode and known.content[1:]:
-                now = os.lstat(link := f"{self.links}/{known.content[1:]}")
+            if known.inode:
+                now = os.lstat(link := f"{self.links}/{known.inode}")
                 if now.st_size == known.size and known.modified in _times(link, now.st_mtime_ns):
                     return link
         return None
@@ -115,8 +126,8 @@ class Copies:
     def pieces(self, version: Version) -> Iterator[bytes]:
         """Yield a version's content. Raises FileNotFoundError, perhaps midway, if it is not all here."""
         known = facts(version)
-        if known.content.startswith(INLINE):
-            yield f"{known.content[1:]}\n".encode()
+        if is_inline(version):
+            yield f"{known.inline_text}\n".encode()
         elif (data := self.get(known.content)) is not None:
             yield data
         elif listed := self._listed(name_of(known)):
@@ -150,7 +161,7 @@ class Copies:
 
     def as_kept(self, edit: Edit) -> Edit:
         """Return an edit, marked as having no copy if the file that its link kept has been written into."""
-        if LINKED not in edit.before or not facts(edit.before).by_inode:
+        if not is_linked(edit.before):
             return edit
         kept = self.link_of(edit.before) or self.has_late_copy(edit.before)
         return edit if kept else structs.replace(edit, before=edit.before.replace(LINKED, UNKEPT))
@@ -196,7 +207,7 @@ class Copies:
 
         def is_there(version: Version) -> bool:
             known = facts(version)
-            if not known.content or known.content.startswith((LINKED, UNKEPT)):
+            if not known.content or known.uncopied:
                 return True
             if known.content + LIST in sizes:
                 return sum(sizes.get(each + PART, 0) for each in self._listed(known.content)) == known.size
@@ -250,13 +261,13 @@ class Copies:
 
 def name_of(known: Facts) -> str:
     """The name under which a version's copy is stored, if there is one."""
-    return f"{known.content[1:]}-{known.modified}-{known.size}" if known.by_inode else known.content
+    return f"{known.inode}-{known.modified}-{known.size}" if known.by_inode else known.content
 
 
 def names_of(versions: Iterable[Version]) -> set[str]:
     """The names of the copies and links that these versions need."""
     known = [facts(version) for version in versions if version]
-    return {*map(name_of, known), *(each.content[1:] for each in known if each.by_inode)}
+    return {*map(name_of, known), *(each.inode for each in known if each.by_inode)}
 
 
 def stamp(path: str, version: Version) -> None:

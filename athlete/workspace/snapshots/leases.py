@@ -81,7 +81,7 @@ class Leases:
             with contextlib.suppress(OSError):
                 known, now = facts(version), os.fstat(descriptor).st_mtime_ns
                 if known.modified is not None and now != known.modified:  # nobody has written to it
-                    copies.note_new_time(f"{copies.links}/{known.content[1:]}", known.modified, now)
+                    copies.note_new_time(f"{copies.links}/{known.inode}", known.modified, now)
             os.close(descriptor)
         self._held.clear()
         for link, (version, changed) in self._opened.items():
@@ -135,7 +135,7 @@ class Leases:
         with contextlib.suppress(OSError), store.turn():
             if store.room_for(known.size)(known.size):
                 store.copies.copy(descriptor, known.size, name_of(known))
-                self._opened[f"{store.copies.links}/{known.content[1:]}"] = version, os.fstat(descriptor).st_ctime_ns
+                self._opened[f"{store.copies.links}/{known.inode}"] = version, os.fstat(descriptor).st_ctime_ns
                 return True
         return False
 

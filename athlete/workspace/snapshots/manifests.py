@@ -11,7 +11,7 @@ from msgspec import Struct
 from athlete.workspace.paths import save
 from athlete.workspace.snapshots.copies import Copies, names_of
 from athlete.workspace.snapshots.survey import Stamps
-from athlete.workspace.snapshots.versions import ABSENT, LINKED, UNKEPT, Version, facts, real_name, stored_name
+from athlete.workspace.snapshots.versions import ABSENT, Version, facts, real_name, stored_name
 
 KEPT = 30 * 86_400  # seconds for which a version can be restored after it was replaced
 REBASE_AFTER = 500  # differences from the stored manifest
@@ -84,7 +84,7 @@ class Manifests:
         if version:
             versions[name] = version
             known = facts(version)
-            if known.content.startswith((LINKED, UNKEPT)):
+            if known.uncopied:
                 self.uncopied[name] = version
             elif is_file:
                 self._copied_bytes += known.size

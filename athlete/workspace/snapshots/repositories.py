@@ -118,7 +118,7 @@ class Repository:
         """The refs after the steps. Empty for one that they remove."""
         if not (self.exists and self._in_tables):
             moved = {part: step.after for part, step in self.steps.items() if git.is_ref(step.path)}
-            tips = {ref: facts(after).content[1:] if after else "" for ref, after in moved.items()}
+            tips = {ref: facts(after).inline_text if after else "" for ref, after in moved.items()}
             return self._now | tips if self.exists else {}
         with tempfile.TemporaryDirectory() as name:  # only git can read its tables, so the steps are tried on a copy
             git.make_empty(trial := Path(name).resolve(), objects=f"{self._folder}/objects")

@@ -15,12 +15,12 @@ from athlete.workspace.snapshots.repositories import Repository
 from athlete.workspace.snapshots.store import Snapshots
 from athlete.workspace.snapshots.versions import (
     ABSENT,
-    INLINE,
     ROOT,
     Edit,
     Version,
     facts,
     folders_of,
+    is_inline,
     path_of,
     same,
     stored_name,
@@ -85,9 +85,9 @@ def plan(store: Snapshots, edits: Mapping[str, Edit], mixed: Collection[str], ch
 
 def present(store: Snapshots, edits: Mapping[str, Edit]) -> dict[str, Version]:
     """What stands at the paths of these edits now, with its content kept."""
-    refs = {path for path, edit in edits.items() if f":{INLINE}" in edit.before + edit.after}
+    refs = {path for path, edit in edits.items() if is_inline(edit.before) or is_inline(edit.after)}
     earlier = (facts(edit.before) for edit in edits.values() if edit.before)
-    moved = {known.content[1:] for known in earlier if known.by_inode}
+    moved = {known.inode for known in earlier if known.by_inode}
     return store.look(edits.keys() - refs, never_copied=moved) | git.present_refs(store.root, refs)
 
 
@@ -178,13 +178,14 @@ def _keep_doubted(made: Plan, edits: Mapping[str, Edit]) -> None:
 def _moves(steps: Iterable[Edit]) -> dict[str, str]:
     """For each file without a copy that has to come back, the path to which it was moved, if that is to be cleared."""
     files = [step for step in steps if not step.of_folder]
-    cleared = {facts(s.before).content[1:]: s for s in files if unkept(s.before) and not s.after}
-    wanted = (step for step in files if step.after and not step.before and facts(step.after).by_inode)
-    return {
-        step.path: source.path
-        for step in wanted
-        if (source := cleared.pop(facts(step.after).content[1:], None)) and same(source.before, step.after)
-    }
+    cleared = {facts(step.before).inode: step for step in files if unkept(step.before) and not step.after}
+    moves = {}
+    for step in files:
+        if step.after and not step.before and facts(step.after).by_inode:
+            source = cleared.pop(facts(step.after).inode, None)
+            if source and same(source.before, step.after):
+                moves[step.path] = source.path
+    return moves
 
 
 def _plan_for_git(store: Snapshots, made: Plan, kept: Collection[str]) -> None:

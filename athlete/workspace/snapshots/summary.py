@@ -5,7 +5,18 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from athlete.workspace.snapshots import git
-from athlete.workspace.snapshots.versions import LINKED, UNKEPT, Edit, Version, facts, folders_of, same, unkept
+from athlete.workspace.snapshots.versions import (
+    ABSENT,
+    LINKED,
+    UNKEPT,
+    Edit,
+    Version,
+    facts,
+    folders_of,
+    is_linked,
+    same,
+    unkept,
+)
 from athlete.workspace.tree import PACKAGES
 
 COLLAPSED = re.compile(rf"(.*?/)??({'|'.join(map(re.escape, PACKAGES))})/|[^/]*/?")
@@ -54,14 +65,16 @@ def without_copy(edits: Collection[Edit]) -> list[str]:
 
 def held_bytes(edits: Collection[Edit]) -> int:
     """The size of the large files that were deleted, and whose room stays taken so that they can come back."""
-    return sum(known.size for edit in replaced(edits) if (known := facts(edit.before)).content.startswith(LINKED))
+    return sum(facts(edit.before).size for edit in replaced(edits) if is_linked(edit.before))
 
 
 def replaced(edits: Collection[Edit]) -> Iterable[Edit]:
     """The edits of files that were never copied, but for those that only moved one."""
-    uncopied = [edit for edit in edits if (LINKED in edit.before or unkept(edit.before)) and not edit.of_folder]
-    present = {facts(e.after).content[1:]: e.after for e in edits if e.after} if uncopied else {}
-    return [e for e in uncopied if not same(e.before, present.get(facts(e.before).content[1:], ""))]
+    uncopied = [edit for edit in edits if (is_linked(edit.before) or unkept(edit.before)) and not edit.of_folder]
+    if not uncopied:
+        return []
+    present = {known.inode: edit.after for edit in edits if edit.after and (known := facts(edit.after)).by_inode}
+    return [edit for edit in uncopied if not same(edit.before, present.get(facts(edit.before).inode, ABSENT))]
 
 
 def _collapsed(path: str) -> str:

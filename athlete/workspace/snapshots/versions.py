@@ -38,8 +38,24 @@ class Facts(NamedTuple):
     """The user and the group, if the user is not the one that Athlete runs as."""
 
     @property
+    def uncopied(self) -> bool:
+        """Whether the content was never read, and so has no digest."""
+        return self.content.startswith((LINKED, UNKEPT))
+
+    @property
     def by_inode(self) -> bool:
-        return self.content.startswith((LINKED, UNKEPT)) and not stat.S_ISDIR(self.mode)
+        """Whether this is a file that is known by its inode, since it was never read."""
+        return self.uncopied and not stat.S_ISDIR(self.mode)
+
+    @property
+    def inode(self) -> str:
+        """The inode of a file that is known by it. Empty for any other, and in journals of 0.1.0."""
+        return self.content[1:] if self.by_inode else ""
+
+    @property
+    def inline_text(self) -> str:
+        """The content of an inline version."""
+        return self.content[1:]
 
 
 def version_of(status: os.stat_result, content: str) -> Version:
@@ -61,7 +77,21 @@ def facts(version: Version) -> Facts:
 
 def unkept(version: Version) -> bool:
     """Whether nothing was keeping this version's content when it was seen."""
-    return UNKEPT in version and facts(version).content.startswith(UNKEPT)
+    return _is_marked(version, UNKEPT)
+
+
+def is_linked(version: Version) -> bool:
+    """Whether only a hard link was keeping this version's content when it was seen."""
+    return _is_marked(version, LINKED)
+
+
+def is_inline(version: Version) -> bool:
+    """Whether this version holds its content itself, as that of a git ref does."""
+    return _is_marked(version, INLINE)
+
+
+def _is_marked(version: Version, mark: str) -> bool:
+    return mark in version and facts(version).content.startswith(mark)  # the first test spares parsing most versions
 
 
 def same(one: Version, other: Version, *, any_inode: bool = False) -> bool:
@@ -73,7 +103,7 @@ def same(one: Version, other: Version, *, any_inode: bool = False) -> bool:
         return False
     if not (a.by_inode or b.by_inode):
         return a.content == b.content or stat.S_ISDIR(a.mode)
-    inodes = {each.content[1:] for each in (a, b) if each.by_inode} - {""}
+    inodes = {a.inode, b.inode} - {""}
     return (a.modified, a.size) == (b.modified, b.size) and (any_inode or len(inodes) < 2)
 
 
