@@ -69,16 +69,16 @@ class Workspace:
         """Whether ATHLETE_PROTECT covers this name in the workspace."""
         return bool(self.protect) and _spec(self.protect).match_file(name)
 
-    @property
+    @functools.cached_property
     def scratch(self) -> Path:
         return self.state / "sessions" / self.session
 
-    @property
+    @functools.cached_property
     def temp(self) -> Path:
         """What commands know as $TMPDIR, and under bubblewrap as /tmp too."""
         return self.scratch / "tmp"
 
-    @property
+    @functools.cached_property
     def results(self) -> Path:
         """Where results go that are too long for the model to read at once."""
         return self.scratch / "results"
@@ -160,6 +160,12 @@ def _spec(patterns: tuple[str, ...]) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines(patterns)
+
+
+def ensure_folder(folder: Path, mode: int = 0o777) -> None:
+    """Create a folder and its parents if it is missing. Looking first is much cheaper than failing to create it."""
+    if not os.path.isdir(folder):
+        os.makedirs(folder, mode, exist_ok=True)
 
 
 @contextlib.contextmanager

@@ -170,7 +170,7 @@ async def test_libreoffice_runs_twice_under_landlock(workspace, project):
 
 def test_the_probe_refuses_a_back_end_that_hides_nothing(workspace):
     class Open(landlock.Landlock):
-        def confine(self, workspace, argv, cwd):
+        def confine(self, view, argv):
             return argv
 
     assert "cannot hide" in probe.objection(Open(), workspace)

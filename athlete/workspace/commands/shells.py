@@ -14,7 +14,7 @@ from typing import Self, cast
 from msgspec import Struct
 
 from athlete.workspace import sandbox
-from athlete.workspace.paths import Workspace
+from athlete.workspace.paths import Workspace, ensure_folder
 from athlete.workspace.sandbox.environment import environment
 
 KEPT_HEAD, KEPT_TAIL = 4 << 20, 1 << 20  # bytes of output; what lies between is counted and dropped
@@ -30,16 +30,18 @@ class Launch(Struct, frozen=True):
     argv: list[str]
     variables: dict[str, str]
     cwd: Path
-    ground: list[tuple[int, int, int]]
+    fingerprints: dict[Path, sandbox.Fingerprint]
 
     @classmethod
     def of(cls, workspace: Workspace, cwd: Path, outside: bool = False) -> Self:
         backend = None if outside or workspace.sandbox == "off" else sandbox.required(workspace)
         for folder in (workspace.temp, workspace.cache, workspace.results):
-            os.makedirs(folder, exist_ok=True)
-        ground, argv = sandbox.ground(workspace, cwd), ["/bin/sh", "-s"]
-        argv = backend.confine(workspace, argv, cwd) if backend else argv
-        return cls(argv, environment(workspace, backend), cwd, ground)
+            ensure_folder(folder)
+        view = sandbox.view_of(workspace, cwd)
+        argv = ["/bin/sh", "-s"]
+        if backend:
+            argv = backend.confine(view, argv)
+        return cls(argv, environment(workspace, backend), cwd, view.fingerprints)
 
 
 class Shell(asyncio.SubprocessProtocol):

@@ -7,12 +7,12 @@ from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.workspace.paths import Workspace
 from athlete.workspace.sandbox import probe
-from athlete.workspace.sandbox.base import Backend, ground
+from athlete.workspace.sandbox.base import Backend, Fingerprint, view_of
 from athlete.workspace.sandbox.bubblewrap import Bubblewrap
 from athlete.workspace.sandbox.landlock import Landlock
 from athlete.workspace.sandbox.seatbelt import Seatbelt
 
-__all__ = ["Backend", "backend", "choose", "ground", "required"]
+__all__ = ["Backend", "Fingerprint", "backend", "choose", "required", "view_of"]
 
 BACKENDS: dict[str, Backend] = {each.name: each for each in (Bubblewrap(), Landlock(), Seatbelt())}
 AUTO = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")

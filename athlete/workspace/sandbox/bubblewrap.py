@@ -2,13 +2,13 @@
 
 import functools
 import os
+import stat
 from pathlib import Path
 
 from athlete.errors import ToolError
 from athlete.settings.language import say
-from athlete.workspace.limits import SYSTEM, Access, AccessRules, access
-from athlete.workspace.paths import Workspace
-from athlete.workspace.sandbox.base import program, rules
+from athlete.workspace.limits import SYSTEM, Access, access
+from athlete.workspace.sandbox.base import View, program
 
 ISOLATION = ("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL", "--die-with-parent")
 
@@ -18,21 +18,22 @@ class Bubblewrap:
     masks = True
     namespaces = True
 
-    def confine(self, workspace: Workspace, argv: list[str], cwd: Path) -> list[str]:
+    def confine(self, view: View, argv: list[str]) -> list[str]:
         if not (bwrap := program("bwrap")):
             raise ToolError(say("sandbox_missing"))
-        base = ["--proc", "/proc", "--dev", "/dev", "--bind", str(workspace.temp), "/tmp", *_system_links()]
-        return [bwrap, *ISOLATION, *base, *_mounts(rules(workspace)), "--chdir", str(cwd), "--", *argv]
+        base = ["--proc", "/proc", "--dev", "/dev", "--bind", str(view.temp), "/tmp", *_system_links()]
+        return [bwrap, *ISOLATION, *base, *_mounts(view), "--chdir", str(view.cwd), "--", *argv]
 
 
-def _mounts(limits: AccessRules) -> list[str]:
+def _mounts(view: View) -> list[str]:
     arguments = []
-    for path, granted in _borders(tuple(limits.items())):
-        if not os.path.exists(path) or path.is_symlink():
+    for path, granted in _borders(tuple(view.rules.items())):
+        found = view.fingerprints.get(path)
+        if not found or found.kind == stat.S_IFLNK:
             continue
         if granted is not Access.HIDDEN:
             arguments += ["--bind" if granted is Access.WRITE else "--ro-bind", str(path), str(path)]
-        elif path.is_dir():
+        elif found.kind == stat.S_IFDIR:
             arguments += ["--tmpfs", str(path)]
         else:
             arguments += ["--ro-bind", "/dev/null", str(path)]
@@ -50,6 +51,10 @@ def _borders(entries: tuple[tuple[Path, Access], ...]) -> list[tuple[Path, Acces
     ]
 
 
+@functools.cache
 def _system_links() -> list[str]:
-    """Such as /bin, which is a link to /usr/bin on most systems."""
-    return [word for path in SYSTEM if os.path.islink(path) for word in ("--symlink", os.readlink(path), path)]
+    """Return the arguments that make links such as /bin anew. They are read once, as are the rules for the system."""
+    arguments = []
+    for path in filter(os.path.islink, SYSTEM):
+        arguments += ["--symlink", os.readlink(path), path]
+    return arguments

@@ -9,8 +9,7 @@ from pathlib import Path
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.workspace.limits import Access, AccessRules, access
-from athlete.workspace.paths import Workspace
-from athlete.workspace.sandbox.base import rules
+from athlete.workspace.sandbox.base import View
 
 # Both are fixed at the start: Athlete may be installed in the workspace, where a command could replace them.
 PYTHON = os.path.realpath(sys.executable)
@@ -26,10 +25,10 @@ class Landlock:
     masks = False
     namespaces = False
 
-    def confine(self, workspace: Workspace, argv: list[str], cwd: Path) -> list[str]:
+    def confine(self, view: View, argv: list[str]) -> list[str]:
         if (version := abi()) < OLDEST_ABI:
             raise ToolError(say("no_landlock"))
-        granted = [*_grants(rules(workspace)), *ALWAYS]
+        granted = [*_grants(view.rules), *ALWAYS]
         sockets = "closed" if _service_in_reach() else "open"
         return [PYTHON, "-I", "-S", "-c", LAUNCHER, str(version), sockets, *granted, "--", *argv]
 

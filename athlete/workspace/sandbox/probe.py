@@ -12,7 +12,7 @@ from athlete.settings.language import say
 from athlete.settings.sources import user_file
 from athlete.workspace.limits import Access
 from athlete.workspace.paths import Workspace
-from athlete.workspace.sandbox.base import Backend
+from athlete.workspace.sandbox.base import Backend, view_of
 
 SECONDS = 20
 TRIAL = 'echo > made || exit; for file; do if (: < "$file") 2>/dev/null; then echo "$file"; fi; done'
@@ -44,7 +44,7 @@ def _trial(backend: Backend) -> str | None:
             each.mkdir(parents=True)
         (decoy := state / "key").touch()
         keys = [str(decoy), str(user_file()), *([] if backend.namespaces else [f"/proc/{os.getpid()}/environ"])]
-        argv = backend.confine(workspace, ["/bin/sh", "-c", TRIAL, "sh", *keys], workspace.root)
+        argv = backend.confine(view_of(workspace, workspace.root), ["/bin/sh", "-c", TRIAL, "sh", *keys])
         leash, held = os.pipe()
         with open(leash) as stdin, open(held, "w"):
             ran = subprocess.run(argv, cwd=workspace.root, env={}, stdin=stdin, capture_output=True, timeout=SECONDS)

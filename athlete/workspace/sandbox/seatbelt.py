@@ -1,13 +1,11 @@
 """Seatbelt, the sandbox of macOS. It has not been run on a Mac yet; like the others, it must pass the probe."""
 
 import os
-from pathlib import Path
 
 from athlete.errors import ToolError
 from athlete.settings.language import say
 from athlete.workspace.limits import Access, AccessRules
-from athlete.workspace.paths import Workspace
-from athlete.workspace.sandbox.base import rules
+from athlete.workspace.sandbox.base import View
 
 PROGRAM = "/usr/bin/sandbox-exec"
 # Left out on purpose: the keychain, Apple events, launchd, preferences, and kern.procargs2 (others' environments).
@@ -52,10 +50,10 @@ class Seatbelt:
     masks = True
     namespaces = False
 
-    def confine(self, workspace: Workspace, argv: list[str], cwd: Path) -> list[str]:
+    def confine(self, view: View, argv: list[str]) -> list[str]:
         if not os.path.exists(PROGRAM):
             raise ToolError(say("sandbox_missing"))
-        return [PROGRAM, *arguments(rules(workspace)), "--", *argv]
+        return [PROGRAM, *arguments(view.rules), "--", *argv]
 
 
 def arguments(limits: AccessRules) -> list[str]:

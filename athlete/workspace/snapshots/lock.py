@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from athlete.workspace.paths import ensure_folder
 from athlete.workspace.snapshots.copies import Copies
 from athlete.workspace.snapshots.quota import Quota
 
@@ -33,7 +34,7 @@ class Lock:
                 yield
                 return
             for folder in (self._copies.files, self._copies.links):
-                os.makedirs(folder, 0o700, exist_ok=True)
+                ensure_folder(folder, 0o700)
             with open(self._file, "ab", buffering=0) as file:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 self._held = True

@@ -6,6 +6,7 @@ that file and touches it as it runs, so a file without a lock belongs to a call 
 
 import contextlib
 import fcntl
+import functools
 import hashlib
 import os
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from typing import BinaryIO
 import msgspec
 from msgspec import Struct
 
-from athlete.workspace.paths import Workspace
+from athlete.workspace.paths import Workspace, ensure_folder
 from athlete.workspace.snapshots.versions import Edit
 
 FOLDER = "running"
@@ -84,7 +85,7 @@ def file_of(workspace: Workspace, purpose: str) -> Path:
 
 def enter(file: Path, header: Header) -> BinaryIO:
     """Register a call. It counts as alive until the returned file is closed."""
-    file.parent.mkdir(exist_ok=True)
+    ensure_folder(file.parent)
     held = file.open("wb", buffering=0)
     try:
         fcntl.flock(held, fcntl.LOCK_EX)
@@ -137,6 +138,7 @@ def _nested(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
+@functools.lru_cache(maxsize=256)
 def _key(root: Path) -> str:
     """A short name for a folder, which starts with that of each folder above it."""
     return "".join(hashlib.sha256(os.fsencode(part)).hexdigest()[:4] for part in root.parts[:48])
