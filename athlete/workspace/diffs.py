@@ -15,16 +15,17 @@ LARGEST = 100 << 20  # bytes of a file whose lines are compared
 
 
 def diff(name: str, old: bytes | None, new: bytes | None) -> str:
-    """A unified diff. None stands for no file."""
+    """Return the unified diff between two contents of a file. None stands for no file."""
     sides = []
     for data in (old or b"", new or b""):
         if not (encoding := encoding_of(data)):
             return f"Binary file {name}: {len(old or b''):,} → {len(new or b''):,} bytes\n"
         sides.append(re.findall(r"[^\n]*\n|[^\n]+", data.decode(encoding, "replace")))
-    heads = "/dev/null" if old is None else f"a/{name}", "/dev/null" if new is None else f"b/{name}"
-    lines = list(difflib.unified_diff(sides[0], sides[1], *heads)) or [f"--- {heads[0]}\n+++ {heads[1]}\n"] * (
-        old != new
-    )
+    old_name = "/dev/null" if old is None else f"a/{name}"
+    new_name = "/dev/null" if new is None else f"b/{name}"
+    lines = list(difflib.unified_diff(sides[0], sides[1], old_name, new_name))
+    if not lines and old != new:  # such as an empty file that was added
+        lines = [f"--- {old_name}\n+++ {new_name}\n"]
     return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
 

@@ -14,6 +14,8 @@ from athlete.settings.sources import MCP_FILE, PROJECT_FILES, holds_keys, user_f
 
 
 class Access(IntEnum):
+    """What may be done below a path. Each level includes those before it."""
+
     HIDDEN = 0
     READ = 1
     WRITE = 2
@@ -49,12 +51,16 @@ CREDENTIALS = re.compile(r"://[^/\s]+@|/t/[\w-]+/|(_auth|token|password|secret|k
 
 
 def access(limits: AccessRules, real: Path) -> Access:
+    """Return what the rules allow at a real path."""
     return next((limits[path] for path in chain([real], real.parents) if path in limits), Access.HIDDEN)
 
 
 @functools.cache
 def machine() -> AccessRules:
-    """The system, the toolchains and the running installation can be read. The keys cannot."""
+    """Return the rules that hold in every workspace.
+
+    The system, the toolchains and the running installation can be read. The keys cannot.
+    """
     home = Path.home().resolve()
     on_path = [path for path in map(Path, os.get_exec_path()) if path.is_absolute() and path.name in PROGRAM_FOLDERS]
     installed = [Path(sys.prefix), Path(sys.base_prefix), *_own_packages()]
@@ -71,20 +77,20 @@ def _real(path: Path | str) -> Path:
 
 
 def _holds_credentials(file: str) -> bool:
-    """Without any, such a file stays readable, since it may name the mirror to use."""
+    """Whether a tool's settings file has a key in it. If not it stays readable, as it may name the mirror to use."""
     with contextlib.suppress(OSError):
         return os.path.isfile(file) and bool(CREDENTIALS.search(Path(file).read_text(errors="replace")))
     return False
 
 
 def _own_packages() -> list[Path]:
-    """Installed from a clone, these lie apart from the other packages, and perhaps inside the workspace."""
+    """Return the folders of Athlete's code. Installed from a clone, they may lie inside the workspace."""
     specs = (importlib.util.find_spec(name) for name in ("athlete", "athlete_tools", "athlete_channels"))
     return [Path(folder) for spec in specs if spec for folder in spec.submodule_search_locations or ()]
 
 
 def project(root: Path) -> AccessRules:
-    """The workspace can be changed, but for what would later run or count outside the sandbox."""
+    """Return the rules in a workspace: all can be changed, but what would later run or count outside the sandbox."""
     limits = dict(_always(root))
     for name in (*PROJECT_FILES, MCP_FILE, FORMER_LOGIN):
         if os.path.isfile(f"{root}/{name}") and access(limits, real := (root / name).resolve()):

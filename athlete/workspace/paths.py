@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 
 ATTACHMENTS = "inbox"
 """The folder of a workspace that holds what the user sent."""
-HISTORY, READINGS = "history", "mineru"
-"""The state's file of the lines typed at a terminal, and its folder of the documents that MinerU has read."""
+HISTORY = "history"
+"""The file of the state that holds the lines typed at a terminal."""
+READINGS = "mineru"
+"""The folder of the state that holds the documents which MinerU has read."""
 DRAFT = re.compile(r"\.athlete-[0-9a-f]{12}")
 """The name of a file that is still being written."""
 TMP = Path("/tmp")
@@ -33,6 +35,8 @@ TMPDIR = re.compile(r"^\$(TMPDIR|\{TMPDIR\})(?=/|$)")
 
 @dataclass(frozen=True)
 class Workspace:
+    """The folder that a session works in, its private folders, and the rules on what it may read and write."""
+
     root: Path
     state: Path
     """Athlete's state folder, of which the session sees only its own corners."""
@@ -54,16 +58,24 @@ class Workspace:
     """Further paths that the sandbox keeps one command from changing."""
 
     def forbids(self, name: str) -> bool:
+        """Whether this name in the workspace lies outside what the step may write."""
         return not all(_spec(patterns).match_file(name) for patterns in self.writes)
 
     @property
     def protected(self) -> list[Path]:
-        """Those that the sandbox keeps read-only. Finding the deeper ones would take a walk, so they are put back."""
-        patterns = [
-            each.strip("/") for each in self.protect if "**" not in each and ".." not in each and each.strip("/.")
-        ]
-        found = (path for pattern in patterns for path in self.root.glob(pattern))
-        return [path for path in found if self.protects(self.name(path) + "/" * path.is_dir())]
+        """The protected paths that the sandbox keeps read-only.
+
+        Finding those behind `**` would take a walk, so changes to them are put back afterwards.
+        """
+        found = []
+        for pattern in self.protect:
+            if "**" in pattern or ".." in pattern or not pattern.strip("/."):
+                continue
+            for path in self.root.glob(pattern.strip("/")):
+                name = f"{self.name(path)}/" if path.is_dir() else self.name(path)
+                if self.protects(name):
+                    found.append(path)
+        return found
 
     def protects(self, name: str) -> bool:
         """Whether ATHLETE_PROTECT covers this name in the workspace."""
@@ -71,6 +83,7 @@ class Workspace:
 
     @functools.cached_property
     def scratch(self) -> Path:
+        """The session's own folder in the state folder."""
         return self.state / "sessions" / self.session
 
     @functools.cached_property
@@ -85,28 +98,35 @@ class Workspace:
 
     @functools.cached_property
     def trees(self) -> Path:
-        """Its worktrees. They lie outside the state folder, since a user may have to fetch work from one."""
+        """The folder of the session's worktrees.
+
+        It lies outside the state, as a user may have to fetch work from it.
+        """
         if self.temporary:
             return self.state / "worktrees" / self.session
         return platformdirs.user_data_path("athlete-worktrees").resolve() / self.session
 
     @functools.cached_property
     def cache(self) -> Path:
+        """What commands know as $XDG_CACHE_HOME. The sessions of a workspace share it."""
         return self.state / "caches" / key_of(self.root)
 
     @functools.cached_property
-    def _standing_limits(self) -> AccessRules:
+    def _fixed_limits(self) -> AccessRules:
         shared = {folder: Access.READ for folder in self.shared if not folder.is_relative_to(self.root)}
         own = {self.temp: Access.WRITE, self.cache: Access.WRITE, self.trees: Access.WRITE, self.results: Access.READ}
         return limits.machine() | shared | dict.fromkeys([self.state, *self.hidden], Access.HIDDEN) | own
 
     def limits(self) -> AccessRules:
-        return self._standing_limits | limits.project(self.root)
+        """Return what the session may read and write, given the files that hold keys now."""
+        return self._fixed_limits | limits.project(self.root)
 
     def readable(self, path: str) -> Path:
+        """Return the real path for one that the model wrote. Raises ToolError if it may not be read."""
         return self._resolve(path, Access.READ)
 
     def writable(self, path: str) -> Path:
+        """Return the real path for one that the model wrote. Raises ToolError if it may not be written."""
         real = self._resolve(path, Access.WRITE)
         if real.is_relative_to(self.root) and self.forbids(self.name(real)):
             held = ", and within that to: ".join(" ".join(patterns) or "nothing" for patterns in self.writes)
@@ -114,7 +134,7 @@ class Workspace:
         return real
 
     def file(self, path: str) -> Path:
-        """An ordinary file that exists and may be read."""
+        """As `readable`, but the path also has to be an ordinary file that exists."""
         real = self.readable(path)
         if real.is_dir():
             raise ToolError(f"{path} is a folder. Use list_files to see what it holds.")
@@ -123,7 +143,7 @@ class Workspace:
         return real
 
     def name(self, real: Path) -> str:
-        """How the model and the user know a path."""
+        """Return a path as the model and the user know it: relative, if it lies in the workspace."""
         return str(real.relative_to(self.root) if real.is_relative_to(self.root) else real)
 
     def keep(self, text: str) -> Path:
@@ -151,7 +171,7 @@ class Workspace:
 
 
 def key_of(root: Path) -> str:
-    """The name of a workspace's own folders in the state folder."""
+    """Return the name of a workspace's own folders in the state folder."""
     return hashlib.sha256(bytes(root)).hexdigest()[:16]
 
 
@@ -185,16 +205,19 @@ def replacing(real: Path, *, keep_mode: bool = True) -> Iterator[Path]:
 
 
 def sync(real: Path) -> None:
+    """Flush a file to the disk. A link is left alone."""
     if not real.is_symlink():
         with real.open("rb") as written:
             os.fsync(written.fileno())
 
 
 def save(real: Path, data: bytes) -> None:
+    """Write a file whole, or not at all."""
     with replacing(real) as draft:
         draft.write_bytes(data)
 
 
 def digest(real: Path) -> str:
+    """Return the SHA-256 of a file, in hex."""
     with real.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

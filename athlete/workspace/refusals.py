@@ -32,8 +32,12 @@ def without_masked(workspace: Workspace, edits: list[Edit], before: Snapshot) ->
 
 
 def put_back(workspace: Workspace, edits: list[Edit], approved: bool) -> Change:
-    """Return the names of the files that were put back or disarmed, and what to tell the user about them."""
-    copies, closed = snapshots.of(workspace).copies, locked(workspace)
+    """Undo the edits that the call had no right to make, and disarm the hooks and settings that it planted.
+
+    Returns the names of those files, and what to tell the user about them.
+    """
+    copies = snapshots.of(workspace).copies
+    closed = locked(workspace)
     folder = workspace.scratch / FOLDER / secrets.token_hex(3)
     files = {edit.path: edit for edit in edits if not (edit.of_folder or same(edit.before, edit.after))}
 
@@ -51,7 +55,7 @@ def put_back(workspace: Workspace, edits: list[Edit], approved: bool) -> Change:
         return False
 
     # A new file without a copy stays, since it could not be kept. New settings and hooks are renamed further down.
-    due = [e for e in filter(is_barred, files.values()) if e.before or not _stays(e)]
+    due = [edit for edit in files.values() if is_barred(edit) and (edit.before or not _stays(edit))]
     restored = [edit.path for edit in due if restore(edit)]
     rest = {path: files[path] for path in sorted(files.keys() - set(restored)) if files[path].after}
     disarmed = hook_guard.disarm(workspace.root, rest, lambda name: copies.read(rest[name].before))

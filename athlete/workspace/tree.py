@@ -15,7 +15,10 @@ NEVER_WALKED = frozenset({".git", ".athlete", "__pycache__", *PACKAGES})
 
 
 def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Every file and link below a folder, by its name in the workspace, shallow ones first. Links are not followed."""
+    """Yield every file and link below a folder, with its name in the workspace, shallow ones first.
+
+    Links are not followed.
+    """
     hidden = {str(path) for path, access in workspace.limits().items() if access is Access.HIDDEN}
     ignored = ignoring(workspace.root)
     folders = [(str(folder), "" if folder == workspace.root else workspace.name(folder) + "/")]
@@ -23,7 +26,7 @@ def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[
         with contextlib.suppress(OSError), os.scandir(path) as entries:
             for entry in entries:
                 is_folder = entry.is_dir(follow_symlinks=False)
-                name = prefix + entry.name + "/" * is_folder
+                name = f"{prefix}{entry.name}/" if is_folder else prefix + entry.name
                 if entry.name in NEVER_WALKED or entry.path in hidden or ignored(name):
                     continue
                 if is_folder:
@@ -34,11 +37,13 @@ def walk(workspace: Workspace, folder: Path) -> Iterator[tuple[str, os.DirEntry[
 
 def by_products(root: Path) -> Callable[[str], bool]:
     """Return a test of whether a path lies among installed packages, or is named by .athleteignore."""
-    ignored, packages = ignoring(root), re.compile(rf"(^|/)({'|'.join(map(re.escape, PACKAGES))})/")
+    ignored = ignoring(root)
+    packages = re.compile(rf"(^|/)({'|'.join(map(re.escape, PACKAGES))})/")
     return lambda name: bool(packages.search(name)) or ignored(name)
 
 
 def ignoring(root: Path) -> Callable[[str], bool]:
+    """Return a test of whether .athleteignore names a path."""
     try:
         lines = (root / IGNORE_FILE).read_text("utf-8-sig", "replace").splitlines()
     except OSError:

@@ -27,6 +27,7 @@ FIRST_COMMIT = (
 
 
 def workspace_of(lead: Workspace, name: str) -> Workspace:
+    """Return the workspace of one of a lead's worktrees. It can read the lead's installed packages."""
     borrowed = tuple(lead.root / each for each in BORROWED if not (lead.root / each).is_symlink())
     return dataclasses.replace(lead, root=lead.trees / name, shared=lead.shared + borrowed)
 
@@ -38,7 +39,8 @@ def create(lead: Workspace, name: str) -> str:
     tree.root.mkdir(parents=True)
     ours, theirs = snapshots.of(lead), snapshots.of(tree)
     make_folder = functools.cache(functools.partial(os.makedirs, exist_ok=True))
-    ignored, present = by_products(lead.root), ours.files()
+    ignored = by_products(lead.root)
+    present = ours.files()
     with theirs.turn():
         for path, version in present.items():
             # With the ignore rules, work on a file that they name would not be merged, and go with the worktree.
@@ -66,12 +68,14 @@ def _holds_keys(name: str, file: Path) -> bool:
 
 
 def remove(lead: Workspace, name: str) -> None:
+    """Delete a worktree, with its cache and its snapshots."""
     tree = workspace_of(lead, name)
     for folder in (tree.root, tree.cache, snapshots.folder_of(tree.root, tree.state)):
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def edits(lead: Workspace, name: str, base: str) -> list[Edit]:
+    """Return the changes to a worktree's ordinary files since the snapshot `base`."""
     store = snapshots.of(workspace_of(lead, name))
     if not store.root.is_dir() or store.root.is_symlink() or not (began := store.load(base)):
         raise ToolError(f"The worktree {name}, or the record of what it began with, is gone.")
@@ -79,15 +83,19 @@ def edits(lead: Workspace, name: str, base: str) -> list[Edit]:
 
 
 def merge(lead: Workspace, name: str, changed: list[Edit], *, markers: bool = False) -> list[str]:
-    """Bring a worktree's changes over, and return the files in conflict. With any, nothing is changed, unless
-    `markers` allows conflict markers. Merging the same changes again does nothing."""
+    """Bring a worktree's changes over, and return the files in conflict.
+
+    With any conflict, nothing is changed, unless `markers` allows conflict markers. Merging the same changes again does
+    nothing.
+    """
     ours, theirs = snapshots.of(lead), snapshots.of(workspace_of(lead, name))
-    plain, joined, conflicts = list[Edit](), dict[Path, bytes](), list[str]()
+    plain: list[Edit] = []
+    joined: dict[Path, bytes] = {}
+    conflicts: list[str] = []
     for edit in changed:
-        target, now = Path(path_of(lead.root, edit.path)), ours.version(edit.path)
-        blocked = (
-            target.parent.resolve() != target.parent or target.is_dir() or any(p.is_file() for p in target.parents)
-        )
+        target = Path(path_of(lead.root, edit.path))
+        now = ours.version(edit.path)
+        blocked = _is_blocked(target)
         if same(now, edit.after, any_inode=True):
             continue
         if same(now, edit.before, any_inode=True) and not blocked:
@@ -119,8 +127,14 @@ def merge(lead: Workspace, name: str, changed: list[Edit], *, markers: bool = Fa
     return conflicts
 
 
+def _is_blocked(target: Path) -> bool:
+    """Whether no file can be put at a path, because it is a folder, or a link or a file stands on the way to it."""
+    behind_link = target.parent.resolve() != target.parent
+    return behind_link or target.is_dir() or any(above.is_file() for above in target.parents)
+
+
 def _three_way(sides: list[bytes | None], name: str) -> tuple[bytes | None, bool]:
-    """Ours, the base and theirs, merged line by line, and whether that went without conflict."""
+    """Merge ours, the base and theirs line by line. Returns the text, if any, and whether it has no conflict."""
     with tempfile.TemporaryDirectory() as folder:
         for number, side in enumerate(sides):
             if side is None:
@@ -128,4 +142,6 @@ def _three_way(sides: list[bytes | None], name: str) -> tuple[bytes | None, bool
             Path(folder, str(number)).write_bytes(side)
         command = ["git", "merge-file", "-p", "-L", "workspace", "-L", "base", "-L", name, "0", "1", "2"]
         merged = subprocess.run(command, cwd=folder, env=GIT, capture_output=True)
-    return merged.stdout if 0 <= merged.returncode < 128 else None, merged.returncode == 0
+    if not 0 <= merged.returncode < 128:  # below that, the status counts the conflicts
+        return None, False
+    return merged.stdout, merged.returncode == 0

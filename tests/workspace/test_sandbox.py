@@ -173,7 +173,7 @@ def test_the_probe_refuses_a_back_end_that_hides_nothing(workspace):
         def confine(self, view, argv):
             return argv
 
-    assert "cannot hide" in probe.objection(Open(), workspace)
+    assert "cannot hide" in probe.why_unusable(Open(), workspace)
 
 
 @pytest.mark.sandbox("landlock")

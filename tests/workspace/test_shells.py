@@ -19,7 +19,7 @@ from tests.standins.server import until
 
 
 def waiting(project):
-    """The shells that have started here and have no command yet. A command's leash looks alike, but holds fd 3."""
+    """The shells that have started here and have no command yet. A watchdog looks alike, but holds fd 3."""
     found = psutil.process_iter(["cmdline", "cwd"])
     here = [each for each in found if each.info == {"cmdline": ["/bin/sh", "-s"], "cwd": str(project)}]
     return [each for each in here if not os.path.exists(f"/proc/{each.pid}/fd/3")]
@@ -56,7 +56,7 @@ async def test_any_text_reaches_bash_as_it_is(confined):
 
 
 def test_a_command_that_arrives_in_part_does_not_run():
-    script = (shells.LEASH % "echo 'ran'\\''on'").rstrip()
+    script = (shells.WRAPPER % "echo 'ran'\\''on'").rstrip()
     for end in range(len(script)):
         assert not subprocess.run(["/bin/sh", "-s"], input=script[:end], text=True, capture_output=True).stdout
 

@@ -22,7 +22,10 @@ HARMLESS_GIT_SETTING = re.compile(
 
 
 def disarm(root: Path, changed: Iterable[str], earlier: Callable[[str], bytes | None] = lambda name: None) -> list[str]:
-    """Returns the names of the files that were set aside or cleaned. Git settings that were there earlier stay."""
+    """Set aside or clean those of the changed files that could run code or change settings, and return their names.
+
+    `earlier` gives a file's content before the call. Git settings that it had then stay.
+    """
     disarmed = []
     for name in filter(SENSITIVE.fullmatch, changed):
         with contextlib.suppress(FileNotFoundError):
@@ -62,9 +65,16 @@ def _harmless(file: Path) -> bool:
 
 
 def _unsafe_settings(text: bytes) -> set[tuple[str, str]] | None:
+    """Return the keys and values in a git config that are not known to be harmless. None if git cannot read it."""
     listed = _git_config("-", "--list", "--null", "--no-includes", text=text)
-    settings = (entry.partition("\n")[::2] for entry in os.fsdecode(listed.stdout).split("\0") if entry)
-    return None if listed.returncode else {each for each in settings if not HARMLESS_GIT_SETTING.fullmatch(each[0])}
+    if listed.returncode:
+        return None
+    unsafe = set()
+    for entry in os.fsdecode(listed.stdout).split("\0"):
+        key, _, value = entry.partition("\n")
+        if entry and not HARMLESS_GIT_SETTING.fullmatch(key):
+            unsafe.add((key, value))
+    return unsafe
 
 
 def _git_config(file: Path | str, *arguments: str, text: bytes = b"") -> subprocess.CompletedProcess[bytes]:

@@ -1,4 +1,4 @@
-"""The sandbox for a session's next command, built while the model thinks: that is most of what a short one takes."""
+"""Builds the sandbox for a session's next command while the model thinks, as that is most of a short one's time."""
 
 import asyncio
 import contextlib
@@ -14,24 +14,29 @@ PAUSE = 0.02  # seconds, in which the request goes out to the model
 
 
 class Prewarmer:
-    """It serves one command, and only if a sandbox built at that moment would be the same."""
+    """Keeps one sandbox ready for a session. It is used only if one built at that moment would be the same."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.cwd: Path | None = None
-        """That of the last command. Before the first, nothing is built."""
+        """The folder of the last command. Before the first, nothing is built."""
         self._building: asyncio.Task[Shell | None] | None = None
         self._needed = asyncio.Event()
 
     def prepare(self) -> None:
-        """Not while a call's changes are still being put back: bubblewrap makes anew a file that it is to hide."""
+        """Start building a sandbox in the background.
+
+        Do not call it while a call's changes are still being put back: bubblewrap makes anew a file that it is to hide.
+        """
         if self.cwd and not self._building and len(_held) < MOST:
             _held.add(self)
             self._needed.clear()
             self._building = asyncio.create_task(self._build(self.cwd))
 
     async def take(self, launch: Launch | None) -> Shell | None:
-        self.cwd = launch.cwd if launch else self.cwd
+        """Return the waiting shell if it was started as `launch` says. Otherwise end it, and return None."""
+        if launch:
+            self.cwd = launch.cwd
         if not (building := self._building):
             return None
         self._needed.set()
@@ -49,7 +54,7 @@ class Prewarmer:
         return None
 
     async def close(self) -> None:
-        """Cancelling does not cut it short."""
+        """End the waiting shell, and build no more until the next command. Cancelling does not cut this short."""
         self.cwd = None
         if self._building:
             await asyncio.shield(self.take(None))

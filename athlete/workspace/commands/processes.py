@@ -21,6 +21,8 @@ OUT_OF_TIME = "it ran out of time"
 
 
 class Ran(Struct, frozen=True):
+    """How a command ended, and what it wrote."""
+
     output: str
     status: int | None
     """None if it was killed."""
@@ -33,6 +35,7 @@ class Ran(Struct, frozen=True):
 
     @property
     def ending(self) -> str:
+        """The line that tells the model how it ended."""
         return f"[killed: {self.cause}]" if self.status is None else f"[exit status {self.status}]"
 
 
@@ -48,10 +51,11 @@ async def run(
     prewarmer: Prewarmer | None = None,
     guard: Callable[[int], Coroutine[None, None, str]] | None = None,
 ) -> Ran:
-    """`started` gets the process id. With `write`, the output goes there, and only its first piece is returned.
+    """Run a command for up to `seconds`, and return how it ended.
 
-    With `outside` there is no sandbox, though the environment still holds no key. `guard` runs beside the command,
-    with its process id. If it returns, the command is killed for the cause that it gives.
+    `started` gets the process id. With `write`, the output goes there, and only its first piece is returned. With
+    `outside` there is no sandbox, though the environment still holds no key. `guard` runs beside the command, with its
+    process id. If it returns, the command is killed for the cause that it gives.
     """
     if "\0" in command:
         raise ToolError("A command cannot hold a NUL character.")
@@ -59,16 +63,22 @@ async def run(
     launch = await asyncio.to_thread(Launch.of, workspace, cwd, outside)
     if not outside and len(os.fsencode(command)) > LONGEST_ARGUMENT:  # another command could swap the file
         command = await asyncio.to_thread(_from_file, workspace, command)
-    shell = (prewarmer and await prewarmer.take(launch)) or await Shell(launch).start()
-    exited, guarding = asyncio.create_task(shell.exited.wait()), None
+    shell = await prewarmer.take(launch) if prewarmer else None
+    if not shell:
+        shell = await Shell(launch).start()
+    exited = asyncio.create_task(shell.exited.wait())
+    tasks: list[asyncio.Task[object]] = [exited]
+    guarding = None
     try:
         shell.give(command, write)
         if started:
             started(shell.process.get_pid())
-        guarding = asyncio.create_task(guard(shell.process.get_pid())) if guard else None
-        done, _ = await asyncio.wait(filter(None, (exited, guarding)), timeout=seconds, return_when="FIRST_COMPLETED")
+        if guard:
+            guarding = asyncio.create_task(guard(shell.process.get_pid()))
+            tasks.append(guarding)
+        done, _ = await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in filter(None, (exited, guarding)):
+        for task in tasks:
             task.cancel()
         await shell.end()
     if exited in done:
@@ -77,6 +87,7 @@ async def run(
 
 
 def _from_file(workspace: Workspace, command: str) -> str:
+    """Put a long command into a file, and return a short one that runs it."""
     with tempfile.NamedTemporaryFile(dir=workspace.temp, delete=False) as script:
         script.write(os.fsencode(f"rm -f {shlex.quote(script.name)}; {command}"))
     return f". {shlex.quote(script.name)}"

@@ -18,9 +18,9 @@ from athlete.workspace.paths import Workspace, ensure_folder
 from athlete.workspace.sandbox.environment import environment
 
 KEPT_HEAD, KEPT_TAIL = 4 << 20, 1 << 20  # bytes of output; what lies between is counted and dropped
-# Standard input is a pipe that only Athlete holds. When that closes, however Athlete ends, the whole group is killed.
+# Standard input is a pipe that only Athlete holds. When that closes, however Athlete ends, a watchdog kills the group.
 # The command comes through it too. The braces keep one that arrives only in part from running.
-LEASH = "{ exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec %s 3<&-; }\n"
+WRAPPER = "{ exec 3<&0 </dev/null; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec %s 3<&-; }\n"
 SHELL = shutil.which("bash", path=os.defpath) or "/bin/sh"
 
 
@@ -34,6 +34,7 @@ class Launch(Struct, frozen=True):
 
     @classmethod
     def of(cls, workspace: Workspace, cwd: Path, outside: bool = False) -> Self:
+        """Work out how a shell has to start now, and make the folders that it needs. This blocks."""
         backend = None if outside or workspace.sandbox == "off" else sandbox.required(workspace)
         for folder in (workspace.temp, workspace.cache, workspace.results):
             ensure_folder(folder)
@@ -45,13 +46,18 @@ class Launch(Struct, frozen=True):
 
 
 class Shell(asyncio.SubprocessProtocol):
+    """A started shell that takes one command, and collects its output."""
+
     process: asyncio.SubprocessTransport
 
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
-        self.exited, self._drained = asyncio.Event(), asyncio.Event()
+        self.exited = asyncio.Event()
+        self._drained = asyncio.Event()
         self._write: Callable[[bytes], None] | None = None
-        self._head, self._tail, self._size = bytearray(), bytearray(), 0
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._size = 0
 
     async def start(self) -> Self:
         self.process, _ = await asyncio.get_running_loop().subprocess_exec(
@@ -66,25 +72,30 @@ class Shell(asyncio.SubprocessProtocol):
         return self
 
     @property
-    def _leash(self) -> asyncio.WriteTransport:
+    def _input(self) -> asyncio.WriteTransport:
         return cast(asyncio.WriteTransport, self.process.get_pipe_transport(0))
 
     def give(self, command: str, write: Callable[[bytes], None] | None) -> None:
+        """Send the shell its command. With `write`, the output goes there as it comes."""
         self._write = write
         if write and self._head:  # why the sandbox failed to start
             write(bytes(self._head))
-        self._leash.write(os.fsencode(LEASH % shlex.join([SHELL, "-c", command])))
+        self._input.write(os.fsencode(WRAPPER % shlex.join([SHELL, "-c", command])))
 
     def output(self) -> str:
+        """Return the output so far. Of a very long one, the middle is left out."""
         dropped = self._size - len(self._head) - len(self._tail)
         gap = f"\n[{dropped:,} bytes of output were dropped here]\n".encode() if dropped else b""
         return (self._head + gap + self._tail).decode(errors="replace")
 
     async def end(self) -> None:
-        """The leash goes first: Landlock's launcher must live long enough to end the daemons."""
+        """End the shell and all that it started.
+
+        Its input is closed before it is killed: Landlock's launcher must live long enough to end the daemons.
+        """
         with contextlib.closing(self.process):
             try:
-                self._leash.close()
+                self._input.close()
                 await within(1, self.exited)
             finally:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -112,6 +123,7 @@ class Shell(asyncio.SubprocessProtocol):
 
 
 async def within(seconds: float, event: asyncio.Event) -> bool:
+    """Wait up to `seconds` for an event, and return whether it is set."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

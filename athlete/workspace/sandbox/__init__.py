@@ -19,21 +19,28 @@ AUTO = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
 
 
 async def backend(workspace: Workspace) -> Backend | None:
-    """Ask before each command: a key file that appears in the workspace changes the answer."""
+    """Return the back end to use, if any works.
+
+    Ask before each command: a key file that appears in the workspace changes the answer.
+    """
     return (await asyncio.to_thread(choose, workspace))[0]
 
 
 def choose(workspace: Workspace) -> tuple[Backend | None, list[str]]:
-    """The back end to use, and why each better one was passed over."""
+    """Return the back end to use, and why each better one was passed over."""
     reasons: list[str] = []
-    for name in AUTO if workspace.sandbox == "auto" else BACKENDS.keys() & {workspace.sandbox}:
-        if not (reason := probe.objection(BACKENDS[name], workspace)):
+    wanted = AUTO if workspace.sandbox == "auto" else (workspace.sandbox,)
+    for name in wanted:
+        if name not in BACKENDS:  # none or off
+            continue
+        if not (reason := probe.why_unusable(BACKENDS[name], workspace)):
             return BACKENDS[name], reasons
         reasons.append(f"{name}: {reason}")
     return None, reasons
 
 
 def required(workspace: Workspace) -> Backend:
+    """Return the back end to use. Raises ToolError, with the reasons, if none works."""
     chosen, reasons = choose(workspace)
     if not chosen:
         raise ToolError(say("no_sandbox", cause="; ".join(reasons) or f"ATHLETE_SANDBOX={workspace.sandbox}"))

@@ -76,7 +76,7 @@ def _rules(workspace: Workspace) -> AccessRules:
 def _with_parents(entries: tuple[tuple[Path, Access], ...]) -> AccessRules:
     """Give the folders around each rule their own.
 
-    A writable one then cannot be renamed, which would carry what it holds out from under its rule. A readable one is
+    A writable one then cannot be renamed, which would carry what it holds out from under its rule. A readable one
     then gets a fingerprint, since Landlock grants it file by file.
     """
     limits = dict(entries)

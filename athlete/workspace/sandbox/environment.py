@@ -32,6 +32,7 @@ UNDER_HOME = {
 
 
 def environment(workspace: Workspace, backend: Backend | None) -> dict[str, str]:
+    """Return the variables for a command under this back end, or with None for one outside the sandbox."""
     passed = {
         name: value
         for name, value in os.environ.items()
@@ -49,7 +50,10 @@ def environment(workspace: Workspace, backend: Backend | None) -> dict[str, str]
 
 
 def _git_identity(workspace: Workspace) -> dict[str, str]:
-    """Of the user's git settings only the name and email, at the lowest rank, so that a repository's own still win."""
+    """Return the variable that gives git the user's name and email, and none of their other settings.
+
+    They have the lowest rank, so that a repository's own still win.
+    """
     if not (git := program("git")) or not (identity := _identity(git, Path.home())):
         return {}
     system = "[include]\npath = /etc/gitconfig\n" if access(workspace.limits(), Path("/etc/gitconfig")) else ""

@@ -34,16 +34,21 @@ class Landlock:
 
 
 def abi() -> int:
+    """Return the kernel's version of Landlock. It is below 1 if there is none."""
     import ctypes
 
     return int(ctypes.CDLL(None).syscall(444, None, 0, 1)) if sys.platform == "linux" else 0
 
 
 def _grants(limits: AccessRules) -> Iterator[str]:
-    """A readable folder that holds something hidden is granted piece by piece."""
-    mixed = {
-        folder for path, granted in limits.items() if not granted and os.path.lexists(path) for folder in path.parents
-    }
+    """Yield the launcher's argument for each path.
+
+    A readable folder with something hidden is granted piece by piece.
+    """
+    mixed: set[Path] = set()
+    for path, granted in limits.items():
+        if granted is Access.HIDDEN and os.path.lexists(path):
+            mixed.update(path.parents)
 
     def readable(path: Path) -> Iterator[str]:
         if path not in mixed:

@@ -32,6 +32,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 def call(function: str, *arguments: int | bytes) -> int:
+    """Call a function of the C library. Raises OSError if it fails."""
     result: int = libc[function](*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments))
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), function)
@@ -39,7 +40,12 @@ def call(function: str, *arguments: int | bytes) -> int:
 
 
 def restrict(abi: int, sockets: str, grants: list[str]) -> None:
-    handled = (1 << (17 if abi >= 9 else 16 if abi >= 5 else 15)) - 1
+    """Give up, for this process and its children, all access to files but the `grants`."""
+    handled = IOCTL_DEV - 1  # all the rights that are older than this one
+    if abi >= 5:
+        handled |= IOCTL_DEV
+    if abi >= 9:
+        handled |= RESOLVE_UNIX
     attributes = struct.pack("QQQ", handled, 0, ABSTRACT_SOCKETS_AND_SIGNALS if abi >= 6 else 0)
     ruleset = call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
     for kind, _, path in (grant.partition(":") for grant in grants):
@@ -47,7 +53,9 @@ def restrict(abi: int, sockets: str, grants: list[str]) -> None:
             opened = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         except OSError:
             continue  # what is missing or out of reach stays denied
-        rights = RIGHTS[kind] & handled & (-1 if stat.S_ISDIR(os.fstat(opened).st_mode) else OF_FILES)
+        rights = RIGHTS[kind] & handled
+        if not stat.S_ISDIR(os.fstat(opened).st_mode):
+            rights &= OF_FILES
         call("syscall", ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, opened), 0)
         os.close(opened)
     call("prctl", SET_NO_NEW_PRIVS, 1, 0, 0, 0)  # which also keeps root from regaining its capabilities
@@ -58,7 +66,7 @@ def restrict(abi: int, sockets: str, grants: list[str]) -> None:
 
 
 def forbid_unix_sockets() -> None:
-    """Older kernels cannot tell one socket's path from another's. Connected pairs can still be made."""
+    """Deny all new Unix sockets but connected pairs. Older kernels cannot tell one socket's path from another's."""
     architecture, socket = SOCKET_CALLS[os.uname().machine]
     load, equal, at_least, answer = 0x20, 0x15, 0x35, 0x06
     steps = [  # operation, steps to skip if true, and if false, operand
@@ -80,13 +88,14 @@ def forbid_unix_sockets() -> None:
 def supervise(command: int) -> int:
     """Wait until the command ends or Athlete lets go of standard input. Orphans, daemons too, become our children."""
 
-    def leash() -> None:
-        (hang_up := select.poll()).register(0, select.POLLHUP)
+    def watch_input() -> None:
+        hang_up = select.poll()
+        hang_up.register(0, select.POLLHUP)
         while not hang_up.poll(100):
             clear_office_sockets()
         kill(command)
 
-    _thread.start_new_thread(leash, ())
+    _thread.start_new_thread(watch_input, ())
     while (ended := os.wait())[0] != command:
         pass
     kill(-command)
@@ -103,8 +112,10 @@ def supervise(command: int) -> int:
 
 
 def clear_office_sockets() -> None:
-    """LibreOffice insists on a socket in /tmp. It may not remove it, and will not start while a dead one is there."""
-    for name in os.listdir("/tmp") if os.access("/tmp", os.R_OK) else ():
+    """Remove LibreOffice's dead sockets from /tmp. It may not do so itself, and will not start while one is there."""
+    if not os.access("/tmp", os.R_OK):
+        return
+    for name in os.listdir("/tmp"):
         try:
             if name.startswith(f"OSL_PIPE_{os.getuid()}_") and stat.S_ISSOCK(os.lstat(f"/tmp/{name}").st_mode):
                 with open("/proc/net/unix", "rb") as live:

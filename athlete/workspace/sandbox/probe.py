@@ -18,8 +18,8 @@ SECONDS = 20
 TRIAL = 'echo > made || exit; for file; do if (: < "$file") 2>/dev/null; then echo "$file"; fi; done'
 
 
-def objection(backend: Backend, workspace: Workspace) -> str | None:
-    """Why this back end cannot be used for this workspace as it is now."""
+def why_unusable(backend: Backend, workspace: Workspace) -> str | None:
+    """Return why this back end cannot be used for this workspace as it is now, or None if it can."""
     try:
         failure = _trial(backend)
     except subprocess.TimeoutExpired:
@@ -36,17 +36,22 @@ def objection(backend: Backend, workspace: Workspace) -> str | None:
 
 @functools.cache
 def _trial(backend: Backend) -> str | None:
-    """Runs in a folder of its own. What it raises may pass, and so is not remembered."""
+    """Run a command that looks for keys, in a folder of its own, and return what went wrong, if anything.
+
+    An error that this raises may be a passing one, and so is not remembered.
+    """
     with tempfile.TemporaryDirectory() as folder:
         state = Path(folder).resolve()
         workspace = Workspace(state / "workspace", state, "probe")
         for each in (workspace.root, workspace.temp):
             each.mkdir(parents=True)
         (decoy := state / "key").touch()
-        keys = [str(decoy), str(user_file()), *([] if backend.namespaces else [f"/proc/{os.getpid()}/environ"])]
+        keys = [str(decoy), str(user_file())]
+        if not backend.namespaces:
+            keys.append(f"/proc/{os.getpid()}/environ")
         argv = backend.confine(view_of(workspace, workspace.root), ["/bin/sh", "-c", TRIAL, "sh", *keys])
-        leash, held = os.pipe()
-        with open(leash) as stdin, open(held, "w"):
+        reading, writing = os.pipe()  # Landlock's launcher ends the command once its input closes
+        with open(reading) as stdin, open(writing, "w"):
             ran = subprocess.run(argv, cwd=workspace.root, env={}, stdin=stdin, capture_output=True, timeout=SECONDS)
         if ran.returncode or not (workspace.root / "made").exists():
             return os.fsdecode(ran.stderr).strip().rpartition("\n")[2] or f"exit status {ran.returncode}"

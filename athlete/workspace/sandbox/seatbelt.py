@@ -57,7 +57,10 @@ class Seatbelt:
 
 
 def arguments(limits: AccessRules) -> list[str]:
-    """The last rule that matches wins, so deeper paths come later. Paths are parameters, and need no quoting."""
+    """Return the profile for these rules, and its parameters, as arguments of sandbox-exec.
+
+    The last rule that matches wins, so deeper paths come later. Paths are parameters, and need no quoting.
+    """
     ordered = list(enumerate(sorted(limits)))
     lines = (RULES[limits[path]].replace("PATH", f'(param "P{number}")') for number, path in ordered)
     return ["-p", BASE + "\n".join(lines), *(f"-DP{number}={path}" for number, path in ordered)]

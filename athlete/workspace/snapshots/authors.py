@@ -10,7 +10,7 @@ from athlete.workspace.snapshots.manifests import Snapshot
 from athlete.workspace.snapshots.running import Call, Header, Line
 from athlete.workspace.snapshots.store import Snapshots
 from athlete.workspace.snapshots.summary import moves
-from athlete.workspace.snapshots.versions import ABSENT, Edit, folders_of, path_of, same, stored_name, unchanged
+from athlete.workspace.snapshots.versions import ABSENT, ROOT, Edit, folders_of, path_of, same, stored_name, unchanged
 
 LONGEST_SILENCE = 1  # seconds between two signs of life of a command
 
@@ -57,6 +57,7 @@ def without_running(edits: list[Edit], header: Header, others: Iterable[Call], s
 
 
 def _doubted(edits: list[Edit], began: Snapshot | None, their_name: Callable[[str], str]) -> Iterator[Edit]:
+    """Yield the edits, each in doubt unless it lies outside the other call's folder or was there when that began."""
     for edit in edits:
         earlier = began and not edit.of_git and unchanged(began.get(edit.path), edit.after)
         yield edit if earlier or not their_name(edit.path) else structs.replace(edit, in_doubt=True)
@@ -69,7 +70,7 @@ def after_crash(edits: list[Edit], root: Path, last_seen: float) -> list[Edit]:
         if edit.after != ABSENT:  # a file keeps its time when a folder above it is moved
             return all(_changed(path_of(root, name)) <= last_seen for name in (*folders_of(edit.path), edit.path))
         # A removal shows only in its folder's time. Taking one back overwrites nothing, so it gets the whole margin.
-        around = (path_of(root, folder) for folder in reversed(["./", *folders_of(edit.path)]))
+        around = (path_of(root, folder) for folder in reversed([ROOT, *folders_of(edit.path)]))
         return _changed(next(filter(os.path.lexists, around), "")) <= last_seen + LONGEST_SILENCE
 
     own = {edit.path: edit for edit in edits if is_older(edit)}
@@ -89,4 +90,9 @@ def _translator(source: bytes, target: Path) -> Callable[[str], str]:
     old, new = (f"{stored_name(os.fsdecode(each))}/" for each in (source, target))
     if old == new:
         return lambda name: name
-    return lambda name: (old + name).removeprefix(new) if (old + name).startswith(new) and name != "./" else ""
+
+    def translate(name: str) -> str:
+        path = old + name
+        return path.removeprefix(new) if path.startswith(new) and name != ROOT else ""
+
+    return translate

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import math
 import os
 import stat
 import time
@@ -34,6 +35,7 @@ Keeps = Callable[[float, int, int], bool]
 
 
 def digest_of(data: bytes) -> str:
+    """Return the name under which these bytes are stored."""
     return hashlib.sha256(data).hexdigest()[:32]
 
 
@@ -75,7 +77,8 @@ class Copies:
         """Copy the first `size` bytes of an open file. Returns `name`, or without one the digest of those bytes."""
         if size <= PIECE and not name:
             return self.put(os.pread(descriptor, size, 0))
-        whole, pieces = hashlib.sha256(), []
+        whole = hashlib.sha256()
+        pieces = []
         for start in range(0, size, PIECE):
             whole.update(data := os.pread(descriptor, min(PIECE, size - start), start))
             pieces.append(digest_of(data))
@@ -171,10 +174,12 @@ class Copies:
         if Path(os.path.realpath(path.parent)) != path.parent:
             raise NotADirectoryError(f"a link stands where the folder of {path.name} was")
         if version == ABSENT:
-            return path.unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+            return
         if path.is_dir() and not path.is_symlink():
             path.rmdir()
-        known, link = facts(version), self.link_of(version)
+        known = facts(version)
+        link = self.link_of(version)
         with replacing(path, keep_mode=False) as draft:
             if stat.S_ISLNK(known.mode):
                 draft.symlink_to(os.fsdecode(b"".join(self.pieces(version))))
@@ -185,7 +190,7 @@ class Copies:
             else:
                 with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
                     file.writelines(self.pieces(version))
-        return stamp(str(path), version)
+        set_attributes(str(path), version)
 
     def share(self, other: "Copies", version: Version) -> None:
         """Link to another workspace's copy where that can be done, which spares making one."""
@@ -198,8 +203,8 @@ class Copies:
         name = name_of(facts(version))
         for ending in ("", LIST):
             with contextlib.suppress(OSError):
-                return os.utime(f"{self.files}/{name}{ending}")
-        return None
+                os.utime(f"{self.files}/{name}{ending}")
+                return
 
     def checker(self) -> Callable[[Version], bool]:
         """Look at the folder once, and return a quick test of whether a version's copy is there at its full size."""
@@ -231,7 +236,8 @@ class Copies:
         found = {entry.name: status for entry, status in _entries(self.files)}
         wholes = [name for name in found if not name.endswith(PART)]
         wholes.sort(key=lambda name: (name.removesuffix(LIST) not in needed, -found[name].st_mtime))
-        kept, total = set[str](), 0
+        kept: set[str] = set()
+        total = 0
         for name in wholes:
             listed = self._listed(name.removesuffix(LIST)) if name.endswith(LIST) else []
             further = {each for each in (name, *(digest + PART for digest in listed)) if each in found} - kept
@@ -254,7 +260,7 @@ class Copies:
         """The digests of a long file's pieces. Empty if the list is gone or torn."""
         with contextlib.suppress(OSError, ValueError):
             size, *digests = (self.files / f"{name}{LIST}").read_text().split()
-            if len(digests) == -(-int(size) // PIECE):
+            if len(digests) == math.ceil(int(size) / PIECE):
                 return digests
         return []
 
@@ -270,7 +276,7 @@ def names_of(versions: Iterable[Version]) -> set[str]:
     return {*map(name_of, known), *(each.inode for each in known if each.by_inode)}
 
 
-def stamp(path: str, version: Version) -> None:
+def set_attributes(path: str, version: Version) -> None:
     """Give what stands at a path the owner, mode and time of a version."""
     known = facts(version)
     with contextlib.suppress(PermissionError):  # only root can give a file away

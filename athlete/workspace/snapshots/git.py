@@ -37,10 +37,12 @@ def split(path: str) -> tuple[str, str]:
 
 
 def is_object(path: str) -> bool:
+    """Whether one of git's files lies among its objects."""
     return split(path)[1].startswith("objects/")
 
 
 def is_ref(path: str) -> bool:
+    """Whether one of git's files is a branch, a tag or another ref."""
     part = split(path)[1]
     return part.startswith("refs/") and not part.endswith(("/", ".lock"))
 
@@ -58,7 +60,8 @@ def summary(edits: Iterable[Edit]) -> list[str]:
 
     The index and the like are named only if nothing else changed, since they change with every commit.
     """
-    refs, rest = dict[str, None](), dict[str, None]()
+    refs: dict[str, None] = {}
+    rest: dict[str, None] = {}
     for edit in filter(matters, edits):
         repository, part = split(edit.path)
         folder = repository.removesuffix(".git/").rstrip("/")
@@ -73,7 +76,8 @@ def summary(edits: Iterable[Edit]) -> list[str]:
 
 def normalised(edits: list[Edit], earlier: Callable[[str], Version], copies: Copies) -> list[Edit]:
     """Return these edits with each ref as a file of its own, and without what changed only git's bookkeeping."""
-    result, by_repository = list[Edit](), defaultdict[str, dict[str, Edit]](dict)
+    result: list[Edit] = []
+    by_repository = defaultdict[str, dict[str, Edit]](dict)
     for edit in edits:
         if not edit.of_git:
             result.append(edit)
@@ -85,23 +89,29 @@ def normalised(edits: list[Edit], earlier: Callable[[str], Version], copies: Cop
             del own["index"]
         with contextlib.suppress(FileNotFoundError):  # without copies, they stay as the plain files that they are
             own = _with_loose_refs(repository, own, earlier, copies)
-        result += own.values() if any(map(matters, own.values())) else ()
+        if any(map(matters, own.values())):
+            result += own.values()
     return sorted(result, key=lambda edit: edit.path)
 
 
 def _with_loose_refs(
     repository: str, edits: dict[str, Edit], earlier: Callable[[str], Version], copies: Copies
 ) -> dict[str, Edit]:
+    """Return one repository's edits, with those to ref files and to `packed-refs` turned into one for each ref."""
+
     def texts(part: str) -> list[str]:
         edit = edits.get(part) or Edit(part, earlier(repository + part), earlier(repository + part))
         return [os.fsdecode(b"".join(copies.pieces(each))) if each else "" for each in (edit.before, edit.after)]
 
-    if not ((loose := {part for part in edits if is_ref(repository + part)}) or PACKED in edits):
+    loose = {part for part in edits if is_ref(repository + part)}
+    if not loose and PACKED not in edits:
         return edits
     old, new = map(listed_refs, texts(PACKED))
     result = {part: edit for part, edit in edits.items() if part not in loose and part != PACKED}
     for ref in loose | {ref for ref, _ in old.items() ^ new.items()}:
-        before, after = (_ref(text or packed.get(ref, "")) for text, packed in zip(texts(ref), (old, new), strict=True))
+        old_text, new_text = texts(ref)
+        before = _ref(old_text or old.get(ref, ""))
+        after = _ref(new_text or new.get(ref, ""))
         if before != after:
             result[ref] = Edit(repository + ref, before, after)
     return result
@@ -126,7 +136,8 @@ def unpack(root: Path, paths: Iterable[str]) -> None:
         by_repository[repository].add(ref)
     for repository, refs in by_repository.items():
         file = Path(path_of(root, repository + PACKED))
-        entries = re.findall(r".*\n(?:\^.*\n)?", text := text_of(str(file)))
+        text = text_of(str(file))
+        entries = re.findall(r".*\n(?:\^.*\n)?", text)  # a tag's line can be followed by one for its commit
         kept = "".join(each for each in entries if stored_name(each.split("\n")[0].partition(" ")[2]) not in refs)
         if kept != text and file.resolve() == file:
             save(file, os.fsencode(kept))
@@ -169,7 +180,10 @@ def make_empty(folder: Path, objects: str = "") -> None:
     """Make the least that git takes for a repository, with another one's objects or none."""
     (folder / "HEAD").write_text("ref: refs/heads/main\n")
     (folder / "refs").mkdir()
-    (folder / "objects").symlink_to(objects) if objects else (folder / "objects").mkdir()
+    if objects:
+        (folder / "objects").symlink_to(objects)
+    else:
+        (folder / "objects").mkdir()
 
 
 def listed_refs(text: str) -> dict[str, str]:

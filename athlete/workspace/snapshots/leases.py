@@ -24,12 +24,15 @@ WRITER = re.compile(r"-> +LEASE +BREAKER +WRITE +([1-9]\d*)")  # in /proc/locks,
 
 
 class Leases:
+    """Holds a lease on each linked file during one call, and copies a file when something opens it for writing."""
+
     def __init__(self, store: Snapshots, uncopied: Mapping[str, Version]) -> None:
         self._store = store
         self._held: dict[int, tuple[str, Version]] = {}
         self._opened: dict[str, tuple[Version, int]] = {}
         self._waiting: tuple[str, float] | None = None
-        self._ending, self._admitted = threading.Event(), threading.Event()
+        self._ending = threading.Event()
+        self._admitted = threading.Event()
         self.copied: list[str] = []
         most = _most_files() - SPARE_FILES if uncopied else 0
         self.exposed = [name for name, version in uncopied.items() if not self._take(name, version, most)]
@@ -40,6 +43,7 @@ class Leases:
 
     @property
     def files(self) -> dict[str, Version]:
+        """The files that are leased now, with their versions."""
         return dict(list(self._held.values()))
 
     def too_large(self) -> list[str]:
@@ -53,10 +57,12 @@ class Leases:
     @property
     def refused(self) -> str:
         """The file, if any, whose writer has to be ended, because it cannot be copied in time or at all."""
-        waiting = self._waiting
-        return waiting[0] if waiting and time.monotonic() >= waiting[1] else ""
+        if not (waiting := self._waiting):  # read once, as the other thread changes it
+            return ""
+        name, deadline = waiting
+        return name if time.monotonic() >= deadline else ""
 
-    def only_strangers_wait(self, pid: int) -> bool:
+    def only_others_wait(self, pid: int) -> bool:
         """Whether the writers that wait are known, and none of them is this process or a descendant of it."""
         import psutil
 
@@ -72,6 +78,7 @@ class Leases:
         self._admitted.set()
 
     def release(self) -> None:
+        """Give up all leases, and record which links still have the content that they had."""
         self._ending.set()
         self._admitted.set()
         if self._guard.is_alive():
@@ -79,7 +86,8 @@ class Leases:
         copies = self._store.copies
         for descriptor, (_, version) in self._held.items():
             with contextlib.suppress(OSError):
-                known, now = facts(version), os.fstat(descriptor).st_mtime_ns
+                known = facts(version)
+                now = os.fstat(descriptor).st_mtime_ns
                 if known.modified is not None and now != known.modified:  # nobody has written to it
                     copies.note_new_time(f"{copies.links}/{known.inode}", known.modified, now)
             os.close(descriptor)
@@ -92,6 +100,7 @@ class Leases:
         self._opened.clear()
 
     def _take(self, name: str, version: Version, most: int) -> bool:
+        """Lease a file, unless that takes a descriptor above `most`. Returns whether its content is now safe."""
         if unkept(version) or not hasattr(fcntl, "F_SETLEASE") or not (link := self._store.copies.link_of(version)):
             return False
         if self._store.copies.has_late_copy(version):
@@ -117,7 +126,8 @@ class Leases:
             wanted = [each for each in list(self._held) if fcntl.fcntl(each, fcntl.F_GETLEASE) != fcntl.F_RDLCK]
             deadline = time.monotonic() + PATIENCE
             for descriptor in wanted:
-                self._waiting = (name := self._held[descriptor][0]), deadline
+                name, _ = self._held[descriptor]
+                self._waiting = name, deadline
                 if self._copy(descriptor):
                     self.copied.append(name)
                 else:
@@ -131,9 +141,12 @@ class Leases:
                 os.close(descriptor)
 
     def _copy(self, descriptor: int) -> bool:
-        known, store = facts(version := self._held[descriptor][1]), self._store
+        _, version = self._held[descriptor]
+        known = facts(version)
+        store = self._store
         with contextlib.suppress(OSError), store.turn():
-            if store.room_for(known.size)(known.size):
+            fits = store.room_for(known.size)
+            if fits(known.size):
                 store.copies.copy(descriptor, known.size, name_of(known))
                 self._opened[f"{store.copies.links}/{known.inode}"] = version, os.fstat(descriptor).st_ctime_ns
                 return True

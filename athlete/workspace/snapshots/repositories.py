@@ -18,9 +18,14 @@ TABLES = "reftable/"
 
 
 class Repository:
+    """One git repository, with the steps that an undo would take in it."""
+
     def __init__(self, root: Path, name: str, every: Mapping[str, Mapping[str, Edit]], copies: Copies) -> None:
-        """`every` has the steps that an undo would take in each repository, by their names inside it."""
-        self.root, self.name, self.steps, self._copies = root, name, every[name], copies
+        # `every` has the steps in each repository, by their names inside it.
+        self.root = root
+        self.name = name
+        self.steps = every[name]
+        self._copies = copies
         self._others = every.keys()
         self._folder = path_of(root, name)
         self._in_tables = any(part.startswith(TABLES) for part in self.steps)
@@ -31,6 +36,7 @@ class Repository:
 
     @property
     def is_removed(self) -> bool:
+        """Whether the steps remove the repository itself."""
         return "HEAD" in self.steps and not self.steps["HEAD"].after
 
     @functools.cached_property
@@ -58,7 +64,8 @@ class Repository:
             tip for ref, tip in now.items() if ref.startswith(REMOTES) and (self._in_tables or then.get(ref) == tip)
         }
         logs = Path(self._folder, "logs", REMOTES).rglob("*") if now else ()
-        tips |= {tip for log in logs for tip in PUSH.findall(git.text_of(str(log)))}
+        for log in logs:
+            tips.update(PUSH.findall(git.text_of(str(log))))
         staying = [tip for ref, tip in then.items() if ref.startswith(BRANCHES) and tip]
 
         def loses_pushed(ref: str) -> bool:
@@ -111,15 +118,18 @@ class Repository:
 
     @functools.cached_property
     def _now(self) -> dict[str, str]:
+        """The refs before the steps."""
         return _refs(self._folder) if self.exists and any(map(git.matters, self.steps.values())) else {}
 
     @functools.cached_property
     def _then(self) -> dict[str, str]:
         """The refs after the steps. Empty for one that they remove."""
-        if not (self.exists and self._in_tables):
+        if not self.exists:
+            return {}
+        if not self._in_tables:
             moved = {part: step.after for part, step in self.steps.items() if git.is_ref(step.path)}
             tips = {ref: facts(after).inline_text if after else "" for ref, after in moved.items()}
-            return self._now | tips if self.exists else {}
+            return self._now | tips
         with tempfile.TemporaryDirectory() as name:  # only git can read its tables, so the steps are tried on a copy
             git.make_empty(trial := Path(name).resolve(), objects=f"{self._folder}/objects")
             shutil.copytree(f"{self._folder}/{TABLES}", trial / TABLES, symlinks=True)

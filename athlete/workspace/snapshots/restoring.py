@@ -1,6 +1,7 @@
 """Takes edits back: first works out every step and what stands in the way, then takes all the steps or none."""
 
 import contextlib
+import functools
 import os
 import stat
 from collections import defaultdict
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from athlete.workspace.snapshots import git, summary
-from athlete.workspace.snapshots.copies import PIECE, stamp
+from athlete.workspace.snapshots.copies import PIECE, set_attributes
 from athlete.workspace.snapshots.repositories import Repository
 from athlete.workspace.snapshots.store import Snapshots
 from athlete.workspace.snapshots.versions import (
@@ -38,6 +39,8 @@ class Halfway(OSError):
 
 @dataclass
 class Plan:
+    """The steps that take some edits back, and what the user has to know or decide about them."""
+
     steps: dict[str, Edit] = field(default_factory=dict)
     """From what stands at each path now, of which a copy has been made, to what is to stand there."""
     in_doubt: list[str] = field(default_factory=list)
@@ -68,12 +71,12 @@ def plan(store: Snapshots, edits: Mapping[str, Edit], mixed: Collection[str], ch
         now = present(store, edits)
         made = Plan({path: Edit(path, now[path], e.before, ignored=e.ignored) for path, e in edits.items()})
         made.drop(path for path, edit in edits.items() if not _is_due(edit, now[path]))
-        strangers = _clear_the_way(store, made)
+        in_the_way = _clear_the_way(store, made)
         _leave_what_cannot_be_kept(store, made)
         made.in_doubt = [
             path
             for path, step in made.steps.items()
-            if path in strangers or (_can_hold_work(step) and (path in mixed or _edited(store, edits.get(path), step)))
+            if path in in_the_way or (_can_hold_work(step) and (path in mixed or _edited(store, edits.get(path), step)))
         ]
         built_upon = (path for repository in _repositories(store, made) for path in repository.built_upon())
         made.in_doubt += [path for path in built_upon if path not in made.in_doubt]
@@ -92,6 +95,7 @@ def present(store: Snapshots, edits: Mapping[str, Edit]) -> dict[str, Version]:
 
 
 def _is_due(edit: Edit, now: Version) -> bool:
+    """Whether taking back an edit would change what stands at its path now."""
     if edit.of_folder:  # its mode is the user's if they have changed it since
         return not same(now, edit.before) and (not now or not edit.before or same(now, edit.after))
     return not same(now, edit.before) or (unchanged(now, edit.after) and not unchanged(now, edit.before))
@@ -111,21 +115,28 @@ def _edited(store: Snapshots, edit: Edit | None, step: Edit) -> bool:
 
 def _clear_the_way(store: Snapshots, made: Plan) -> set[str]:
     """Add steps that remove a file where a folder has to be, and the reverse. Returns the files that this adds."""
-    blocks, seen = defaultdict[str, list[str]](list), dict[str, bool]()
-    for path in [path for path, step in made.steps.items() if step.after and not step.before]:
-        for folder in [*folders_of(path), *([path] if path.endswith("/") else [])]:
-            if folder not in seen:
-                seen[folder] = os.path.lexists(real := path_of(store.root, folder)) and not _is_folder(real)
-            if seen[folder]:
-                blocks[folder[:-1]].append(path)
-                break
-        else:
-            for below in _all_below(store.root, f"{path}/") if not path.endswith("/") else ():
+    blocks = defaultdict[str, list[str]](list)
+
+    @functools.cache
+    def is_taken_by_file(folder: str) -> bool:
+        real = path_of(store.root, folder)
+        return os.path.lexists(real) and not _is_folder(real)
+
+    for path, step in made.steps.items():
+        if step.before or not step.after:
+            continue
+        folders = folders_of(path)
+        if step.of_folder:
+            folders.append(path)
+        if taken := next(filter(is_taken_by_file, folders), None):
+            blocks[taken.removesuffix("/")].append(path)
+        elif not step.of_folder:
+            for below in _all_below(store.root, f"{path}/"):
                 blocks[below].append(path)
-    strangers = store.look(blocks.keys() - made.steps.keys())
-    made.steps |= {path: Edit(path, now, ABSENT) for path, now in strangers.items()}
+    in_the_way = store.look(blocks.keys() - made.steps.keys())
+    made.steps |= {path: Edit(path, now, ABSENT) for path, now in in_the_way.items()}
     made.blocks = blocks
-    return {path for path in strangers if not path.endswith("/")}
+    return {path for path in in_the_way if not path.endswith("/")}
 
 
 def _all_below(root: Path, folder: str) -> Iterator[str]:
@@ -138,6 +149,7 @@ def _all_below(root: Path, folder: str) -> Iterator[str]:
 
 
 def _leave_what_cannot_be_kept(store: Snapshots, made: Plan) -> None:
+    """Drop the steps whose content has no copy, and those that could remove all that is left of such content."""
     moved = _moves(made.steps.values())
     files = [step for step in made.steps.values() if not step.of_folder and not same(step.before, step.after)]
     made.lost = [step.path for step in files if step.path not in moved and not store.copies.holds(step.after)]
@@ -159,8 +171,9 @@ def _keep_doubted(made: Plan, edits: Mapping[str, Edit]) -> None:
     planned = dict(made.steps)
     made.kept = [planned[path] for path in made.in_doubt]
     made.drop(made.in_doubt)
-    away = [step for path, step in planned.items() if path not in made.steps and step.after and not step.of_folder]
-    if not (away := [step for step in away if not step.of_git]):
+    dropped = [step for path, step in planned.items() if path not in made.steps]
+    away = [step for step in dropped if step.after and not (step.of_folder or step.of_git)]
+    if not away:
         return
     contents = {facts(step.after).content for step in away}
     was_removed = any(not edits[step.path].after for step in away)  # so it may have been packed or converted
@@ -240,12 +253,13 @@ def carry_out(store: Snapshots, steps: Collection[Edit]) -> None:
 
 
 def _apply(store: Snapshots, steps: Collection[Edit], done: list[Edit]) -> None:
-    root, moves = store.root, _moves(steps)
-    gone = {git.split(s.path)[0] for s in steps if s.of_git and git.split(s.path)[1] == "HEAD" and not s.after}
-    # Later commits may build on an object, so it stays as long as its repository does.
-    steps = [s for s in steps if not (s.of_git and s.before and git.is_object(s.path)) or git.split(s.path)[0] in gone]
+    """Take these steps in an order that works, and add each to `done` once it is."""
+    root = store.root
+    moves = _moves(steps)
+    sources = set(moves.values())
+    steps = _without_needed_objects(steps)
     folders = sorted((step for step in steps if step.of_folder), key=lambda step: step.path)
-    files, sources = [step for step in steps if not step.of_folder], set(moves.values())
+    files = [step for step in steps if not step.of_folder]
 
     def remove_folders() -> None:
         for step in reversed(folders):
@@ -272,14 +286,27 @@ def _apply(store: Snapshots, steps: Collection[Edit], done: list[Edit]) -> None:
                 _real(root, source).rename(_real(root, step.path))
                 done.append(Edit(source, step.after, ABSENT))
             elif step.after and same(step.before, step.after):
-                stamp(str(_real(root, step.path)), step.after)
+                set_attributes(str(_real(root, step.path)), step.after)
             elif step.after:
                 store.copies.restore(step.after, _real(root, step.path))
-            done += [step] if step.after else []
+            if step.after:
+                done.append(step)
         remove_folders()
         for step in reversed(folders):
             if step.after:
-                stamp(str(_real(root, step.path)), step.after)
+                set_attributes(str(_real(root, step.path)), step.after)
+
+
+def _without_needed_objects(steps: Collection[Edit]) -> list[Edit]:
+    """Leave out the steps that would remove an object from a repository that stays. Later commits may build on it."""
+    removals = [git.split(step.path) for step in steps if step.of_git and not step.after]
+    removed = {repository for repository, part in removals if part == "HEAD"}
+
+    def is_needed(step: Edit) -> bool:
+        is_object = step.of_git and bool(step.before) and git.is_object(step.path)
+        return is_object and git.split(step.path)[0] not in removed
+
+    return [step for step in steps if not is_needed(step)]
 
 
 @contextlib.contextmanager

@@ -24,6 +24,8 @@ FOLDER = "running"
 
 
 class Header(Struct, frozen=True):
+    """The first line of a call's file: who makes the call, where, and from which snapshot."""
+
     root: bytes
     owner: str
     """The session that has the user. Its workers' calls count as its own."""
@@ -44,6 +46,8 @@ class Change(Struct, frozen=True):
 
 
 class Line(Struct, frozen=True):
+    """A later line of a call's file: what another call changed while this one ran."""
+
     root: bytes
     change: Change
     own: bool = False
@@ -70,6 +74,7 @@ class Call:
         return next((line.change for line in self.lines if line.own), None)
 
     def tell(self, line: Line) -> None:
+        """Add a line to this call's file. If the call is dead, the file keeps the time at which it was last alive."""
         with contextlib.suppress(OSError), open(os.open(self.file, os.O_WRONLY | os.O_APPEND), "ab") as file:
             file.write(b"\n" + msgspec.json.encode(line))
             file.flush()
@@ -98,6 +103,7 @@ def enter(file: Path, header: Header) -> BinaryIO:
 
 
 def read(file: Path) -> Call | None:
+    """Return the call that a file of the register describes, or None if the file is gone or torn."""
     try:
         with file.open("rb") as opened:
             try:
@@ -106,7 +112,8 @@ def read(file: Path) -> Call | None:
             except BlockingIOError:
                 alive = True
             first, *rest = opened.read().split(b"\n")
-            header, last_seen = msgspec.json.decode(first, type=Header), os.fstat(opened.fileno()).st_mtime
+            header = msgspec.json.decode(first, type=Header)
+            last_seen = os.fstat(opened.fileno()).st_mtime
     except (OSError, ValueError):
         return None
     lines = []
@@ -128,6 +135,7 @@ def around(root: Path, state: Path) -> Iterator[Call]:
 
 
 def files(state: Path) -> list[Path]:
+    """Return all files of the register."""
     try:
         return list((state / FOLDER).iterdir())
     except FileNotFoundError:

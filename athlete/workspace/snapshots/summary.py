@@ -50,7 +50,11 @@ def moves(edits: Collection[Edit]) -> dict[str, str]:
     places = defaultdict[tuple[int | None, int, str], list[str]](list)
     for edit in reversed(added):
         places[_identity(edit.after)].append(edit.path)
-    return {edit.path: found.pop() for edit in gone if (found := places.get(_identity(edit.before)))}
+    moved = {}
+    for edit in gone:
+        if found := places.get(_identity(edit.before)):
+            moved[edit.path] = found.pop()
+    return moved
 
 
 def _identity(version: Version) -> tuple[int | None, int, str]:

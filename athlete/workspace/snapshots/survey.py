@@ -26,8 +26,11 @@ def settled() -> float:
 
 
 class Survey:
+    """Walks one workspace. It remembers git's folders of objects, which need not be listed again."""
+
     def __init__(self, root: Path, state: Path) -> None:
-        self.root, self._state = root, f"{state}/"
+        self.root = root
+        self._state = f"{state}/"
         self._objects: dict[str, Stamps] = {}
 
     def walk(self, earlier: dict[str, Stamps]) -> dict[str, Stamps]:
@@ -50,16 +53,20 @@ class Survey:
         return stamps
 
     def _list(self, prefix: str) -> tuple[Stamps, list[str]]:
+        """Return a folder's stamps, and the names of the folders in it."""
         descriptor = os.open(f"{self.root}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
         try:
             own = os.fstat(descriptor)
-            stamps, children = {"": own.st_ctime_ns + own.st_ino}, []
+            stamps = {"": own.st_ctime_ns + own.st_ino}
+            children = []
             # Git never rewrites an object, so a folder of them is as it was while the folder's own stamp is.
             if (known := self._objects.get(prefix)) and known[""] == stamps[""]:
                 return known, []
             is_cache = _is_cache(prefix)
             with os.scandir(descriptor) as entries:
-                for entry in (each for each in entries if not CACHED.fullmatch(each.name)) if is_cache else entries:
+                for entry in entries:
+                    if is_cache and CACHED.fullmatch(entry.name):
+                        continue
                     try:
                         if entry.is_dir(follow_symlinks=False):
                             children.append(entry.name)

@@ -27,6 +27,8 @@ GIT_FILE = re.compile(
 
 
 class Facts(NamedTuple):
+    """The fields of a version."""
+
     mode: int
     modified: int | None
     """In nanoseconds, if it is known."""
@@ -59,11 +61,13 @@ class Facts(NamedTuple):
 
 
 def version_of(status: os.stat_result, content: str) -> Version:
+    """Return the version of a file with this status. `content` is as in `Facts`."""
     owner = "" if status.st_uid == USER else f".{status.st_uid}.{status.st_gid}"
     return f"{status.st_mode:o}{owner}:{status.st_mtime_ns}:{status.st_size}:{content}"
 
 
 def facts(version: Version) -> Facts:
+    """Parse a version. Raises ValueError for ABSENT."""
     match version.split(":", 3):
         case [mode, modified, size, content]:
             mode, *owner = mode.split(".")
@@ -130,7 +134,9 @@ class Edit(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def kind(self) -> str:
-        return "added" if not self.before else "changed" if self.after else "removed"
+        if not self.before:
+            return "added"
+        return "changed" if self.after else "removed"
 
     @property
     def of_folder(self) -> bool:

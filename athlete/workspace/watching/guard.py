@@ -40,11 +40,11 @@ class Guard:
             await asyncio.sleep(max(pause, SHORTEST_PAUSE))
             os.utime(self._entry.fileno())
             if name := self._leases.refused:
-                if not (self._no_undo or await asyncio.to_thread(self._leases.only_strangers_wait, pid)):
+                if not (self._no_undo or await asyncio.to_thread(self._leases.only_others_wait, pid)):
                     self.needed_a_copy = True
                     return f"it was about to write into {name}, which is too large to keep a copy of"
                 self._leases.admit()
-            if self._meter.eaten() and await asyncio.to_thread(self._meter.blames, pid, self._edits):
+            if self._meter.used_up() and await asyncio.to_thread(self._meter.blames, pid, self._edits):
                 self.filled_disk = True
                 return "it was filling the disk"
 

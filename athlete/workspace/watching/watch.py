@@ -148,7 +148,7 @@ class Watch:
             self.needed_a_copy = was_ended or gave_up
             reserve.drop_ballast(self.workspace.state)
             with self._store.turn():
-                self.change = self._settle()
+                self.change = self._conclude()
                 tell_others(self.workspace, self._file, self.change)
                 self._file.unlink(missing_ok=True)
         finally:
@@ -157,13 +157,13 @@ class Watch:
             self._leave_result()
 
     def _leave_result(self) -> None:
-        """Keep the result for `recover`, since a call that is stopped records nothing itself."""
+        """Store the result for `recover`, since a call that is stopped records nothing itself."""
         with contextlib.suppress(OSError):
             running.enter(self._file, self._header).close()
             if call := running.read(self._file):
                 call.tell(Line(self._header.root, self.change, own=True))
 
-    def _settle(self) -> Change:
+    def _conclude(self) -> Change:
         """Take back what the call may not leave behind, and return what remains of its changes."""
         edits = self._edits()
         notices = []
