@@ -15,17 +15,26 @@ DEEPEST = 64  # levels of JSON; far more would overflow the stack of whatever wa
 def decode_json(text: str | bytes, kind: Any = Any) -> Any:
     """Parse JSON that a model or its server wrote, as this type. Raises ValueError, also if it is nested too deeply."""
     try:
-        level = [value := msgspec.json.decode(text, type=kind)]
+        value = msgspec.json.decode(text, type=kind)
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
+    level = [value]
     for _ in range(DEEPEST):
-        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        if not (level := [child for children in nested for child in children]):
+        below: list[Any] = []
+        for each in level:
+            if isinstance(each, dict):
+                below += each.values()
+            elif isinstance(each, list):
+                below += each
+        if not below:
             return value
+        level = below
     raise ValueError("JSON is nested too deeply")
 
 
 class Call(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The model's request to run one tool."""
+
     id: str
     name: str
     arguments: str
@@ -35,6 +44,8 @@ class Call(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Usage(Struct, frozen=True, gc=False):
+    """The tokens that one or more requests took."""
+
     input: int = 0
     """Cached tokens included."""
     cached: int = 0
@@ -42,6 +53,7 @@ class Usage(Struct, frozen=True, gc=False):
 
     @property
     def uncached(self) -> int:
+        """The input that was not cached, and the output."""
         return self.input - self.cached + self.output
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -55,6 +67,8 @@ class Said(Struct, frozen=True):
 
 
 class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One whole answer of the model: its text, and the tools that it calls."""
+
     text: str = ""
     calls: tuple[Call, ...] = ()
     usage: Usage = Usage()
@@ -68,6 +82,8 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Result(Struct, frozen=True):
+    """What a tool gave back for the call with the id `call`."""
+
     call: str
     text: str
     error: bool = False
@@ -79,12 +95,16 @@ Message = Said | Reply | Result
 
 
 class ToolSpec(Struct, frozen=True):
+    """A tool as the model is told of it. `parameters` is a JSON schema."""
+
     name: str
     description: str
     parameters: Json
 
 
 class Request(Struct, frozen=True):
+    """All that the model is given for one reply."""
+
     system: str
     tools: Sequence[ToolSpec]
     messages: Sequence[Message]
@@ -95,14 +115,16 @@ Draft = list[str]
 
 
 class Model(Protocol):
+    """A language model, whichever server and format are behind it."""
+
     async def complete(self, request: Request, draft: Draft) -> Reply:
-        """One whole reply, or ModelError."""
+        """Return one whole reply, or raise ModelError."""
 
     async def aclose(self) -> None: ...
 
 
 class NoModel:
-    """For work that may well need no model."""
+    """Stands in where no model is set up or needed. Asking it raises Misconfigured."""
 
     def __init__(self, why: str = "This command does not call a model.") -> None:
         self.why = why

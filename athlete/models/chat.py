@@ -35,6 +35,8 @@ BROKEN_OFF = (None, "error", "insufficient_system_resource", "aborted")
 
 
 class ChatCompletions(Wire):
+    """A model behind `/chat/completions`. It learns each server's quirks from its refusals."""
+
     path = "/chat/completions"
 
     def __init__(self, settings: Settings) -> None:
@@ -58,7 +60,10 @@ class ChatCompletions(Wire):
         return body
 
     def _messages(self, messages: Sequence[Message]) -> Iterator[Json]:
-        """A tool message holds only text, so the images of a round of calls follow it as the user's."""
+        """Yield the history in this format.
+
+        A tool message holds only text, so the images of a round of calls follow it as the user's.
+        """
         images: list[Json] = []
         for message in (*messages, None):
             if images and not isinstance(message, Result):
@@ -69,8 +74,9 @@ class ChatCompletions(Wire):
                     continue
             if message:
                 yield self._message(message)
-            for kind, data in map(picture, message.images if isinstance(message, Result) else ()):
-                images.append({"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}})
+            if isinstance(message, Result):
+                for kind, data in map(picture, message.images):
+                    images.append({"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}})
 
     def _message(self, message: Message) -> Json:
         match message:
@@ -101,12 +107,11 @@ class ChatCompletions(Wire):
     def adapt(self, request: Request, complaint: str) -> None:
         self._wants |= {want for want in WANTS if want in complaint}
 
-    def vetted(self, request: Request, reply: Reply) -> Reply:
+    def check_reply(self, request: Request, reply: Reply) -> None:
         if "reasoning_content" in reply.replay:
             self._wants.add("reasoning_content")
         if (self.settings.provider == "ollama" or ":11434" in self.base_url) and _was_cut(request, reply):
             raise Misconfigured(say("ollama_cuts", tokens=reply.usage.input))
-        return reply
 
     async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
         stream = _Stream()
@@ -120,6 +125,8 @@ class ChatCompletions(Wire):
 
 @dataclass
 class _Fragments:
+    """A tool call, as far as it has come."""
+
     id: str
     index: int | None
     name: str = ""
@@ -152,7 +159,8 @@ class _Stream:
                 self.reasoning.setdefault(name, []).append(delta[name])
         self.details += delta.get("reasoning_details") or []
         for fragment in delta.get("tool_calls") or []:
-            call, function = self._call_of(fragment), fragment.get("function") or {}
+            call = self._call_of(fragment)
+            function = fragment.get("function") or {}
             call.name = call.name or function.get("name") or ""
             call.arguments.append(function.get("arguments") or "")
             if extra := fragment.get("extra_content"):
@@ -161,8 +169,12 @@ class _Stream:
         return self.text[-1]
 
     def _call_of(self, fragment: Json) -> _Fragments:
-        """Servers drop or repeat both `id` and `index`, so a call goes on only if neither says otherwise."""
-        call_id, index = fragment.get("id") or "", fragment.get("index")
+        """Return the call that a fragment belongs to, which may be a new one.
+
+        Servers drop or repeat both `id` and `index`, so a call goes on only if neither says otherwise.
+        """
+        call_id = fragment.get("id") or ""
+        index = fragment.get("index")
         named = bool((fragment.get("function") or {}).get("name"))
         for call in reversed(self.calls):
             if call_id in ("", call.id) and index in (None, call.index):
@@ -183,20 +195,24 @@ class _Stream:
 
 
 def _was_cut(request: Request, reply: Reply) -> bool:
-    """Ollama drops old messages without a word. Its count then falls though the prompt grew, or is far too low."""
+    """Whether Ollama has dropped old messages from the prompt, which it does without a word.
+
+    Its count of tokens then falls though the prompt grew, or is far too low.
+    """
     if not (counted := reply.usage.input) or any(isinstance(m, Result) and m.images for m in request.messages):
         return False
     replies = [m for m in request.messages if isinstance(m, Reply)] or [Reply()]
     # A chat template may leave reasoning out: all of it, or what came before the user last spoke.
     thoughts = [len(msgspec.json.encode(m.replay)) if m.replay else 0 for m in replies]
-    before, forgets = replies[-1], any(thoughts) and isinstance(request.messages[-1], Said)
+    before = replies[-1]
+    forgets = any(thoughts) and isinstance(request.messages[-1], Said)
     grown = before.model == reply.model and reply.asked_bytes - thoughts[-1] > before.asked_bytes + 1000
     fell = grown and not forgets and counted <= before.usage.input
     return fell or counted * MOST_BYTES_PER_TOKEN < reply.asked_bytes - sum(thoughts)
 
 
 def _joined(details: list[Json]) -> Iterator[Json]:
-    """OpenRouter streams a block of reasoning in pieces, and its signature holds only for the whole."""
+    """Join the pieces in which OpenRouter streams a block of reasoning. Its signature holds only for the whole."""
     for (kind, _), group in itertools.groupby(details, lambda piece: (piece.get("type"), piece.get("index"))):
         pieces = list(group)
         if name := {"reasoning.text": "text", "reasoning.summary": "summary"}.get(kind or ""):

@@ -24,7 +24,10 @@ STATUSES = {
 
 
 def message_of(body: str) -> str:
-    """One short line. Keys are hidden before it is cut, as half of one would not be recognised."""
+    """Return the message in an error's body, as one short line.
+
+    Keys are hidden before it is cut, as half of one would not be recognised.
+    """
     with contextlib.suppress(ValueError, LookupError, TypeError):
         match decode_json(body)["error"]:
             case {"metadata": {"raw": str(raw)}} if raw:  # OpenRouter's own message only says that its provider failed
@@ -44,6 +47,7 @@ def status_of(error: Json | str) -> int:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Return the seconds that the server asks to wait, if it does."""
     with contextlib.suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with contextlib.suppress(KeyError, ValueError):

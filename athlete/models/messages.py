@@ -18,13 +18,18 @@ CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 class Messages(Wire):
+    """A model behind `/v1/messages`."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.path = "/messages" if self.base_url.endswith("/v1") else "/v1/messages"
-        self._void: set[str] = set()
+        self._refused_bindings: set[str] = set()
 
     def headers(self) -> dict[str, str]:
-        return {"anthropic-version": VERSION} | ({"x-api-key": key} if (key := self.settings.api_key) else {})
+        headers = {"anthropic-version": VERSION}
+        if self.settings.api_key:
+            headers["x-api-key"] = self.settings.api_key
+        return headers
 
     def encode(self, request: Request) -> Json:
         tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
@@ -32,22 +37,29 @@ class Messages(Wire):
         # The turn before is marked too: the cache looks back only 20 blocks, and one round can add more.
         for turn in [turn for turn in turns if turn["role"] == "user"][-2:]:
             turn["content"][-1] |= CACHED
-        return {
+        body: Json = {
             "model": self.model,
             "max_tokens": self.settings.output_tokens or MOST_OUTPUT,
             "system": [{"type": "text", "text": request.system} | CACHED],
             "messages": turns,
             "stream": True,
-        } | ({"tools": tools} if tools else {})
+        }
+        if tools:
+            body["tools"] = tools
+        return body
 
     def _turns(self, request: Request) -> tuple[list[Json], str]:
-        """The history, and its digest. A thinking block is bound to all that came before it, so it is sent only
-        while that is unchanged: not after a compaction, a new tool or another model."""
+        """Return the history in this format, and its digest.
+
+        A thinking block is bound to all that came before it, so it is sent only while that is unchanged: not after a
+        compaction, a new tool or another model.
+        """
         before = hashlib.sha256(msgspec.json.encode([self.model, request.system, request.tools]))
         turns: list[Json] = []
         for message in request.messages:
-            role, binding = "assistant" if isinstance(message, Reply) else "user", before.hexdigest()
-            blocks = list(_blocks(message, "" if binding in self._void else binding))
+            role = "assistant" if isinstance(message, Reply) else "user"
+            binding = before.hexdigest()
+            blocks = list(_blocks(message, "" if binding in self._refused_bindings else binding))
             before.update(msgspec.json.encode(blocks))
             if turns and turns[-1]["role"] == role:
                 turns[-1]["content"] += blocks
@@ -56,10 +68,10 @@ class Messages(Wire):
         return turns, before.hexdigest()
 
     def adapt(self, request: Request, complaint: str) -> None:
-        """If the server finds fault with thinking all the same, none from before is sent again."""
+        """Stop sending the earlier thinking blocks, if the server finds fault with them."""
         if "thinking" in complaint or "different conversation" in complaint:
             replays = (message.replay for message in request.messages if isinstance(message, Reply))
-            self._void |= {replay["binding"] for replay in replays if "binding" in replay}
+            self._refused_bindings |= {replay["binding"] for replay in replays if "binding" in replay}
 
     async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
         blocks: dict[int, Json] = {}
@@ -75,7 +87,8 @@ class Messages(Wire):
                 case {"type": "content_block_delta", "index": index, "delta": delta}:
                     if (name := DELTAS.get(delta["type"], "partial_json")) in delta:
                         pieces.setdefault((index, name), []).append(delta[name])
-                        draft += [delta[name]] if name == "text" else []
+                        if name == "text":
+                            draft.append(delta[name])
                 case {"type": "message_delta", "delta": delta}:
                     stop = delta.get("stop_reason")
                     usage |= {name: count for name, count in (event.get("usage") or {}).items() if count}
@@ -90,10 +103,11 @@ class Messages(Wire):
         return self._reply(request, list(blocks.values()), usage, cut=stop in ("max_tokens", "pause_turn"))
 
     def _reply(self, request: Request, blocks: list[Json], usage: Json, cut: bool) -> Reply:
-        uses = [block for block in blocks if block["type"] == "tool_use"]
-        calls = [
-            Call(b["id"], b["name"], b.get("partial_json") or msgspec.json.encode(b["input"]).decode()) for b in uses
-        ]
+        calls = []
+        for block in blocks:
+            if block["type"] == "tool_use":
+                arguments = block.get("partial_json") or msgspec.json.encode(block["input"]).decode()
+                calls.append(Call(block["id"], block["name"], arguments))
         cached = usage.get("cache_read_input_tokens") or 0
         read = (usage.get("input_tokens") or 0) + (usage.get("cache_creation_input_tokens") or 0) + cached
         replay = {}
@@ -105,6 +119,10 @@ class Messages(Wire):
 
 
 def _blocks(message: Message, binding: str) -> Iterator[Json]:
+    """Yield a message's content blocks.
+
+    A reply's thinking is among them only if it is bound to the digest `binding`.
+    """
     match message:
         case Said(text):
             yield {"type": "text", "text": text}
@@ -117,10 +135,11 @@ def _blocks(message: Message, binding: str) -> Iterator[Json]:
             uses = (
                 {"type": "tool_use", "id": portable(c.id), "name": name_of(c), "input": arguments_of(c)} for c in calls
             )
-            layout = [{"type": "text", "text": text}, *[{"type": "tool_use"}] * len(calls)]
+            layout = [{"type": "text", "text": text}, *({"type": "tool_use"} for _ in calls)]
             if message.replay.get("binding") == binding:
                 layout = message.replay["blocks"]
             layout = [block for block in layout if block["type"] != "text" or block["text"].strip()]
-            yield from (next(uses) if block["type"] == "tool_use" else block for block in layout)
+            for block in layout:
+                yield next(uses) if block["type"] == "tool_use" else block
             if not calls and not text.strip():
                 yield {"type": "text", "text": "(no reply)"}

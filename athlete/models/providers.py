@@ -15,15 +15,19 @@ from athlete.settings.schema import Settings
 log = logging.getLogger(__name__)
 
 WIRES = {"chat": "chat:ChatCompletions", "responses": "responses:Responses", "messages": "messages:Messages"}
-RESPITE = 60  # seconds for which a model that failed is left alone
+PAUSE_AFTER_FAILURE = 60  # seconds for which a model that failed is left alone
 
 
 def connect(settings: Settings) -> Model:
-    return Fallback(_connect(settings), _connect(_second(settings))) if settings.fallback_model else _connect(settings)
+    """Return the model that the settings name, with its fallback if any. Raises SettingsError if none is set up."""
+    model = _connect(settings)
+    if settings.fallback_model:
+        return Fallback(model, _connect(_fallback_settings(settings)))
+    return model
 
 
 def connect_if_set_up(settings: Settings) -> Model:
-    """For work that may need no model. Without one, it is the first call that fails."""
+    """As `connect`, but if no model is set up, only the first call fails. It is for work that may need no model."""
     try:
         return connect(settings)
     except SettingsError as error:
@@ -37,13 +41,14 @@ def _connect(settings: Settings) -> Model:
         raise SettingsError(say("no_key"))
     if not settings.model:
         raise SettingsError(say("no_model"))
-    url, wire = settings.base_url or PRESETS[provider].url, settings.wire or (preset.wire if preset else "chat")
+    url = settings.base_url or PRESETS[provider].url
+    wire = settings.wire or (preset.wire if preset else "chat")
     kind = pkgutil.resolve_name(f"{__package__}.{WIRES[wire]}")
     model: Model = kind(structs.replace(settings, provider=provider, base_url=url.rstrip("/")))
     return model
 
 
-def _second(settings: Settings) -> Settings:
+def _fallback_settings(settings: Settings) -> Settings:
     """The fallback's settings. The first key goes along only if the server is the same."""
     if not (settings.fallback_provider or settings.fallback_base_url):
         return structs.replace(settings, model=settings.fallback_model)
@@ -52,6 +57,8 @@ def _second(settings: Settings) -> Settings:
 
 
 class Fallback:
+    """Asks a second model when the first fails, and goes on doing so for a while."""
+
     def __init__(self, first: Model, second: Model) -> None:
         self.first, self.second = first, second
         self._first_again = 0.0
@@ -64,7 +71,7 @@ class Fallback:
                 raise
             except ModelError as error:
                 log.warning(say("falling_back", cause=error))
-                self._first_again = time.monotonic() + RESPITE
+                self._first_again = time.monotonic() + PAUSE_AFTER_FAILURE
         return await self.second.complete(request, draft)
 
     async def aclose(self) -> None:

@@ -10,8 +10,10 @@ from athlete.settings.language import say
 
 
 class Responses(Wire):
+    """A model behind `/responses`."""
+
     path = "/responses"
-    _reasons = True
+    _sends_reasoning = True
 
     def encode(self, request: Request) -> Json:
         body: Json = {
@@ -25,16 +27,16 @@ class Responses(Wire):
             body["tools"] = [
                 msgspec.structs.asdict(tool) | {"type": "function", "strict": False} for tool in request.tools
             ]
-        if self._reasons:
+        if self._sends_reasoning:
             body["include"] = ["reasoning.encrypted_content"]
         if self.settings.output_tokens:
             body["max_output_tokens"] = self.settings.output_tokens
         return body
 
     def adapt(self, request: Request, complaint: str) -> None:
-        """A model that does not reason, or another account's, refuses encrypted reasoning."""
+        """Stop sending encrypted reasoning if it is refused, as by another account, or a model without reasoning."""
         if "encrypted" in complaint.lower():
-            self._reasons = False
+            self._sends_reasoning = False
 
     def _items(self, message: Message) -> Iterator[Json]:
         match message:
@@ -47,16 +49,17 @@ class Responses(Wire):
                 output = [{"type": "input_text", "text": text}, *shown] if shown else text
                 yield {"type": "function_call_output", "call_id": portable(call), "output": output}
             case Reply(text, calls):
-                layout: list[Json] = (
-                    [{"role": "assistant", "content": text or "(no reply)"}] if text or not calls else []
-                )
-                layout += [{"type": "function_call"}] * len(calls)
-                if self._reasons and message.model == self.model and (text or calls):
+                layout: list[Json] = []
+                if text or not calls:
+                    layout.append({"role": "assistant", "content": text or "(no reply)"})
+                layout += [{"type": "function_call"} for _ in calls]
+                if self._sends_reasoning and message.model == self.model and (text or calls):
                     layout = message.replay.get("items", layout)
                 made = (
                     {"call_id": portable(c.id), "name": name_of(c), "arguments": c.arguments or "{}"} for c in calls
                 )
-                yield from (item | next(made) if item.get("type") == "function_call" else item for item in layout)
+                for item in layout:
+                    yield item | next(made) if item.get("type") == "function_call" else item
 
     async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
         items: list[Json] = []
@@ -84,9 +87,11 @@ class Responses(Wire):
         calls = tuple(Call(i["call_id"], i["name"], i["arguments"]) for i in items if i["type"] == "function_call")
         cached = (usage.get("input_tokens_details") or {}).get("cached_tokens") or 0
         spent = Usage(usage.get("input_tokens") or 0, cached, usage.get("output_tokens") or 0)
-        layout = [
-            {name: item[name] for name in ("type", "id") if name in item} if item["type"] == "function_call" else item
-            for item in items
-        ]
+        layout: list[Json] = []  # the order of the items, with only a place for each call
+        for item in items:
+            if item["type"] == "function_call":
+                layout.append({name: item[name] for name in ("type", "id") if name in item})
+            else:
+                layout.append(item)
         whole = not cut and all(item.get("encrypted_content") for item in items if item["type"] == "reasoning")
         return Reply(text, calls, spent, self.model, {"items": layout} if whole else {}, cut)

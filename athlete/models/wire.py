@@ -55,16 +55,19 @@ class Wire(ABC):
     path: str
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.base_url, self.model = settings, settings.base_url, settings.model
+        self.settings = settings
+        self.base_url = settings.base_url
+        self.model = settings.model
         self.sees = settings.vision != "off"
         self._client = client_for(self.base_url, patience=SILENCE)
 
     @abstractmethod
-    def encode(self, request: Request) -> Json: ...
+    def encode(self, request: Request) -> Json:
+        """Return the body of a request in this format."""
 
     @abstractmethod
     async def decode(self, request: Request, events: AsyncIterator[Json], draft: Draft) -> Reply | None:
-        """The reply, or None if the stream ended before the reply did."""
+        """Read the streamed events into a reply. Returns None if the stream ended before the reply did."""
 
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if (key := self.settings.api_key) else {}
@@ -74,18 +77,21 @@ class Wire(ABC):
         """Learn from a refusal how this server wants its requests."""
 
     async def complete(self, request: Request, draft: Draft) -> Reply:
-        """No API tells whether a model can see, so it is taken to until it works only without the images."""
+        """Return one whole reply. If the server refuses images, ask again without them.
+
+        No API tells whether a model can see, so it is taken to until it works only without the images.
+        """
         if not any(isinstance(message, Result) and message.images for message in request.messages):
-            return await self._persist(request, draft)
+            return await self._retrying(request, draft)
         if self.sees:
             with contextlib.suppress(Refused):
-                return await self._persist(request, draft)
+                return await self._retrying(request, draft)
         blind = [msgspec.structs.replace(m, images=()) if isinstance(m, Result) else m for m in request.messages]
-        reply = await self._persist(msgspec.structs.replace(request, messages=blind), draft)
+        reply = await self._retrying(msgspec.structs.replace(request, messages=blind), draft)
         self.sees = False
         return reply
 
-    async def _persist(self, request: Request, draft: Draft) -> Reply:
+    async def _retrying(self, request: Request, draft: Draft) -> Reply:
         return await RETRY.run(
             lambda: self._adapting(request, draft),
             lambda error: isinstance(error, TransientModelError),
@@ -121,16 +127,18 @@ class Wire(ABC):
         if reply is None:
             raise TransientModelError(say("model_cut", url=self.base_url))
         usage = reply.usage if _is_credible(reply.usage, len(body)) else Usage()
-        reply = self.vetted(request, msgspec.structs.replace(reply, usage=usage, asked_bytes=len(body)))
+        reply = msgspec.structs.replace(reply, usage=usage, asked_bytes=len(body))
+        self.check_reply(request, reply)
         return reply if reply.usage.input else msgspec.structs.replace(reply, usage=_guessed(request, reply))
 
-    def vetted(self, request: Request, reply: Reply) -> Reply:
-        return reply
+    def check_reply(self, request: Request, reply: Reply) -> None:  # noqa: B027 - most formats have nothing to check
+        """Learn from a whole reply, and raise ModelError if it cannot be trusted."""
 
     async def aclose(self) -> None:
         await self._client.close()
 
     def refusal(self, status: int, body: str, headers: Mapping[str, str]) -> ModelError:
+        """Return the error that an HTTP status and its body stand for."""
         said = message_of(body)
         if status == 402 or any(marker in body for marker in BILLING):
             return ModelError(say("model_billing", said=said))
@@ -142,12 +150,14 @@ class Wire(ABC):
             return Refused(say("model_refused", status=status, said=said))
         if status == 404:
             return Misconfigured(say("model_not_found", url=self.base_url, model=self.model, said=said))
-        passing = status in (408, 409, 429) or status >= 500
-        if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
+        transient = status in (408, 409, 429) or status >= 500
+        advice = headers.get("x-should-retry")
+        if advice == "true" or (transient and advice != "false"):
             return TransientModelError(say("model_busy", status=status, said=said), retry_after(headers))
         return Refused(say("model_refused", status=status, said=said))
 
     def mid_stream(self, error: Json | str) -> ModelError:
+        """Return the error that an event in the stream reports."""
         return self.refusal(status_of(error), msgspec.json.encode({"error": error}).decode(), {})
 
     async def _events(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Json]:
@@ -167,25 +177,32 @@ class Wire(ABC):
 
 @functools.lru_cache(maxsize=16)
 def picture(path: str) -> tuple[str, str]:
-    """An image's media type, and its bytes in base64."""
+    """Return an image's media type, and its bytes in base64."""
     data = Path(path).read_bytes()
-    return "image/png" if data.startswith(b"\x89PNG") else "image/jpeg", base64.b64encode(data).decode()
+    kind = "image/png" if data.startswith(b"\x89PNG") else "image/jpeg"
+    return kind, base64.b64encode(data).decode()
 
 
 def portable(call_id: str) -> str:
-    """One server's ids, such as `list_dir:0`, may be refused by the next."""
-    return (
-        call_id if re.fullmatch(r"[\w-]{1,40}", call_id, re.ASCII) else hashlib.sha256(call_id.encode()).hexdigest()[:9]
-    )
+    """Return a call's id in a form that every server takes.
+
+    One's ids, such as `list_dir:0`, may be refused by another.
+    """
+    if re.fullmatch(r"[\w-]{1,40}", call_id, re.ASCII):
+        return call_id
+    return hashlib.sha256(call_id.encode()).hexdigest()[:9]
 
 
 def name_of(call: Call) -> str:
-    """A name that the model made up must not get the whole history refused."""
+    """Return a call's tool name in a form that servers take. A made-up one could get the whole history refused."""
     return UNFIT_FOR_NAMES.sub("_", call.name)[:64] or "_"
 
 
 def arguments_of(call: Call) -> Json:
-    """Servers that parse the history refuse all of it for one call whose arguments are no object."""
+    """Return a call's arguments, or none if they are no JSON object.
+
+    Servers refuse a whole history for one such call.
+    """
     try:
         return dict(decode_json(call.arguments, dict))
     except ValueError:
@@ -200,6 +217,6 @@ def _is_credible(usage: Usage, asked_bytes: int) -> bool:
 
 
 def _guessed(request: Request, reply: Reply) -> Usage:
-    """For a server that counts no tokens, or absurdly, so that the limits still hold."""
+    """Estimate the tokens from sizes, so that the limits still hold with a server that counts none, or absurdly."""
     read, written = (len(msgspec.json.encode(each)) // 4 for each in (request, reply))
     return Usage(read, 0, written)

@@ -16,6 +16,7 @@ NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 def is_public(address: str) -> bool:
+    """Whether an IP address lies on the internet. One that carries an IPv4 address is judged by that."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
         carried = ipaddress.IPv4Address(ip.packed[-4:]) if ip in NAT64 else ip.ipv4_mapped or ip.sixtofour
@@ -27,6 +28,8 @@ def is_public(address: str) -> bool:
 
 @dataclass(frozen=True)
 class Reach:
+    """The addresses that one session may connect to: public ones, listed hosts, and its own servers."""
+
     allowed_hosts: Collection[str] = ()
     """Names or addresses, each with or without a port."""
     serves: Callable[[int], bool] = lambda port: False
@@ -35,15 +38,16 @@ class Reach:
     def permits(self, host: str, port: int, address: str) -> bool:
         """Whether a connection to `address`, which `host` resolved to, may be made."""
         host = host.lower().strip("[]").rstrip(".")
-        listed = {host, f"[{host}]", f"{host}:{port}", f"[{host}]:{port}"} & {
-            each.lower() for each in self.allowed_hosts
-        }
-        if listed or is_public(address):
+        spellings = {host, f"[{host}]", f"{host}:{port}", f"[{host}]:{port}"}
+        if any(each.lower() in spellings for each in self.allowed_hosts) or is_public(address):
             return True
         return ipaddress.ip_address(address).is_loopback and self.serves(port)
 
     async def resolve(self, host: str, port: int, *, proxied: bool) -> list[str]:
-        """The host's addresses, all permitted. Connect to these very ones: a second look-up can answer otherwise."""
+        """Return a host's addresses. Raises ToolError unless all are permitted.
+
+        Connect to these very ones: a second look-up can answer otherwise.
+        """
         try:
             found = await asyncio.get_running_loop().getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
         except socket.gaierror:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def is_loopback(url: str) -> bool:
+    """Whether a URL names this machine."""
     host = urlsplit(url).hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -20,7 +21,9 @@ def is_loopback(url: str) -> bool:
 
 
 def proxy_for(url: str) -> str | None:
-    parts, proxies = urlsplit(url), urllib.request.getproxies()
+    """Return the proxy that the environment sets for a URL, if any. This machine is always reached directly."""
+    parts = urlsplit(url)
+    proxies = urllib.request.getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     if not proxy or is_loopback(url) or urllib.request.proxy_bypass(parts.netloc):
         return None
@@ -32,7 +35,8 @@ def client_for(url: str, *, patience: float, proxy: str = "") -> "aiohttp.Client
     import aiohttp
 
     timeout = aiohttp.ClientTimeout(connect=30, sock_connect=15, sock_read=patience)
-    via, connector = proxy or proxy_for(url), None
+    via = proxy or proxy_for(url)
+    connector = None
     if via and via.startswith("socks"):
         from aiohttp_socks import ProxyConnector
 
@@ -46,7 +50,10 @@ def client_for(url: str, *, patience: float, proxy: str = "") -> "aiohttp.Client
 
 
 def failures() -> tuple[type[Exception], ...]:
-    """What a request raises when the network or a proxy fails. For an `except`, which evaluates it only then."""
+    """Return the errors that a request raises when the network or a proxy fails.
+
+    It is a function so that `except failures()` imports them only when something was raised.
+    """
     import aiohttp
     from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
 
@@ -54,4 +61,5 @@ def failures() -> tuple[type[Exception], ...]:
 
 
 def cause_of(error: Exception) -> str:
+    """Return a few words on why a request failed, with keys hidden."""
     return redact(getattr(error, "strerror", None) or str(error) or type(error).__name__)
