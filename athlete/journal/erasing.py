@@ -13,11 +13,11 @@ from athlete.store import terms
 
 GONE = "[forgotten]"
 SENTENCE = re.compile(r"[^\n。！？；]+?(?:[.!?](?=\s|$)|[。！？；]|(?=\n)|$)")
-TELLING = 4  # letters from which a single word is taken to be about the memory, in the task that kept it
+LONG_WORD = 4  # letters from which a single word is taken to be about the memory, in the task that kept it
 CODE = re.compile(r"[0-9A-Za-z]*\d{7,}[0-9A-Za-z]*|[\w.+-]+@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 """What gives a memory away by itself: the number of a card, a phone or a passport, or a mail address."""
 DISTINCT = 3  # terms from which a sentence that has most of them is taken to repeat the memory
-WORDED = {
+TEXT_FIELDS = {
     e.Received: ("text", "context"),
     e.Answered: ("text",),
     e.Asked: ("text",),
@@ -41,8 +41,11 @@ WORDED = {
 
 
 class Eraser:
+    """Finds one memory in texts and journals, and puts GONE in its place."""
+
     def __init__(self, memory: str) -> None:
-        self.memory, self._terms = memory, terms.sought(memory)
+        self.memory = memory
+        self._terms = terms.sought(memory)
         # A memory of a word or two turns up in sentences that have nothing to do with it.
         end = r"(?![0-9A-Za-z])" if len(self._terms) >= DISTINCT else r"(?=[.!。！]?(?:\n|$))"
         self._codes = CODE.findall(memory)
@@ -54,16 +57,16 @@ class Eraser:
     def find_sources(self, events: Sequence[e.Event]) -> None:
         """Note what the user had said when a task kept this memory, and how the task spoke of it."""
         for at in (at for at, event in enumerate(events) if event == e.Remembered(self.memory)):
-            spoken = [n for n in range(at) if isinstance(events[n], e.Received | e.Answered) and _words(events[n])]
+            spoken = [n for n in range(at) if _user_words(events[n])]
             start = spoken[-1] if spoken else at
             end = next((n for n in range(at, len(events)) if isinstance(events[n], e.Ended)), len(events))
-            asked = _sentences(_words(events[start]))
-            answered = [each for event in events[start + 1 : end + 1] for each in _sentences(_words(event, own=True))]
+            asked = _sentences(_user_words(events[start]))
+            answered = [each for event in events[start + 1 : end + 1] for each in _sentences(_model_words(event))]
             # If no sentence is like the memory, it was put in other words, or another language. Then all of it goes.
             found = any(map(self._has_most, asked))
             self.sources |= {each for each in (*asked, *answered) if not found or self._touches(each)}
-            if not found and spoken[1:]:  # as after "Please remember that."
-                before = (_words(event) or _words(event, own=True) for event in events[spoken[-2] : start])
+            if not found and len(spoken) > 1:  # as after "Please remember that."
+                before = (_user_words(event) or _model_words(event) for event in events[spoken[-2] : start])
                 self.sources |= {each for words in before for each in _sentences(words) if self._touches(each)}
 
     def text(self, text: str, sources: Collection[str] = ()) -> str:
@@ -101,7 +104,7 @@ class Eraser:
             case e.Planned(steps) | e.PlanApproved(steps):
                 return structs.replace(event, steps=tuple(structs.replace(s, text=self.text(s.text)) for s in steps))
         sources = self.sources if isinstance(event, e.Finished) else sources  # a search may have quoted them
-        fields = {name: self.text(getattr(event, name), sources) for name in WORDED.get(type(event), ())}
+        fields = {name: self.text(getattr(event, name), sources) for name in TEXT_FIELDS.get(type(event), ())}
         return structs.replace(event, **fields)
 
     def _call(self, call: Call, sources: Collection[str]) -> Call:
@@ -136,32 +139,36 @@ class Eraser:
         return len(shared) > 1 and 2 * sum(map(_weight, shared)) > sum(map(_weight, self._terms))
 
     def _touches(self, sentence: str) -> bool:
+        """Whether a sentence has most of the memory's terms, a distinctive one, or the end of one of its numbers."""
         telling = (
-            term for term in terms.sought(sentence) if len(term) >= TELLING or not term.isascii() or term.isdigit()
+            term for term in terms.sought(sentence) if len(term) >= LONG_WORD or not term.isascii() or term.isdigit()
         )
         ends_code = any(code.endswith(digits) for digits in re.findall(r"\d{4,}", sentence) for code in self._codes)
         return ends_code or self._has_most(sentence) or not set(self._terms).isdisjoint(telling)
 
 
 def _weight(term: str) -> int:
-    """A number tells more than a word of its length."""
+    """Return how much a term counts: its length, and twice that for a number."""
     return len(term) * (2 if any(map(str.isdigit, term)) else 1)
 
 
 def _sentences(text: str) -> list[str]:
-    return [each for found in SENTENCE.findall(text) if len(each := found.strip()) >= TELLING]
+    return [each for found in SENTENCE.findall(text) if len(each := found.strip()) >= LONG_WORD]
 
 
-def _words(event: e.Event, *, own: bool = False) -> str:
-    """What the user said in an event, or with `own` what the model did."""
-    if own:
-        return event.reply.text if isinstance(event, e.Replied) else ""
-    return (
-        event.text if isinstance(event, e.Received | e.Answered) and event.text not in (e.YES, e.ALWAYS, e.NO) else ""
-    )
+def _user_words(event: e.Event) -> str:
+    """Return what the user said in an event, unless it was only a yes or a no."""
+    if isinstance(event, e.Received | e.Answered) and event.text not in (e.YES, e.ALWAYS, e.NO):
+        return event.text
+    return ""
+
+
+def _model_words(event: e.Event) -> str:
+    return event.reply.text if isinstance(event, e.Replied) else ""
 
 
 def _without_paraphrase(event: e.Event) -> e.Event:
+    """Return an event without the summary or the reasoning that it holds."""
     if isinstance(event, e.Compacted):
         return e.ResultsShortened({})  # it changes nothing, so the history is summarised anew from what is left
     if isinstance(event, e.Replied):

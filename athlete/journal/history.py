@@ -10,7 +10,7 @@ IMAGE_TOKENS = 1600
 
 
 def tokens_in(messages: Iterable[Message]) -> int:
-    """A guess. In UTF-8 bytes, English and Chinese come out about alike."""
+    """Estimate the tokens of some messages. In UTF-8 bytes, English and Chinese come out about alike."""
     size = images = 0
     for message in messages:
         own = len(message.text.encode()) + 30
@@ -26,6 +26,8 @@ def tokens_in(messages: Iterable[Message]) -> int:
 
 @dataclass
 class History:
+    """The conversation as it goes to the model, with a running estimate of its size."""
+
     messages: list[Message] = field(default_factory=list)
     pending: dict[str, Call] = field(default_factory=dict)
     """The last reply's calls that have no result yet."""
@@ -33,13 +35,14 @@ class History:
     tokens: int = 0
     unseen: int = 0
     """What the server last counted beyond our guess, such as the tools and the system prompt."""
-    _untold: list[str] = field(default_factory=list)
+    _queued: list[str] = field(default_factory=list)
 
     @property
     def awaits_reply(self) -> bool:
         return bool(self.messages) and not isinstance(self.messages[-1], Reply)
 
     def add(self, message: Reply | Result) -> None:
+        """Add a reply or a result, and then any words that were waiting for the last result."""
         if isinstance(message, Reply):
             self.unseen = max(0, message.usage.input - self.tokens)
             self.pending = {call.id: call for call in message.calls}
@@ -52,26 +55,29 @@ class History:
 
     def tell(self, text: str) -> None:
         """Add words for the model. None may come between a call and its result, and no two messages in a row."""
-        self._untold += [text] if text else []
-        if self._untold and not self.pending:
-            self.tokens += tokens_in(map(Said, self._untold))
+        if text:
+            self._queued.append(text)
+        if self._queued and not self.pending:
+            self.tokens += tokens_in(map(Said, self._queued))
             if self.messages and isinstance(self.messages[-1], Said):
-                self._untold.insert(0, self.messages.pop().text)
-            self.messages.append(Said("\n\n".join(self._untold)))
-            self._untold.clear()
+                self._queued.insert(0, self.messages.pop().text)
+            self.messages.append(Said("\n\n".join(self._queued)))
+            self._queued.clear()
 
     def shrink(self, pointers: Mapping[str, str]) -> None:
-        self._become(
-            [
-                Result(m.call, pointers[m.call], m.error) if isinstance(m, Result) and m.call in pointers else m
-                for m in self.messages
-            ]
-        )
+        """Replace the results of these calls by the short texts that `pointers` gives for them."""
+        messages = list(self.messages)
+        for at, message in enumerate(messages):
+            if isinstance(message, Result) and message.call in pointers:
+                messages[at] = Result(message.call, pointers[message.call], message.error)
+        self._replace(messages)
 
     def compact(self, opening: str, kept: int) -> None:
         """Replace all but the last `kept` messages, of which the first is a reply."""
-        self._become([Said(opening), *self.messages[len(self.messages) - kept :]])
+        self._replace([Said(opening), *self.messages[len(self.messages) - kept :]])
 
-    def _become(self, messages: list[Message]) -> None:
-        self.messages, self.tokens, self.unseen = messages, tokens_in(messages), 0
+    def _replace(self, messages: list[Message]) -> None:
+        self.messages = messages
+        self.tokens = tokens_in(messages)
+        self.unseen = 0
         self.call_ids = {message.call for message in messages if isinstance(message, Result)}

@@ -17,6 +17,7 @@ Standing = Literal["pending", "running", "merged", "completed", "failed"]
 
 
 def validate(steps: Sequence[Step], others: Iterable[str] = ()) -> None:
+    """Raise ToolError if steps share an id, need an unknown step or form a cycle. `others` are further known ids."""
     ids = [step.id for step in steps]
     if len(set(ids)) < len(ids):
         raise ToolError("Two steps have the same id.")
@@ -33,14 +34,19 @@ def _shape(pattern: str) -> tuple[str, str]:
     head, *rest = re.split(r"[*?\[\]]", pattern.removeprefix("./").rstrip("/"))
     last = rest[-1] if rest else head.rpartition("/")[2]
     ending = f"{last}/" if re.search(r"\.[A-Za-z]\w*$", last) and not pattern.endswith("/") else ""
-    return head if rest else "" if head in (".", "") else f"{head}/", ending
+    if rest:
+        return head, ending
+    if head in (".", ""):
+        return "", ending
+    return f"{head}/", ending
 
 
 def overlap(ours: Iterable[str], theirs: Sequence[str]) -> bool:
     """Whether two steps could own the same file. In doubt, they could."""
 
     def meet(one: tuple[str, str], other: tuple[str, str]) -> bool:
-        (start, end), (other_start, other_end) = one, other
+        start, end = one
+        other_start, other_end = other
         plain = start.endswith(end)  # so it may be a folder, such as conf.d
         return other_start.startswith(start) and (plain or end.endswith(other_end) or other_end.endswith(end))
 
@@ -49,7 +55,7 @@ def overlap(ours: Iterable[str], theirs: Sequence[str]) -> bool:
 
 
 def owns(step: Step, path: str) -> bool:
-    """A step that names no files may change any."""
+    """Whether a step may change a path. One that names no files may change any."""
     patterns = [each.removeprefix("./").rstrip("/") for each in step.files]
     return not patterns or any(
         each in (".", path) or path.startswith(f"{each}/") or fnmatchcase(path, each.replace("**/", "*"))
@@ -59,6 +65,8 @@ def owns(step: Step, path: str) -> bool:
 
 @dataclass
 class Plan:
+    """The steps of a task, and what is known of each."""
+
     steps: dict[str, Step] = field(default_factory=dict)
     runs: dict[str, StepStarted] = field(default_factory=dict)
     """The steps that workers are at."""
@@ -72,6 +80,7 @@ class Plan:
         return iter(self.steps.values())
 
     def standing(self, step: Step) -> Standing:
+        """Return how far a step has come. What the program has found counts over what the model says."""
         if step.id in self.runs:
             return "running"
         if step.id in self.ends or step.worker != LEAD:
@@ -81,29 +90,30 @@ class Plan:
         return "running" if step.status == "in_progress" else "pending"
 
     def having(self, *standings: Standing) -> list[Step]:
+        """Return the steps that stand in one of these ways."""
         return [step for step in self if self.standing(step) in standings]
 
     def is_ready(self, step: Step) -> bool:
+        """Whether all that a step needs is completed."""
         return all(self.standing(self.steps[need]) == "completed" for need in step.needs)
 
     def startable(self, limit: int, held: bool = False) -> list[Step]:
-        """The workers' steps to start now. While a blueprint holds the plan, only helpers that a call waits for."""
+        """Return the workers' steps to start now, with at most `limit` running at once.
+
+        While a blueprint has the plan `held`, these are only helpers that a call waits for.
+        """
         # The lead can mark a step of its own too early, and that must not hold up the steps that it needs.
         busy = [step for step in self.having("running", "merged") if step.id in self.runs or self.is_ready(step)]
-        chosen = list[Step]()
+        running = [step for step in busy if step.id in self.runs]
+        chosen: list[Step] = []
         for step in self.having("pending"):
-            clear = not any(
-                overlap(step.files, other.files) or _must_take_turns(step, other) for other in busy + chosen
-            )
-            wanted = step.worker != LEAD and (step.call or not held) and self.is_ready(step)
+            if step.worker == LEAD or (held and not step.call) or not self.is_ready(step):
+                continue
+            if any(overlap(step.files, other.files) or _must_take_turns(step, other) for other in busy + chosen):
+                continue
             # Helpers have a limit of their own: the lead waits for them, and teammates may be waiting for the lead.
-            alike = [
-                other
-                for other in busy + chosen
-                if other.id in self.runs or other in chosen
-                if bool(other.call) == bool(step.call)
-            ]
-            if wanted and clear and len(alike) < limit:
+            alike = [other for other in running + chosen if bool(other.call) == bool(step.call)]
+            if len(alike) < limit:
                 chosen.append(step)
         return chosen
 
@@ -114,7 +124,9 @@ class Plan:
 
     @property
     def lead_must_wait(self) -> bool:
-        at_work = [step.files for step in (*map(self.steps.__getitem__, self.runs), *self.startable(len(self.steps)))]
+        """Whether others are at work, and each step that the lead could take shares files with theirs."""
+        running = [self.steps[each] for each in self.runs]
+        at_work = [step.files for step in running + self.startable(len(self.steps))]
         own = (step for step in self.having("pending", "running") if step.worker == LEAD and self.is_ready(step))
         return self.under_way and all(any(overlap(step.files, files) for files in at_work) for step in own)
 
@@ -125,17 +137,16 @@ class Plan:
         for each in graphlib.TopologicalSorter({step.id: step.needs for step in self}).static_order():
             step = self.steps[each]
             at = max((place[need] + 1 for need in step.needs), default=0)
-            while at < len(rounds) and any(
-                overlap(step.files, o.files) or step.worker == o.worker == LEAD for o in rounds[at]
-            ):
+            while at < len(rounds) and any(_clash(step, other) for other in rounds[at]):
                 at += 1
-            rounds += [[]] if at == len(rounds) else []
+            if at == len(rounds):
+                rounds.append([])
             rounds[at].append(step)
             place[each] = at
         return rounds
 
     def rewrite(self, steps: Sequence[Step]) -> None:
-        """The model's new plan. Steps that tools added stay, and so does what is known of an unchanged step."""
+        """Take the model's new plan. Steps that tools added stay, and so does what is known of an unchanged step."""
         new = {step.id: step for step in steps}
         texts = {step.text for step in steps}
         for old in self:
@@ -152,17 +163,18 @@ class Plan:
                 self.tried.pop(old.id, None)
             elif old.id in self.ends and new[old.id].checks != old.checks:
                 self.ends[old.id] = "merged"  # new checks are run, but the work is not done again
-        self.steps = {
-            each: structs.replace(step, needs=tuple(filter(new.__contains__, step.needs))) for each, step in new.items()
-        }
+        self.steps = {}
+        for step in new.values():
+            self.steps[step.id] = structs.replace(step, needs=tuple(need for need in step.needs if need in new))
 
     def narrow(self, steps: Sequence[Step]) -> None:
-        """Only these steps stay, with what is known of them."""
+        """Keep only these steps, with what is known of them."""
         self.steps = {step.id: step for step in steps}
         self.ends = {each: end for each, end in self.ends.items() if each in self.steps}
         self.tried = {each: names for each, names in self.tried.items() if each in self.steps}
 
     def _still_holds(self, old: Step, step: Step | None) -> bool:
+        """Whether what is known of a step still counts, now that the model has rewritten it."""
         if not step or (step.text, step.worker) != (old.text, old.worker):
             return False
         if self.ends.get(old.id) == "failed":  # writing it as pending, or with other checks, asks for another try
@@ -170,10 +182,12 @@ class Plan:
         return step.worker != LEAD or step.status == "completed"
 
     def start(self, event: StepStarted) -> None:
+        """Record that a worker has begun a step."""
         self.runs[event.step] = event
         self.tried.setdefault(event.step, []).append(event.worker)
 
     def end(self, event: StepEnded) -> None:
+        """Record how a step has ended. One that stood for a call or a workflow's action then leaves the plan."""
         step = self.steps[event.step]
         self.runs.pop(step.id, None)
         match event.standing:
@@ -197,7 +211,15 @@ class Plan:
             self.steps[sequel.id] = sequel
 
 
+def _clash(step: Step, other: Step) -> bool:
+    return overlap(step.files, other.files) or step.worker == other.worker == LEAD
+
+
 def _must_take_turns(step: Step, other: Step) -> bool:
-    """A step that is held to some files in the workspace itself would have the other's changes put back."""
+    """Whether two steps cannot run at once, though their files differ.
+
+    One that is held to some files in the workspace itself would have the other's changes put back. And a named worker
+    takes one step at a time.
+    """
     held = any(each.action and each.action.kind != "agent" and each.action.writes is not None for each in (step, other))
     return held or (step.named and step.worker == other.worker)

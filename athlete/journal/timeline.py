@@ -54,6 +54,7 @@ class Work(Struct):
 
     @property
     def title(self) -> str:
+        """The request, shortened to one line."""
         words = " ".join(self.request[: LONGEST_TITLE * 4].split())
         return f"{words[:LONGEST_TITLE]}…" if len(words) > LONGEST_TITLE else words
 
@@ -67,15 +68,20 @@ class Net(Struct):
 
     @property
     def visible(self) -> dict[str, Edit]:
+        """The edits that lists and diffs show."""
         return {path: edit for path, edit in self.edits.items() if edit.listed}
 
 
 def standing(events: Sequence[Event]) -> list[int]:
     """The positions of the events that no rewind has taken back."""
-    positions, at = [], len(events) - 1
+    positions = []
+    at = len(events) - 1
     while at >= 0:
         positions.append(at)
-        at = (event.to if isinstance(event := events[at], Rewound) else at) - 1
+        event = events[at]
+        if isinstance(event, Rewound):
+            at = event.to
+        at -= 1
     return positions[::-1]
 
 
@@ -94,12 +100,15 @@ def place_of(events: Sequence[Event], target: str) -> int | None:
     named = {target} | {step.id for flow in flows for step in flow.steps if step.checkpoint == target}
     if ended := [at for at in live if isinstance(event := events[at], StepEnded) and event.step in named]:
         after = ended[-1] + 1
-        return after + any(isinstance(each, TreeClosed) for each in events[after : after + 1])  # its worktree's end
+        closes_worktree = after < len(events) and isinstance(events[after], TreeClosed)
+        return after + 1 if closes_worktree else after
     starts = [*steps(events), len(events)]
     if not target.isdecimal() or int(target) >= len(starts):
         return None
-    begin, end = starts[int(target) - 1] if int(target) else 0, starts[int(target)]
-    ends = [at + 1 for at in standing(events) if begin <= at < end and isinstance(events[at], Ended)]
+    number = int(target)
+    begin = starts[number - 1] if number else 0
+    end = starts[number]
+    ends = [at + 1 for at in live if begin <= at < end and isinstance(events[at], Ended)]
     return ends[0] if ends else end
 
 
@@ -112,7 +121,7 @@ def fresh_rewind(events: Sequence[Event], *, reverses: bool = False) -> int | No
 
 
 def status_at(events: Sequence[Event]) -> str:
-    """How a session that is put to rest after these events stands."""
+    """Return the status that a session gets if it is put to rest after these events."""
     for event in (events[at] for at in reversed(standing(events))):
         if isinstance(event, Ended | Rewound):
             return event.status
@@ -130,13 +139,17 @@ def works(events: Sequence[Event]) -> list[Work]:
         match event := events[at]:
             case Received(text=text, files=files, quiet=False) if not under_way:
                 resumed = latest.request if latest and event.revives else ""
-                under_way, found[at] = True, Work(at, text or resumed or ", ".join(files), [])
+                found[at] = Work(at, text or resumed or ", ".join(files), [])
+                under_way = True
             case Ended() | Rewound():
                 under_way = False
             case Undone(position):
                 found[position].undone_at = at
             case Redone(position, edits):
-                found[position].undone_at, found[position].changed_at, found[position].redone = 0, at, edits
+                work = found[position]
+                work.undone_at = 0
+                work.changed_at = at
+                work.redone = edits
             case _ if isinstance(event, Editing) and event.edits and latest:
                 if latest.undone:  # a server of that task's has ended since
                     latest = found[at] = Work(at, latest.request, [])
@@ -158,10 +171,12 @@ def reversible(work: Work) -> Net:
 
 
 def to_undo(events: Sequence[Event]) -> Work | None:
+    """Return the task that an undo would take back: the last one to have changed files."""
     return max((work for work in works(events) if not work.undone), key=lambda work: work.changed_at, default=None)
 
 
 def to_redo(events: Sequence[Event]) -> Work | None:
+    """Return the task that a redo would bring back: the last one to have been undone."""
     return max((work for work in works(events) if work.undone), key=lambda work: work.undone_at, default=None)
 
 
@@ -192,9 +207,12 @@ def changing(events: Iterable[Event], start: int) -> dict[int, bool]:
 
 
 def net(events: Iterable[Event]) -> Net:
+    """Sum up the edits of these events into one for each path, and leave out those that cancel out."""
     total = Net()
     for event in events:
-        for edit in event.edits if isinstance(event, Editing | TakingBack) else ():
+        if not isinstance(event, Editing | TakingBack):
+            continue
+        for edit in event.edits:
             earlier = total.edits.get(edit.path)
             if earlier and earlier.after == edit.after and isinstance(event, JobEnded | StepEnded):
                 continue  # a job or a step also sees what others did while it ran

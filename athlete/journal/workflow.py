@@ -13,21 +13,27 @@ KINDS = ("agent", "prompt", "run", "python", "flow", "ask", "align")
 
 
 class Strict(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Read from a file that a person wrote, so a mistyped field is an error."""
+    """The base of what is read from a workflow's file. A person wrote that, so an unknown field is an error."""
 
 
 class Input(Strict, frozen=True):
+    """A value that a workflow is given. Without a default, it is required."""
+
     type: Type = "string"
     description: str = ""
     default: Any = None
 
 
 class Output(Strict, frozen=True):
+    """A value that a workflow gives back, as a template."""
+
     value: str
     type: Type = "string"
 
 
 class Repeat(Strict, frozen=True):
+    """A loop from the end of a step back to the step `start`, or to itself, at most `max` times."""
+
     condition: str = field(name="while")
     start: str = field(default="", name="from")
     max: int = 0
@@ -35,6 +41,8 @@ class Repeat(Strict, frozen=True):
 
 
 class FlowStep(Strict, frozen=True):
+    """One step as its file describes it. Exactly one of the fields in KINDS says what it does."""
+
     id: str
     agent: str = ""
     prompt: str = ""
@@ -65,6 +73,8 @@ class FlowStep(Strict, frozen=True):
 
 
 class Flow(Strict, frozen=True):
+    """A workflow as its file describes it."""
+
     steps: tuple[FlowStep, ...]
     name: str = ""
     description: str = ""
@@ -73,20 +83,29 @@ class Flow(Strict, frozen=True):
     file: str = ""
 
     def needs(self) -> dict[str, tuple[str, ...]]:
-        before = [(), *((step.id,) for step in self.steps)]
-        return {step.id: before[n] if step.needs is None else step.needs for n, step in enumerate(self.steps)}
+        """Return the ids of the steps that each step waits for."""
+        needs = {}
+        previous: tuple[str, ...] = ()
+        for step in self.steps:
+            needs[step.id] = previous if step.needs is None else step.needs
+            previous = (step.id,)
+        return needs
 
 
 def reach(edges: dict[str, tuple[str, ...]] | dict[str, list[str]], start: str) -> set[str]:
-    """`start`, and all that the edges lead to from it."""
-    found, queue = {start}, [start]
+    """Return `start`, and all that the edges lead to from it."""
+    found = {start}
+    queue = [start]
     for each in queue:
-        queue += (fresh := [other for other in edges.get(each, ()) if other not in found])
+        fresh = [other for other in edges.get(each, ()) if other not in found]
+        queue += fresh
         found.update(fresh)
     return found
 
 
 class WorkflowRun:
+    """How far one run of a workflow has come: which steps have begun or ended, their results, and which are due."""
+
     def __init__(self, flow: Flow, inputs: Json) -> None:
         self.inputs = inputs
         self.results: dict[str, Json] = {}
@@ -102,7 +121,10 @@ class WorkflowRun:
         self.adopt(flow)
 
     def adopt(self, flow: Flow) -> None:
-        self.flow, self.steps, self.needs = flow, {step.id: step for step in flow.steps}, flow.needs()
+        """Go on with this version of the workflow, and work out anew which steps are due."""
+        self.flow = flow
+        self.steps = {step.id: step for step in flow.steps}
+        self.needs = flow.needs()
         self.followers: dict[str, list[str]] = {each: [] for each in self.steps}
         for each, needs in self.needs.items():
             for need in needs:
@@ -113,13 +135,14 @@ class WorkflowRun:
         for gone in self.results.keys() - self.steps.keys():
             del self.results[gone]
         self.due: dict[str, None] = {}
-        self._offer(self.steps)
+        self._mark_due(self.steps)
 
     def begin(self, step: str) -> None:
         self.begun.add(step)
         self.due.pop(step, None)
 
     def end(self, step: str, how: Literal["completed", "skipped", "failed"], output: Any, error: str = "") -> None:
+        """Record a step's result. Its followers may then fall due, unless it has yet to be decided whether it loops."""
         self.begin(step)
         self.stopped.pop(step, None)
         self.results.pop(step, None)  # so that the latest result is the last
@@ -128,23 +151,26 @@ class WorkflowRun:
         if self.ended[step] == "completed" and self.steps[step].repeat:
             self.unsettled[step] = None
         else:
-            self._offer(self.followers[step])
+            self._mark_due(self.followers[step])
 
     def fail(self, step: str, error: str) -> None:
-        """For good, even if it may fail: its template or its loop is at fault."""
+        """Record that a step has failed, even if it has `may_fail`: its template or its loop is at fault."""
         self.begin(step)
         self.unsettled.pop(step, None)
-        self.ended[step], self.results[step] = "failed", {"output": None, "ok": False, "ran": True, "error": error}
+        self.ended[step] = "failed"
+        self.results[step] = {"output": None, "ok": False, "ran": True, "error": error}
 
     def settle(self, step: str, loop: int | None) -> None:
+        """Record whether a step loops: through its repeat with the number `loop`, or with None not at all."""
         del self.unsettled[step]
         if loop is None:
-            return self._offer(self.followers[step])
+            self._mark_due(self.followers[step])
+            return
         self.loops[step, loop] += 1
         body = self.body(step, loop)
         for inner in [key for key in self.loops if key[0] in body and key[0] != step]:
             del self.loops[inner]
-        return self._again(body)
+        self._reset(body)
 
     def body(self, step: str, loop: int) -> set[str]:
         """The steps on the way from a loop's start to its end."""
@@ -154,22 +180,23 @@ class WorkflowRun:
         """Take up a run that has ended: whatever failed, or began and is not in the plan, is due again."""
         self.finished = False
         self.loops.clear()
-        self._again({each for each in self.begun if self.ended.get(each, "failed") == "failed"}.difference(running))
+        self._reset({each for each in self.begun if self.ended.get(each, "failed") == "failed"}.difference(running))
 
     def is_cut_off(self, step: str) -> bool:
         """Whether every step that it names as a need was skipped."""
         needs = self.steps[step].needs
         return bool(needs) and all(self.ended.get(need) == "skipped" for need in needs or ())
 
-    def _again(self, steps: set[str]) -> None:
+    def _reset(self, steps: set[str]) -> None:
         for each in steps:
             self.ended.pop(each, None)
             self.unsettled.pop(each, None)
             self.due.pop(each, None)
             self.begun.discard(each)
-        self._offer(sorted(steps))
+        self._mark_due(sorted(steps))
 
-    def _offer(self, candidates: Iterable[str]) -> None:
+    def _mark_due(self, candidates: Iterable[str]) -> None:
+        """Make each of these steps due if it has not begun, and the steps that it waits for have ended."""
         for each in candidates:
             needs = self.needs[each]
             past = [need for need in needs if need not in self.unsettled and self.ended.get(need, "failed") != "failed"]

@@ -16,12 +16,13 @@ ROUNDS = 3
 
 
 async def draft(model: Model, spec: str, guide: Path) -> tuple[str, list[str]]:
-    """Valid YAML, and the gaps that the last review still found in it."""
+    """Have the model write a workflow. Returns valid YAML, and the gaps that the last review still found in it."""
     system = f"Write a workflow for the user's spec. Reply with its YAML alone.\n\n{guide.read_text('utf-8')}"
     best = None
     messages: list[Message] = [Said(spec)]
     for _ in range(ROUNDS):
-        messages.append(reply := await model.complete(Request(system, (), messages), []))
+        reply = await model.complete(Request(system, (), messages), [])
+        messages.append(reply)
         block = re.search(r"^```\w*\n(.*)^```", reply.text, re.DOTALL | re.MULTILINE)
         text = (block[1] if block else reply.text).strip() + "\n"
         try:
@@ -29,7 +30,8 @@ async def draft(model: Model, spec: str, guide: Path) -> tuple[str, list[str]]:
         except BadRequest as error:
             faults = [str(error)]
         else:
-            best = text, (faults := await _gaps(model, spec, text))
+            faults = await _gaps(model, spec, text)
+            best = text, faults
             if not faults:
                 break
         messages.append(Said("Mend these, and reply with the whole YAML again:\n" + "\n".join(faults)))

@@ -57,6 +57,7 @@ def _scope(progress: WorkflowRun) -> Json:
 
 
 def _next(session: Session, progress: WorkflowRun, step: FlowStep) -> e.Event:
+    """Fill in the templates of a step that is due, and return the event that adds it to the plan or skips it."""
     from athlete.plans.workflows import templates
 
     scope = _scope(progress)
@@ -67,8 +68,10 @@ def _next(session: Session, progress: WorkflowRun, step: FlowStep) -> e.Event:
             if (mode := templates.text(step.mode, scope)) not in step.modes:
                 raise ToolError(say("flow_bad_mode", mode=mode, modes=", ".join(step.modes)))
             scope |= {"mode": templates.text(step.modes[mode], scope)}
-        (kind,), given = step.kinds, templates.value(step.given, scope)
-        text = (templates.command if kind == "run" else templates.text)(getattr(step, kind), scope)
+        (kind,) = step.kinds
+        given = templates.value(step.given, scope)
+        fill = templates.command if kind == "run" else templates.text
+        text = fill(getattr(step, kind), scope)
         action = _action(session, progress, step, text, given)
         action = structs.replace(action, model=templates.text(step.model, scope), writes=step.writes)
         checks = tuple(e.Check(file=templates.text(path, scope)) for path in step.expect)
@@ -92,9 +95,8 @@ def _action(session: Session, progress: WorkflowRun, step: FlowStep, text: str, 
         command = f"printf %s {shlex.quote(json.dumps(given))} | {shlex.join(caller)}"
         return shell_action("script", command, step.schema)
     if step.flow:
-        return of_flow(
-            len(session.leads()), files.find(text, session.services.skills.values(), progress.flow.file), given
-        )
+        nested = files.find(text, session.services.skills.values(), progress.flow.file)
+        return of_flow(len(session.leads()), nested, given)
     return e.Action("agent" if step.agent else "prompt", schema=ALIGNMENT if step.align else step.schema)
 
 
@@ -106,14 +108,18 @@ def of_flow(depth: int, flow: Flow, given: Json) -> e.Action:
 
 
 async def _loop_or_go_on(session: Session, progress: WorkflowRun, step: FlowStep) -> e.Event | None:
-    """None while a repeat waits for a step of the last round, which a join on `any` has left running."""
+    """Return the event that says whether a step that has ended repeats.
+
+    It is None while a repeat waits for a step of the last round, which a join on `any` has left running.
+    """
     from athlete.plans.workflows import templates
 
     try:
         wanted = (n for n, loop in enumerate(step.repeat) if templates.evaluate(loop.condition, _scope(progress)))
         if (number := next(wanted, None)) is None:
             return e.Looped(step.id, None)
-        if progress.loops[step.id, number] >= (loop := step.repeat[number]).max:
+        loop = step.repeat[number]
+        if progress.loops[step.id, number] >= loop.max:
             raise ToolError(say("flow_loop_spent", count=loop.max, condition=loop.condition))
         if (body := progress.body(step.id, number)) & session.state.task.plan.steps.keys():
             return None
@@ -132,13 +138,15 @@ async def _roll_back(session: Session, body: set[str]) -> tuple[Edit, ...]:
 
 
 async def _finish(session: Session, progress: WorkflowRun) -> list[e.Event]:
+    """Return the events that end the run: its outputs and files to send, or why it failed."""
     from athlete.plans.workflows import templates
 
     failed = [f"{step}: {progress.results[step]['error']}" for step, how in progress.ended.items() if how == "failed"]
     outputs: dict[str, object] = {}
     sent: list[e.FileQueued | None] = []
+    declared = {} if failed else progress.flow.outputs
     try:
-        for name, output in {} if failed else progress.flow.outputs.items():
+        for name, output in declared.items():
             fill = templates.text if output.type == "string" else templates.value
             outputs[name] = parsing.typed(name, fill(output.value, _scope(progress)), output.type)
             if output.type == "file" and session.workspace.file(str(outputs[name])) and session.recipient.in_chat:
@@ -147,24 +155,33 @@ async def _finish(session: Session, progress: WorkflowRun) -> list[e.Event]:
         failed.append(str(error))
     if failed:
         return [e.Ended("not_done", reason="; ".join(failed))]
-    last = next((each["output"] for each in reversed(progress.results.values()) if each["ran"]), None)
-    shown = outputs or {"": last}
-    answer = "\n\n".join(
-        (f"{name}: " if len(shown) > 1 else "") + templates.as_text(each) for name, each in shown.items()
-    )
+    if len(outputs) > 1:
+        answer = "\n\n".join(f"{name}: {templates.as_text(each)}" for name, each in outputs.items())
+    elif outputs:
+        (only,) = outputs.values()
+        answer = templates.as_text(only)
+    else:
+        last = next((each["output"] for each in reversed(progress.results.values()) if each["ran"]), None)
+        answer = templates.as_text(last)
     return [*filter(None, sent), e.FlowEnded(outputs, answer.strip() or say("status_done"))]
 
 
 def refit(progress: WorkflowRun) -> list[e.Event]:
-    """For a run that goes on: the file as it is now, unless steps that have begun no longer fit it."""
+    """Return the event, if any, by which a resumed run takes up the changes to its file.
+
+    Raises BadRequest if the inputs have changed, or a step that has begun.
+    """
     old = progress.flow
     if not Path(old.file).is_file() or (new := files.load(Path(old.file))) == old:
         return []
-    steps, needs = {step.id: step for step in new.steps}, new.needs()
+    steps = {step.id: step for step in new.steps}
+    needs = new.needs()
     begun = [each for each in progress.steps if each in progress.begun and progress.ended.get(each) != "failed"]
     misfits = [
         each for each in begun if (steps.get(each), needs.get(each)) != (progress.steps[each], progress.needs[each])
     ]
-    if misfits := misfits + ["inputs"] * (new.inputs != old.inputs):
+    if new.inputs != old.inputs:
+        misfits.append("inputs")
+    if misfits:
         raise BadRequest(say("flow_misfit", file=old.file, parts=", ".join(misfits)))
     return [e.FlowChanged(new)]

@@ -29,7 +29,7 @@ Place = tuple[str | int, ...]
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """`yes`, `no` and dates stay text, as in YAML 1.2, and a repeated key does not silently replace the first."""
+    """Reads YAML such that `yes`, `no` and dates stay text, as in YAML 1.2, and a repeated key is an error."""
 
     def resolve(self, kind: type[yaml.Node], value: str, implicit: object) -> str:
         tag: str = super().resolve(kind, value, implicit)
@@ -48,7 +48,7 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 
 
 def parse(text: str, source: str) -> Flow:
-    """Raises BadRequest with a line for each fault."""
+    """Parse and check a workflow. Raises BadRequest with a line for each fault, which names `source`."""
     root = None
     try:
         root = yaml.compose(text, _Loader)
@@ -67,6 +67,7 @@ def parse(text: str, source: str) -> Flow:
 
 
 def _line(node: yaml.Node | None, place: Place) -> int:
+    """Return the number of the line at a place, or at as much of the way there as exists."""
     line = 0
     for key in place:
         if isinstance(node, yaml.SequenceNode) and isinstance(key, int):
@@ -78,7 +79,8 @@ def _line(node: yaml.Node | None, place: Place) -> int:
 
 
 def _faults(flow: Flow) -> Iterator[tuple[Place, str]]:
-    needs, seen = flow.needs(), set[str]()
+    needs = flow.needs()
+    seen: set[str] = set()
     reachable = _reachable(needs)
     for number, step in enumerate(flow.steps):
         for key, fault in _step_faults(step, needs, flow):
@@ -89,7 +91,8 @@ def _faults(flow: Flow) -> Iterator[tuple[Place, str]]:
             yield ("steps", number), say("flow_unreachable", step=step.id)
         seen.add(step.id)
     for name, output in flow.outputs.items():
-        yield from ((("outputs", name), fault) for fault in _dangling(output.value, flow, lambda: needs.keys()))
+        for fault in _reference_faults(output.value, flow, needs.keys):
+            yield ("outputs", name), fault
     for name, declared in flow.inputs.items():
         try:
             if declared.default is not None:
@@ -101,7 +104,9 @@ def _faults(flow: Flow) -> Iterator[tuple[Place, str]]:
 
 
 def _reachable(needs: Mapping[str, tuple[str, ...]]) -> set[str]:
-    sorter, found = graphlib.TopologicalSorter(needs), set[str]()
+    """Return the steps that neither lie on a cycle nor need one that does."""
+    sorter = graphlib.TopologicalSorter(needs)
+    found: set[str] = set()
     with contextlib.suppress(graphlib.CycleError):  # it then gives all that does not hang on the cycle
         sorter.prepare()
     while ready := sorter.get_ready():
@@ -111,8 +116,7 @@ def _reachable(needs: Mapping[str, tuple[str, ...]]) -> set[str]:
 
 
 def _step_faults(step: FlowStep, needs: dict[str, tuple[str, ...]], flow: Flow) -> Iterator[tuple[str, str]]:
-    from athlete.plans.workflows.templates import EXPRESSION, bare
-
+    """Yield each fault of a step, with the key that it lies at."""
     if len(step.kinds) != 1:
         yield "id", say("flow_one_kind", kinds=", ".join(KINDS))
     yield from (("needs", say("flow_unknown_step", step=need)) for need in needs[step.id] if need not in needs)
@@ -131,24 +135,47 @@ def _step_faults(step: FlowStep, needs: dict[str, tuple[str, ...]], flow: Flow) 
         if fault := next(Validator(Validator.META_SCHEMA).iter_errors(step.schema), None):
             yield "schema", fault.message
 
-    def readable() -> set[str]:  # what has ended before it, or may have in an earlier round of a loop
-        before = reach(needs, step.id)
-        looping = [other.id for other in flow.steps for loop in other.repeat if (loop.start or other.id) in before]
-        return (before - {step.id}).union(*(reach(needs, each) for each in looping if step.id in reach(needs, each)))
+    for key, template in _templates_of(step):
+        for fault in _reference_faults(template, flow, lambda: _readable(step, needs, flow), needs[step.id]):
+            yield key, fault
+
+
+def _readable(step: FlowStep, needs: dict[str, tuple[str, ...]], flow: Flow) -> set[str]:
+    """Return the steps that have ended before this one, or may have in an earlier round of a loop."""
+    before = reach(needs, step.id)
+    readable = before - {step.id}
+    for other in flow.steps:
+        loops_back = any((loop.start or other.id) in before for loop in other.repeat)
+        if loops_back and step.id in (way := reach(needs, other.id)):
+            readable |= way
+    return readable
+
+
+def _templates_of(step: FlowStep) -> Iterator[tuple[str, str]]:
+    """Yield each template of a step, with its key. A condition is wrapped, so that it is a template too."""
+    from athlete.plans.workflows.templates import EXPRESSION, bare
 
     conditions = [("if", step.condition), *(("repeat", loop.condition) for loop in step.repeat)]
-    templates = [(key, f"{{% if {bare(each)} %}}{{% endif %}}") for key, each in conditions if each]
-    templates += [(key, getattr(step, key)) for key in (*KINDS, "mode", "model") if key != "run"]
-    templates += [("run", each[0]) for each in EXPRESSION.finditer(step.run)]  # the rest is the shell's, as is ${#x}
-    templates += [("expect", each) for each in step.expect]
-    templates += [(key, each) for key, given in (("with", step.given), ("modes", step.modes)) for each in _texts(given)]
-    for key, template in templates:
-        yield from ((key, fault) for fault in _dangling(template, flow, readable, needs[step.id]))
+    for key, condition in conditions:
+        if condition:
+            yield key, f"{{% if {bare(condition)} %}}{{% endif %}}"
+    for key in (*KINDS, "mode", "model"):
+        if key != "run":
+            yield key, getattr(step, key)
+    for expression in EXPRESSION.finditer(step.run):  # the rest is the shell's, as is ${#x}
+        yield "run", expression[0]
+    for key, given in (("expect", list(step.expect)), ("with", step.given), ("modes", step.modes)):
+        for text in _texts(given):
+            yield key, text
 
 
-def _dangling(
+def _reference_faults(
     template: str, flow: Flow, readable: Callable[[], Container[str]], near: Container[str] = ()
 ) -> Iterator[str]:
+    """Yield what is wrong with a template: its syntax, or a name that is no input and no step that it can read.
+
+    `near` are the steps that it needs directly. Looking there first spares working out all that are `readable`.
+    """
     if "{" not in template:
         return
     from jinja2 import TemplateError
@@ -167,15 +194,20 @@ def _dangling(
 def _texts(given: object) -> Iterator[str]:
     if isinstance(given, str):
         yield given
-    for each in given.values() if isinstance(given, dict) else given if isinstance(given, list) else ():
-        yield from _texts(each)
+    elif isinstance(given, dict):
+        yield from _texts(list(given.values()))
+    elif isinstance(given, list):
+        for each in given:
+            yield from _texts(each)
 
 
 def typed(name: str, given: object, kind: Type) -> object:
-    """A value as its declared type. Typed at a command line, a list or an object is JSON."""
+    """Convert a value to its declared type. A list or an object that is given as text is read as JSON."""
     try:
-        given = decode_json(given) if isinstance(given, str) and kind in ("list", "object") else given
-        given = str(given) if kind == "string" and type(given) is int else given
+        if isinstance(given, str) and kind in ("list", "object"):
+            given = decode_json(given)
+        elif kind == "string" and type(given) is int:
+            given = str(given)
         return msgspec.convert(given, TYPES[kind], strict=False)
     except ValueError:
         raise BadRequest(say("flow_bad_value", name=name, kind=kind)) from None

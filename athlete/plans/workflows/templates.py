@@ -23,6 +23,7 @@ FAULTS = (TemplateError, TypeError, ValueError, ArithmeticError, LookupError, At
 
 
 def as_text(value: object) -> str:
+    """Return a value as it shows in a template: text as it is, None as nothing, and all else as JSON."""
     if isinstance(value, str | Undefined):
         return str(value)
     return "" if value is None else json.dumps(value, ensure_ascii=False, default=list)
@@ -30,7 +31,7 @@ def as_text(value: object) -> str:
 
 class _Environment(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """`output.items` means the field of that name, and not the dictionary's method."""
+        """Prefer a field to a method, so that `output.items` means the field of that name."""
         return obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
 
 
@@ -38,11 +39,12 @@ JINJA = _Environment(undefined=StrictUndefined, finalize=as_text)
 
 
 def bare(expression: str) -> str:
-    """A condition can be written with braces around it or without."""
+    """Return an expression without the braces around it. A condition can be written with them or without."""
     return whole[1] if (whole := EXPRESSION.fullmatch(expression.strip())) else expression
 
 
 def evaluate(expression: str, scope: Json) -> Any:
+    """Return the value of one expression, as plain JSON data. Raises ToolError if it fails."""
     try:
         value = JINJA.compile_expression(bare(expression), undefined_to_none=False)(**scope)
         return json.loads(json.dumps(value, default=list))
@@ -51,6 +53,7 @@ def evaluate(expression: str, scope: Json) -> Any:
 
 
 def text(template: str, scope: Json) -> str:
+    """Fill in a template. Raises ToolError if it fails."""
     try:
         return JINJA.from_string(template).render(scope) if "{" in template else template
     except FAULTS as error:
@@ -58,7 +61,7 @@ def text(template: str, scope: Json) -> str:
 
 
 def value(template: Any, scope: Json) -> Any:
-    """A template that is one expression keeps that expression's type."""
+    """Fill in all templates within a value. One that is a single expression keeps that expression's type."""
     if isinstance(template, dict):
         return {name: value(each, scope) for name, each in template.items()}
     if isinstance(template, list):
@@ -70,8 +73,12 @@ def value(template: Any, scope: Json) -> Any:
 
 
 def command(template: str, scope: Json) -> str:
-    """Each value goes into a shell variable, and only its name into the command. So it stays one argument."""
-    assignments, line = [], ""
+    """Fill in a shell command, such that each value stays one argument and none is run.
+
+    Each value goes into a shell variable, and only its name into the command.
+    """
+    assignments = []
+    line = ""
     for number, piece in enumerate(EXPRESSION.split(template)):
         if number % 2:
             assignments.append(f"_{number}={shlex.quote(as_text(evaluate(piece, scope)))}\n")
@@ -84,10 +91,13 @@ def command(template: str, scope: Json) -> str:
 
 
 def _in_single_quotes(line: str) -> bool:
-    """Of the end of an unfinished command."""
-    opened, at = [""], 0
+    """Whether the end of an unfinished command lies inside single quotes."""
+    opened = [""]  # what would close each quote or bracket that is open
+    at = 0
     while mark := SHELL_MARK.search(line, at):
-        at, sign, inside = mark.end(), mark[0], opened[-1]
+        at = mark.end()
+        sign = mark[0]
+        inside = opened[-1]
         if sign == inside:
             opened.pop()
         elif inside == "'" or (inside == '"' and sign != "$(" and sign[0] != "\\"):
