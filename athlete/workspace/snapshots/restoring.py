@@ -1,9 +1,8 @@
-"""Takes edits back: first works out every step and what stands in the way, then takes all the steps or none."""
+"""Plans how to take edits back: every step, and what stands in the way. `carry_out` then takes the steps."""
 
 import contextlib
 import functools
 import os
-import stat
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,12 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from athlete.workspace.snapshots import git, summary
-from athlete.workspace.snapshots.copies import PIECE, set_attributes
+from athlete.workspace.snapshots.applying import Halfway, carry_out, is_folder, moves_among
+from athlete.workspace.snapshots.copies import PIECE
 from athlete.workspace.snapshots.repositories import Repository
 from athlete.workspace.snapshots.store import Snapshots
 from athlete.workspace.snapshots.versions import (
     ABSENT,
-    ROOT,
     Edit,
     Version,
     facts,
@@ -29,12 +28,10 @@ from athlete.workspace.snapshots.versions import (
     unkept,
 )
 
+__all__ = ["Choice", "Halfway", "Plan", "carry_out", "plan", "present"]
+
 Choice = Literal["ask", "force", "keep"]
 """What to do about files that may hold someone else's work: ask, take them back too, or leave them."""
-
-
-class Halfway(OSError):
-    """A step failed, and so did reversing those before it."""
 
 
 @dataclass
@@ -120,7 +117,7 @@ def _clear_the_way(store: Snapshots, made: Plan) -> set[str]:
     @functools.cache
     def is_taken_by_file(folder: str) -> bool:
         real = path_of(store.root, folder)
-        return os.path.lexists(real) and not _is_folder(real)
+        return os.path.lexists(real) and not is_folder(real)
 
     for path, step in made.steps.items():
         if step.before or not step.after:
@@ -140,17 +137,17 @@ def _clear_the_way(store: Snapshots, made: Plan) -> set[str]:
 
 
 def _all_below(root: Path, folder: str) -> Iterator[str]:
-    if _is_folder(real := path_of(root, folder)):
+    if is_folder(real := path_of(root, folder)):
         yield folder
         with contextlib.suppress(PermissionError):
             for entry in os.listdir(real):
                 name = folder + stored_name(entry)
-                yield from _all_below(root, f"{name}/") if _is_folder(f"{real}/{entry}") else [name]
+                yield from _all_below(root, f"{name}/") if is_folder(f"{real}/{entry}") else [name]
 
 
 def _leave_what_cannot_be_kept(store: Snapshots, made: Plan) -> None:
     """Drop the steps whose content has no copy, and those that could remove all that is left of such content."""
-    moved = _moves(made.steps.values())
+    moved = moves_among(made.steps.values())
     files = [step for step in made.steps.values() if not step.of_folder and not same(step.before, step.after)]
     made.lost = [step.path for step in files if step.path not in moved and not store.copies.holds(step.after)]
     # A new file may be all that is left of a lost one, which was packed or converted.
@@ -188,19 +185,6 @@ def _keep_doubted(made: Plan, edits: Mapping[str, Edit]) -> None:
     made.drop(step.path for step in left)
 
 
-def _moves(steps: Iterable[Edit]) -> dict[str, str]:
-    """For each file without a copy that has to come back, the path to which it was moved, if that is to be cleared."""
-    files = [step for step in steps if not step.of_folder]
-    cleared = {facts(step.before).inode: step for step in files if unkept(step.before) and not step.after}
-    moves = {}
-    for step in files:
-        if step.after and not step.before and facts(step.after).by_inode:
-            source = cleared.pop(facts(step.after).inode, None)
-            if source and same(source.before, step.after):
-                moves[step.path] = source.path
-    return moves
-
-
 def _plan_for_git(store: Snapshots, made: Plan, kept: Collection[str]) -> None:
     """Leave what was pushed, and each repository with a file that is `kept`. What was deleted comes back even there."""
     untouchable = {git.split(path)[0] for path in kept if ".git/" in path}
@@ -236,105 +220,3 @@ def _repositories(store: Snapshots, made: Plan) -> list[Repository]:
         name, part = git.split(step.path)
         steps[name][part] = step
     return [Repository(store.root, name, steps, store.copies) for name in steps]
-
-
-def carry_out(store: Snapshots, steps: Collection[Edit]) -> None:
-    """Take the steps of a plan. If one fails, those before it are reversed, and its OSError is raised."""
-    done: list[Edit] = []
-    with store.turn():
-        try:
-            _apply(store, steps, done)
-        except OSError as error:
-            try:
-                _apply(store, [Edit(step.path, step.after, step.before) for step in done], [])
-            except OSError:
-                raise Halfway(error) from None
-            raise
-
-
-def _apply(store: Snapshots, steps: Collection[Edit], done: list[Edit]) -> None:
-    """Take these steps in an order that works, and add each to `done` once it is."""
-    root = store.root
-    moves = _moves(steps)
-    sources = set(moves.values())
-    steps = _without_needed_objects(steps)
-    folders = sorted((step for step in steps if step.of_folder), key=lambda step: step.path)
-    files = [step for step in steps if not step.of_folder]
-
-    def remove_folders() -> None:
-        for step in reversed(folders):
-            with contextlib.suppress(OSError):  # it stays if it holds anything else
-                if not step.after:
-                    _real(root, step.path).rmdir()
-                    done.append(step)
-
-    with _opened_up(root, steps) as modes:
-        git.unpack(root, [s.path for s in files if s.of_git and git.is_ref(s.path) and not s.after])
-        for step in files:
-            if not step.after and step.path not in sources:
-                store.copies.restore(ABSENT, _real(root, step.path))
-                done.append(step)
-        remove_folders()
-        for step in folders:
-            if step.after:
-                _real(root, step.path).mkdir(0o700, parents=True, exist_ok=True)
-                modes.pop(step.path, None)
-                done.append(step)
-        for step in files:
-            if source := moves.get(step.path):
-                _real(root, step.path).parent.mkdir(parents=True, exist_ok=True)
-                _real(root, source).rename(_real(root, step.path))
-                done.append(Edit(source, step.after, ABSENT))
-            elif step.after and same(step.before, step.after):
-                set_attributes(str(_real(root, step.path)), step.after)
-            elif step.after:
-                store.copies.restore(step.after, _real(root, step.path))
-            if step.after:
-                done.append(step)
-        remove_folders()
-        for step in reversed(folders):
-            if step.after:
-                set_attributes(str(_real(root, step.path)), step.after)
-
-
-def _without_needed_objects(steps: Collection[Edit]) -> list[Edit]:
-    """Leave out the steps that would remove an object from a repository that stays. Later commits may build on it."""
-    removals = [git.split(step.path) for step in steps if step.of_git and not step.after]
-    removed = {repository for repository, part in removals if part == "HEAD"}
-
-    def is_needed(step: Edit) -> bool:
-        is_object = step.of_git and bool(step.before) and git.is_object(step.path)
-        return is_object and git.split(step.path)[0] not in removed
-
-    return [step for step in steps if not is_needed(step)]
-
-
-@contextlib.contextmanager
-def _opened_up(root: Path, steps: Iterable[Edit]) -> Iterator[dict[str, int]]:
-    """Make the folders around these steps writable. Afterwards each that is still in the yielded dict gets its mode."""
-    modes = {}
-    for folder in sorted({ROOT, *(folder for step in steps for folder in folders_of(step.path))}, key=len):
-        with contextlib.suppress(OSError):
-            if _is_folder(real := str(_real(root, folder))) and not os.access(real, os.R_OK | os.W_OK | os.X_OK):
-                mode = stat.S_IMODE(os.lstat(real).st_mode)
-                os.chmod(real, mode | stat.S_IRWXU)
-                modes[folder] = mode
-    try:
-        yield modes
-    finally:
-        for folder, mode in reversed(modes.items()):
-            with contextlib.suppress(OSError):
-                _real(root, folder).chmod(mode)
-
-
-def _real(root: Path, name: str) -> Path:
-    """The path of a name, unless a link on the way would lead elsewhere."""
-    path = Path(path_of(root, name))
-    folder = path if name.endswith("/") else path.parent
-    if os.path.realpath(folder) != str(folder):
-        raise NotADirectoryError(f"a link stands where a folder of {name} was")
-    return path
-
-
-def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
