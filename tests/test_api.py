@@ -16,7 +16,10 @@ from tests.plans.script import cast, plan, step, write
 from tests.standins.model import call
 from tests.standins.server import until
 
-MANUALS = {"today": Path(__file__).parents[1] / "docs/python.md", "0.1.0": Path(__file__).parent / "released/python.md"}
+MANUALS = {
+    "today": Path(__file__).parents[1] / "docs/guides/python.md",
+    "0.1.0": Path(__file__).parent / "released/python.md",
+}
 PLAYS = [
     ([write("summary.md"), "Summed up."], "Summed up.\n"),
     (

@@ -20,7 +20,7 @@ WHISPER = os.environ.get("WHISPER_FOLDER")
 both_chats = pytest.mark.parametrize("chat", ["telegram", "weixin"], indirect=True)
 real_speech = pytest.mark.skipif(
     not (WHISPER and shutil.which("espeak-ng") and importlib.util.find_spec("faster_whisper")),
-    reason="needs the voice extra, espeak-ng, and a model in WHISPER_FOLDER (docs/voice.md)",
+    reason="needs the voice extra, espeak-ng, and a model in WHISPER_FOLDER (docs/guides/voice.md)",
 )
 
 

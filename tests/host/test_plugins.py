@@ -9,7 +9,7 @@ from tests.standins.model import call
 from tests.standins.server import until
 
 TESTS = Path(__file__).parents[1]
-MANUALS = {"today": TESTS.parent / "docs/extending.md", "0.1.0": TESTS / "released/extending.md"}
+MANUALS = {"today": TESTS.parent / "docs/reference/extending.md", "0.1.0": TESTS / "released/extending.md"}
 BROKEN = {
     "athlete.tools": {
         "absent": "no_such_module:x",

@@ -1,4 +1,4 @@
-"""Outside agents. The real ones are opt-in, and docs/teams.md has the command."""
+"""Outside agents. The real ones are opt-in, and docs/guides/teams.md has the command."""
 
 import json
 import os

@@ -76,7 +76,7 @@ def test_every_message_that_the_code_names_exists():
 
 
 def test_the_example_file_and_the_docs_name_every_setting():
-    for file in (".env.example", "docs/settings.md"):
+    for file in (".env.example", "docs/reference/settings.md"):
         text = (ROOT / file).read_text()
         assert [field for field in fields().all if variable(field) not in text] == [], file
 
