@@ -1,4 +1,4 @@
-"""Wires the parts together."""
+"""Puts the store, the model, the tools and the host together, and runs them as a service."""
 
 import asyncio
 import contextlib
@@ -67,11 +67,7 @@ async def open_host(
 
 async def serve(settings: Settings, project: Path, channels: Sequence[Service], *, as_worker: bool = False) -> None:
     """Serve these channels, or in a cluster run their sessions, until the process is told to end."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(
-        resource.RLIMIT_NOFILE,
-        (max(soft, OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)), hard),
-    )
+    _raise_file_limit()
     ending = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)
@@ -85,10 +81,17 @@ async def serve(settings: Settings, project: Path, channels: Sequence[Service], 
             from athlete.cluster.host import ClusterHost
 
             assert isinstance(host, ClusterHost)
-            await (roles.work if as_worker else roles.serve)(host, channels, ending)
+            role = roles.work if as_worker else roles.serve
+            await role(host, channels, ending)
         else:
             await service.first_to_end(ending.wait(), service.serve(host, channels))
     logging.getLogger(__name__).info("stopped")
+
+
+def _raise_file_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _host_type(store: Store) -> type[Host]:
@@ -100,7 +103,10 @@ def _host_type(store: Store) -> type[Host]:
 
 
 async def _collect_when_quiet() -> None:
-    """A full collection of garbage finds little, and with 1,000 sessions at work would hold the loop for 200 ms."""
+    """Collect garbage only while little is going on.
+
+    A full collection of garbage finds little, and with 1,000 sessions at work would hold the loop for 200 ms.
+    """
     gc.set_threshold(2000, 3, 2000)
     while True:
         await asyncio.sleep(60)

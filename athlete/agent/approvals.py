@@ -1,4 +1,4 @@
-"""Which calls need a person's approval. One holds for that very call, on the files as they were shown."""
+"""Asks for approval of the calls that need it. An approval holds for one call, on the files as they were shown."""
 
 import asyncio
 import dataclasses
@@ -37,7 +37,13 @@ async def clear(
         command = tool.command(**arguments)
         return await clear_command(session, context.call, _shown(command), command.outside, always)
     protected = any(workspace.protects(workspace.name(file)) for file in files)
-    if not (kind := "protected" if protected else tool.name if tool.risky else "change" if always else ""):
+    if protected:
+        kind = "protected"
+    elif tool.risky:
+        kind = tool.name
+    elif always:
+        kind = "change"
+    else:
         return Permissions()
     shown, seen = await asyncio.to_thread(_describe, context, tool, arguments, files)
     _approve(session, kind, context.call, shown, seen)
@@ -47,16 +53,16 @@ async def clear(
 async def clear_command(
     session: Session, purpose: str, command: str, outside: bool, always: bool = False
 ) -> Permissions:
-    workspace, off = session.workspace, session.services.settings.sandbox == "off"
-    unconfined = off or outside or not await sandbox.backend(workspace)
-    if (
-        unconfined and not off and not session.rights.may_leave_sandbox
-    ):  # or a guest could approve their way to the keys
+    """Get the approval that a command needs, if any, and return what it may do. Raises as `clear` does."""
+    workspace = session.workspace
+    sandbox_off = session.services.settings.sandbox == "off"
+    leaves_sandbox = not sandbox_off and (outside or not await sandbox.backend(workspace))
+    if leaves_sandbox and not session.rights.may_leave_sandbox:  # or a guest could approve their way to the keys
         raise ToolError("Only Athlete's owner can have a command run outside the sandbox.")
-    if kind := "outside" if unconfined and not off else "command" if always else "":
+    if leaves_sandbox or always:
         seen = await asyncio.to_thread(lambda: _digests(_named(workspace.root, command)))
-        _approve(session, kind, purpose, fenced(command, "sh"), seen)
-    return Permissions(outside=unconfined, approved=kind == "outside")
+        _approve(session, "outside" if leaves_sandbox else "command", purpose, fenced(command, "sh"), seen)
+    return Permissions(outside=sandbox_off or leaves_sandbox, approved=leaves_sandbox)
 
 
 async def watch_call(
@@ -80,12 +86,18 @@ async def watch_command(
     So they are with `no_undo`, by which the model says that the command has to change those files.
     """
     watch = await watching.begin(session.workspace, session.root.row.id, purpose, permissions)
-    at_risk = [*watch.exposed, *watch.leased] if no_undo else watch.exposed if watch.exposed and not watch.masks else []
+    if no_undo:
+        at_risk = [*watch.exposed, *watch.leased]
+    elif watch.exposed and not watch.masks:
+        at_risk = watch.exposed
+    else:
+        at_risk = []
     _clear_losses(session, watch, purpose, fenced(command, "sh"), at_risk)
     return watch
 
 
 def _clear_losses(session: Session, watch: Watch, purpose: str, shown: str, at_risk: list[str]) -> None:
+    """Ask before a call may change files of which no copy is kept. Unless it is approved, the watch is dropped."""
     try:
         if at_risk:
             named_first = sorted(at_risk, key=lambda name: name.partition("/")[0] not in shown)
@@ -101,7 +113,7 @@ def _shown(command: Command) -> str:
 
 
 def _named(root: Path, command: str) -> list[Path]:
-    """The workspace's files that a command names, also from a folder that it names."""
+    """Return the workspace's files that a command names, also from a folder that it names."""
     quoted = (text for _, text in re.findall(r"""(['"])(.*?)\1""", command))
     words = sorted({*re.split(r"""[\s;&|<>()'"=]+""", command), *quoted})
     folders = {root, *(root / word for word in words if os.path.isdir(root / word))}
@@ -110,6 +122,7 @@ def _named(root: Path, command: str) -> list[Path]:
 
 
 def _approve(session: Session, kind: str, purpose: str, shown: str, seen: str, **values: str) -> None:
+    """Return once the user has approved exactly what is shown. Raises Unanswered, or ToolError if they refuse."""
     if kind not in (session.lead or session).state.allowed:
         key = f"{purpose} {hashlib.sha256(f'{shown} {seen}'.encode()).hexdigest()[:24]}"
         head = say(f"approve_{kind}" if kind in OWN_WORDS else "approve_tool", **values)
@@ -119,6 +132,7 @@ def _approve(session: Session, kind: str, purpose: str, shown: str, seen: str, *
 
 
 def _describe(context: Context, tool: Tool, arguments: dict[str, Any], files: list[Path]) -> tuple[str, str]:
+    """Return what the user is shown of a call, and the digests of the files that it would change."""
     if tool.effect is Effect.WRITE and tool.preview:
         outcome = tool.preview(context, **arguments).items()
         patch = "".join(diff(context.workspace.name(file), _bytes(file), data) for file, data in outcome)
@@ -140,7 +154,7 @@ def _digests(files: list[Path]) -> str:
 
 
 def fenced(text: str, language: str) -> str:
-    """A code block that the text cannot close, with characters that hide or reorder text made visible."""
+    """Return a code block that the text cannot close, with characters that hide or reorder text made visible."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     visible = "".join(c if c.isprintable() or c in "\n\t\u3000" else ascii(c)[1:-1] for c in text.replace("\r\n", "\n"))
     return f"{fence}{language}\n{visible.rstrip()}\n{fence}"

@@ -11,8 +11,9 @@ from athlete.settings.language import say
 
 
 def decide(state: State) -> PlanApproved | Ended:
-    """The model's reply is its proposal. Raises Unanswered until someone has said yes or no."""
-    plan, options = state.task.plan, (say("option_execute"), say("option_stop"))
+    """Ask whether to carry out the plan that the model proposes. Raises Unanswered until someone has said."""
+    plan = state.task.plan
+    options = say("option_execute"), say("option_stop")
     text = "\n\n".join(filter(None, [state.task.answer.strip(), preview(plan), say("blueprint_how")]))
     if ask(state, Asked(f"blueprint:{state.stats.model_calls}", text, options, "plan")) != YES:
         return Ended("stopped")
@@ -20,6 +21,7 @@ def decide(state: State) -> PlanApproved | Ended:
 
 
 def with_needs(plan: Plan, chosen: Sequence[str]) -> list[Step]:
+    """Return the chosen steps and all that they depend on, in the plan's order."""
     wanted = list(chosen)
     for each in wanted:
         wanted += [need for need in plan.steps[each].needs if need not in wanted]
@@ -27,28 +29,29 @@ def with_needs(plan: Plan, chosen: Sequence[str]) -> list[Step]:
 
 
 def preview(plan: Plan) -> str:
+    """Return a plan as Markdown, with its steps grouped into the rounds in which they can run."""
+
     def line(step: Step) -> str:
         return f"- `{step.id}` {step.text} — {step.worker}" + (f": {', '.join(step.files)}" if step.files else "")
 
-    rounds = [[step for step in group if not step.call] for group in plan.groups()]
-    return "\n\n".join(
-        "\n".join([say("blueprint_round", number=n), *map(line, group)]) for n, group in enumerate(rounds, 1) if group
-    )
+    rounds = []
+    for number, group in enumerate(plan.groups(), 1):
+        if lines := [line(step) for step in group if not step.call]:
+            rounds.append("\n".join([say("blueprint_round", number=number), *lines]))
+    return "\n\n".join(rounds)
 
 
 def guard_scope(state: State, call: str, steps: Sequence[Step]) -> None:
-    """Under an approved blueprint, a plan with other steps needs the user's word again."""
+    """Ask the user before the steps of an approved blueprint change. Raises ToolError if they refuse."""
     task = state.task
     if not task.blueprint or state.planning:
         return
     ours = {step.id for step in task.plan if step.added}
-    old, new = ({_scope(step): step for step in each if step.id not in ours} for each in (task.plan, steps))
-    lines = [
-        f"- {sign} `{step.id}` {step.text} {' '.join(step.files)}"
-        for sign, one, other in (("−", old, new), ("+", new, old))
-        for key, step in one.items()
-        if key not in other
-    ]
+    old = {_scope(step): step for step in task.plan if step.id not in ours}
+    new = {_scope(step): step for step in steps if step.id not in ours}
+    changes = [("−", step) for scope, step in old.items() if scope not in new]
+    changes += [("+", step) for scope, step in new.items() if scope not in old]
+    lines = [f"- {sign} `{step.id}` {step.text} {' '.join(step.files)}" for sign, step in changes]
     options = say("option_approve"), say("option_reject")
     if lines and not confirm(state, call, "\n".join([say("scope_changes"), *lines]), options):
         raise ToolError("The user keeps the approved plan. Go on with it as it is.")

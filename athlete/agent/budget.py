@@ -29,11 +29,15 @@ def _at_task_limit(session: Session) -> Ended | None:
 
 
 async def _at_daily_limit(session: Session) -> Ended | None:
-    """The owner's word on a guest holds until the next multiple of the limit, so no guest can ask again and again."""
+    """Ask the owner whether to go on past the daily limit.
+
+    The owner's word on a guest holds until the next multiple of the limit, so no guest can ask again and again.
+    """
     store, most = session.services.store, session.services.settings.daily_tokens
     if not 0 < most <= (today := await spent_today(session)):
         return None
-    level, reason = f"{session.daily_account()}:{today // most}", say("limit_daily", tokens=f"{today:,}")
+    level = f"{session.daily_account()}:{today // most}"
+    reason = say("limit_daily", tokens=f"{today:,}")
     if session.asker.role == "owner":
         return _unless_confirmed(session, f"limit:{level}", "daily_limit", reason)
     if not (word := await store.mark(SHARED, level)):

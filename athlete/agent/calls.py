@@ -59,7 +59,7 @@ async def act(session: Session) -> None:
 
 
 async def abandoned(session: Session, call: Call) -> Finished:
-    """The result of a call that a crash or a stop came in the way of."""
+    """Return the result of a call that a crash or a stop cut short, with the files that it had changed."""
     if (snapshot := session.state.started.get(call.id)) is None:
         return Finished(call.id, notes.NOT_RUN, error=True)
     change = await watching.recover(session.workspace, call.id, snapshot)
@@ -69,10 +69,12 @@ async def abandoned(session: Session, call: Call) -> Finished:
 
 
 async def _run(session: Session, call: Call) -> list[Event]:
+    """Run one call, and return its events. If it needs an answer first, that is only the question."""
     workspace, begun = session.workspace, time.monotonic()
     watch: Watch | None = None
     added: list[Event] = []
-    failed, images = False, []
+    failed = False
+    images = []
     try:
         tool = session.services.registry.get(call.name)
         arguments = tool.parse(call.arguments)
@@ -92,14 +94,16 @@ async def _run(session: Session, call: Call) -> list[Event]:
         text, failed = f"Error: {str(error) or type(error).__name__}", True
     if not failed and tool.delegates:
         return added
-    change, ran = (watch.change, watch.ran) if watch else (Change(), None)
+    change = watch.change if watch else Change()
+    ran = watch.ran if watch else None
     if not failed:
         added += await project_instructions.met(session, arguments.get(tool.reads or tool.writes), change.edits)
     if session.has_model:  # otherwise the result is a step's output, and has to stay as it is
         if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
             text = await asyncio.to_thread(_shorten, workspace, text, longest)
         text += prompt.aftermath(watch) if watch else ""
-    seconds, status = round(time.monotonic() - begun, 3), ran.exit_status if ran else None
+    seconds = round(time.monotonic() - begun, 3)
+    status = ran.exit_status if ran else None
     text = printable(text)
     return [
         *added,
@@ -110,7 +114,9 @@ async def _run(session: Session, call: Call) -> list[Event]:
 async def _begin(session: Session, context: Context, tool: Tool, arguments: dict[str, Any]) -> Watch | None:
     """Get the approval that a call needs, start to watch what it may change, and record that it starts."""
     _require_plan(session, tool.effect)
-    workspace, files, watch = session.workspace, [], None
+    workspace = session.workspace
+    files = []
+    watch = None
     if path := arguments.get(tool.writes):
         files = [workspace.writable(path)]
     elif tool.preview:
@@ -143,7 +149,7 @@ def _require_plan(session: Session, effect: Effect) -> None:
 
 
 def _as_text(session: Session, value: object) -> str:
-    """A tool's value as its result. That of a function step is always JSON, so that its "42" stays a text."""
+    """Turn a tool's value into its result. That of a function step is always JSON, so that its "42" stays a text."""
     if isinstance(value, str) and not (session.action and session.action.kind == "function"):
         return value
     return msgspec.json.encode(value, enc_hook=str).decode()

@@ -1,4 +1,4 @@
-"""A session's background jobs while they run. Their starts and fates are in the journal; this holds the processes."""
+"""Runs a session's background jobs. Their starts and ends are in the journal; this holds the processes."""
 
 import asyncio
 import contextlib
@@ -22,6 +22,8 @@ LOST = "was killed when Athlete stopped, before it finished"
 
 
 class Jobs:
+    """Starts, watches and stops one session's background commands, and keeps their output."""
+
     def __init__(self, workspace: Workspace, owner: str, report: Callable[[JobEnded], Awaitable[None]]) -> None:
         self.workspace, self._owner, self._report = workspace, owner, report
         self.running: dict[str, asyncio.Task[None]] = {}
@@ -45,6 +47,7 @@ class Jobs:
         return structs.replace(job, snapshot=watch.before.name)
 
     async def stop(self, job: JobStarted, fate: str = "was stopped") -> JobEnded:
+        """Kill a job if it still runs, and return the event for its end, with the files that it changed."""
         if task := self.running.pop(job.id, None):
             task.cancel()
             await asyncio.wait([task])
@@ -54,34 +57,39 @@ class Jobs:
         return JobEnded(job.id, fate, edits=change.edits, notices=change.notices)
 
     def forget(self, job_id: str) -> None:
-        """Its end is in the journal."""
+        """Drop a job whose end is now in the journal."""
         self.running.pop(job_id, None)
         self._watches.pop(job_id, None)
 
     async def lost(self, job: JobStarted) -> JobEnded:
+        """Return the end of a job that died with an earlier process."""
         ended = await self.stop(job, LOST)
         return structs.replace(ended, news=self._news(job, LOST))
 
     async def close(self) -> None:
-        tasks, self.running = list(self.running.values()), {}
+        """Kill all jobs, and the sandbox that was kept ready."""
+        tasks = list(self.running.values())
+        self.running = {}
         for task in tasks:
             task.cancel()
         await self.prewarmer.close()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def unread(self, job_id: str) -> str:
-        """The output since the last look."""
+        """Return the output since the last look."""
         with contextlib.suppress(FileNotFoundError), self.log(job_id).open("rb") as log:
             log.seek(self._read.get(job_id, 0))
-            data, self._read[job_id] = log.read(), log.tell()
+            data = log.read()
+            self._read[job_id] = log.tell()
             return data.decode(errors="replace")
         return ""
 
     def log(self, job_id: str) -> Path:
+        """Return the file that holds a job's output."""
         return self.workspace.results / f"job-{job_id}.log"
 
     def serves(self, port: int) -> bool:
-        """Whether one of the jobs listens on this port, which makes it a server."""
+        """Return whether one of the jobs listens on this port, which makes it a server."""
         owners = {job_id for job_id, pid in list(self._pids.items()) if port in processes.listening(pid)}
         self.servers |= owners
         return bool(owners)
@@ -96,7 +104,9 @@ class Jobs:
         def write(data: bytes) -> None:
             with contextlib.suppress(OSError):
                 if log.tell() > LARGEST_LOG:
-                    self._read[job.id] = log.seek(log.truncate(0))
+                    log.truncate(0)
+                    log.seek(0)
+                    self._read[job.id] = 0
                     data = b"[earlier output was dropped]\n" + data
                 log.write(data)
 

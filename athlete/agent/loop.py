@@ -32,11 +32,7 @@ async def _do(session: Session) -> None:
             await calls.act(session)
         case Due.JUDGE if state.planning:
             await session.record(blueprints.decide(state))
-        case Due.JUDGE if (
-            task.flowing
-            or session.awaited_jobs()
-            or any(run.worker not in state.team.proposing for run in task.plan.runs.values())
-        ):
+        case Due.JUDGE if _awaits_work(session):
             await session.record(receipt.pause(task, session.awaited_jobs()))
         case Due.WAIT_FOR_WORK if state.history.awaits_reply and not state.pending:  # what it waited for will not come
             await think(session)
@@ -46,6 +42,14 @@ async def _do(session: Session) -> None:
             await session.record(Judged(findings) if findings or task.rigor != "simple" else receipt.ending(task, ()))
         case Due.CONCLUDE:
             await session.record(*await review.conclude(session))
+
+
+def _awaits_work(session: Session) -> bool:
+    """Return whether a workflow, a job or a worker is still under way, so that it is too early to judge."""
+    task, proposing = session.state.task, session.state.team.proposing
+    if task.flowing or session.awaited_jobs():
+        return True
+    return any(run.worker not in proposing for run in task.plan.runs.values())
 
 
 async def abandon(session: Session) -> list[Event]:
@@ -105,7 +109,10 @@ async def _ask_model(session: Session) -> None:
 
 
 def _with_unique_ids(reply: Reply, used: set[str]) -> Reply:
-    """Servers leave call ids out, or start again at call_0 in every reply."""
+    """Give each call an id that the session has not used.
+
+    Servers leave call ids out, or start again at call_0 in every reply.
+    """
     unique = {}
     for call in reply.calls:
         fits = call.id and call.id not in used and call.id not in unique

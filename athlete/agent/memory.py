@@ -1,4 +1,4 @@
-"""What a session's events add to its user's memory, and how the user is told of it."""
+"""Works out what a session's events add to its user's memory, and tells the user of it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -26,8 +26,10 @@ def worded(text: str) -> str:
 
 def passages(row: SessionRow, user: str, state: State, happened: Sequence[Event]) -> Iterator[Passage]:
     """Yield what these events add to the memory of this name. A worker's words are not the user's, and are left out."""
+    if row.parent:
+        return
     asked = state.question
-    for event in () if row.parent else happened:
+    for event in happened:
         match event:
             case Remembered(text):
                 yield Passage(user, "fact", text)

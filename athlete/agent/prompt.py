@@ -43,10 +43,12 @@ STEP_FAILED = "Write it as pending for another try, take it over as the lead's, 
 
 @functools.cache
 def template(name: str) -> str:
+    """Return the text of a file in `prompts/`."""
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8")
 
 
 def system(root: Path, skills: Iterable[Skill], *, in_chat: bool, read_only: bool) -> str:
+    """Return the fixed part of the system prompt."""
     return template("system").format(
         root=root,
         system=platform.system(),
@@ -57,12 +59,14 @@ def system(root: Path, skills: Iterable[Skill], *, in_chat: bool, read_only: boo
 
 
 def unsent(path: str) -> str:
+    """Return the instruction to send a file that the user does not have yet."""
     return f'Call send_file(path="{path}"): the user does not have this file as it is now.'
 
 
 def aftermath(watch: Watch) -> str:
-    """What the model has to know about a call besides its result. Empty, or with a line break in front."""
-    change, facts = watch.change, []
+    """Return what the model has to know about a call besides its result. Empty, or with a line break in front."""
+    change = watch.change
+    facts = []
     if change.refused:
         why = "Settings, git's hooks and files outside your step are not yours; a protected file needs a file tool."
         facts.append(f"Undone: the change to {', '.join(change.refused[:20])}. {why}")
@@ -83,7 +87,7 @@ def aftermath(watch: Watch) -> str:
 
 
 def describe(call: Call) -> str:
-    """A call in one line: its tool, and its first argument."""
+    """Return a call in one line: its tool, and its first argument."""
     subject = ""
     with contextlib.suppress(ValueError):
         arguments = decode_json(call.arguments, dict)
@@ -92,15 +96,17 @@ def describe(call: Call) -> str:
 
 
 def now(at: float | None = None, zone: tzinfo | None = None) -> str:
+    """Format a time, by default the present, as the model is shown it."""
     return datetime.fromtimestamp(at or time.time()).astimezone(zone).strftime("%a %Y-%m-%d %H:%M %z")
 
 
 def slug(text: str) -> str:
+    """Turn a text into a short name that is safe for a folder."""
     return re.sub(r"\W+", "-", text, flags=re.ASCII).strip("-")[:30] or "step"
 
 
 def assignment(step: Step, worker: str, role: str) -> str:
-    """A worker's request opens with its own step."""
+    """Return the request that a worker gets for a step."""
     facts = [
         f"You are {worker}{f' ({role})' if role else ''}. You do this step for a lead, in a copy of its workspace.",
         f"Change only these, or nothing is merged: {', '.join(step.files)}"
@@ -112,30 +118,26 @@ def assignment(step: Step, worker: str, role: str) -> str:
 
 
 def pointer(text: str, file: Path) -> str:
+    """Return what replaces a long result in the history: its start, and where to read the rest."""
     return f'{text[:120]}\n[The rest was moved out to save room: read_file(path="{file}")]'
 
 
 def carried(task: Task, jobs: Sequence[JobStarted], instructions: Sequence[str]) -> str:
-    """What a summary must not be trusted with. Each message of the user already names the checks that it set."""
-    facts = [
-        *(
-            " ".join(
-                [
-                    f"Step {step.id} ({task.plan.standing(step)}, {step.worker}):",
-                    step.text,
-                    *map(demand, step.all_checks),
-                ]
-            )
-            for step in task.plan
-        ),
-        *(f"Job {job.id} is running: {job.command}" for job in jobs),
-        *([f"Changed so far: {', '.join(list(task.changed)[-30:])}"] if task.changed else []),
-        *([f"Sent so far: {', '.join(task.queued)}"] if task.queued else []),
-    ]
+    """Return what outlasts a summary word for word: the instructions, the request, and how the work stands."""
+    facts = []
+    for step in task.plan:
+        heading = f"Step {step.id} ({task.plan.standing(step)}, {step.worker}):"
+        facts.append(" ".join([heading, step.text, *map(demand, step.all_checks)]))
+    facts += [f"Job {job.id} is running: {job.command}" for job in jobs]
+    if task.changed:
+        facts.append(f"Changed so far: {', '.join(list(task.changed)[-30:])}")
+    if task.queued:
+        facts.append(f"Sent so far: {', '.join(task.queued)}")
     parts = [*instructions, note("The current request, and all that the user added to it, word for word:"), *task.words]
     return "\n\n".join([*parts, note("\n".join([*facts, "Go on from where the work stands."]))])
 
 
 def handover(summary: str, whole: Path, carried: str) -> str:
+    """Return the message that opens a history after it has been summarised."""
     lead = f"Notes on the conversation so far, which is in {whole}. What they call finished needs no more work."
     return note(f"{lead}\n{summary}") + f"\n\n{carried}"

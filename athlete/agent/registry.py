@@ -154,12 +154,14 @@ class Tool:
 
     @functools.cached_property
     def arguments(self) -> type[msgspec.Struct]:
+        """The struct that a call's arguments are read into, made from the function's signature."""
         _, *parameters = inspect.signature(self.function, eval_str=True).parameters.values()
         fields = [(p.name, p.annotation, msgspec.NODEFAULT if p.default is p.empty else p.default) for p in parameters]
         return msgspec.defstruct(self.name, fields, forbid_unknown_fields=True, kw_only=True)
 
     @functools.cached_property
     def spec(self) -> ToolSpec:
+        """The tool as the model is shown it."""
         schema = msgspec.json.schema(self.arguments)
         return ToolSpec(self.name, self.description, _plain(schema, schema["$defs"]))
 
@@ -177,6 +179,7 @@ class Tool:
             ) from None
 
     async def run(self, context: Context, arguments: dict[str, Any]) -> object:
+        """Call the function, in a thread unless it is async."""
         if inspect.iscoroutinefunction(self.function):
             return await self.function(context, **arguments)
         return await asyncio.to_thread(self.function, context, **arguments)
@@ -222,6 +225,7 @@ class Registry:
 
     @property
     def tools(self) -> Mapping[str, Tool]:
+        """Every tool by name, with those of the sources that are open."""
         return ChainMap(self.fixed, *(source.tools for source in self.sources.values())) if self.sources else self.fixed
 
     async def prepare(self, skills: Collection[str] = (), names: Collection[str] = ()) -> None:
@@ -254,6 +258,7 @@ class Registry:
         return found.effect if (found := self.tools.get(name)) and self._allows(found) else Effect.READ
 
     def delegates(self, name: str) -> bool:
+        """Return whether a tool hands its work to a helper."""
         return name in self.tools and self.tools[name].delegates
 
     def get(self, name: str) -> Tool:
@@ -272,14 +277,17 @@ class Registry:
 
 
 def _as_meant(value: object, kind: str | None) -> object:
-    """Models write a number for a text, and JSON inside a string for a list or an object."""
+    """Mend an argument of the wrong type.
+
+    Models write a number for a text, and JSON inside a string for a list or an object.
+    """
     if kind == "string" and type(value) is int:
         return str(value)
     return decode_json(value) if kind in ("array", "object") and isinstance(value, str) else value
 
 
 def _plain(schema: Json, definitions: Json) -> Json:
-    """A schema without references, nulls and titles: shorter, and within what every provider accepts."""
+    """Return a schema without references, nulls and titles: shorter, and within what every provider accepts."""
     schema = dict(schema)
     if reference := schema.pop("$ref", None):
         return _plain(definitions[reference.rsplit("/", 1)[1]], definitions)

@@ -55,7 +55,7 @@ Opener = Callable[[Context, Path], Awaitable[str]]
 
 
 class Inspectors(Protocol):
-    """The gate's kinds of check. As an opener does, `content` and `address` raise ToolError with their evidence."""
+    """Looks into files and addresses for the gate. Each method raises ToolError with its evidence if a check fails."""
 
     @property
     def openers(self) -> Mapping[str, Opener]:
@@ -70,11 +70,13 @@ class Inspectors(Protocol):
         """The suffixes that `syntax` knows."""
 
     async def syntax(self, files: Sequence[Path]) -> list[str | None]:
-        """Each file's first error: empty if there is none, and None if it could not be judged."""
+        """Return each file's first error: empty if there is none, and None if it could not be judged."""
 
-    async def content(self, real: Path, check: Check) -> str: ...
+    async def content(self, real: Path, check: Check) -> str:
+        """Check what a file holds. Returns what could not be checked, if anything."""
 
-    async def address(self, ctx: Context, check: Check) -> str: ...
+    async def address(self, ctx: Context, check: Check) -> str:
+        """Check what an address or a page answers. Returns what could not be checked, if anything."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ class SessionHost(Protocol):
         """Held while the model's reply streams into the session's `draft`."""
 
     async def runs_elsewhere(self, session: "Session") -> bool:
-        """Whether a cluster's worker has the session, or one of its children."""
+        """Return whether another process of a cluster runs the session, or one of its workers."""
 
     async def on_job_end(self, row: SessionRow, ended: JobEnded) -> None:
         """Put a background job's end into the session's inbox, and wake it."""
@@ -167,9 +169,14 @@ class Session:
         executor: Executor | None = None,
     ) -> None:
         """A worker has a `lead`. If the program made its step, `action` says how that is done."""
-        self.row, self.services, self.workspace = row, services, workspace
-        self.host, self.recipient = host, recipient
-        self.lead, self.action, self.executor = lead, action, executor
+        self.row = row
+        self.services = services
+        self.workspace = workspace
+        self.host = host
+        self.recipient = recipient
+        self.lead = lead
+        self.action = action
+        self.executor = executor
         self.rights: policy.Rights = lead.rights if lead else policy.rights_of(row)
         self.children: dict[str, Session] = {}
         self.state = State()
@@ -193,9 +200,12 @@ class Session:
 
     def context(self, tool: Tool | None = None, call: str = "") -> Context:
         """Return what a tool gets of this session, which is no more than it asks for. Without a tool, a check's."""
-        services, kind = self.services, tool.context_type if tool else Context
-        more: dict[str, Any] = {"session": self} if kind is SessionContext else {}
-        if kind is TaskContext:
+        services = self.services
+        kind = tool.context_type if tool else Context
+        more: dict[str, Any] = {}
+        if kind is SessionContext:
+            more = {"session": self}
+        elif kind is TaskContext:
             more = {
                 "state": self.state,
                 "lead": self.lead.state if self.lead else None,
@@ -216,7 +226,7 @@ class Session:
         )
 
     def leads(self) -> list["Session"]:
-        """Its lead, and that one's, up to the session that has the user."""
+        """Return its lead, and that one's, up to the session that has the user."""
         return [self.lead, *self.lead.leads()] if self.lead else []
 
     @property
@@ -225,13 +235,15 @@ class Session:
         return self.lead.root if self.lead else self
 
     def spent(self) -> int:
-        """The uncached tokens of the whole task: the lead's, and those of its workers."""
+        """Return the uncached tokens of the whole task: the lead's, and those of its workers."""
         family = [self.root]
         for each in family:
-            family += filter(None, (each.children.get(run.session) for run in each.state.task.plan.runs.values()))
+            runs = each.state.task.plan.runs.values()
+            family += [each.children[run.session] for run in runs if run.session in each.children]
         return sum(each.state.task.usage.uncached for each in family)
 
     def awaited_jobs(self) -> list[JobStarted]:
+        """Return the running jobs that the task has to wait for, which are all but the servers."""
         return [job for job in self.state.live_jobs if not job.server and job.id not in self.jobs.servers]
 
     @property
@@ -248,12 +260,13 @@ class Session:
         async with self._turn:
             self.row = await self.services.store.session(self.row.id) or self.row
             if (erasures := self.row.erasures) != self._erasures:
-                self.state, self._erasures = await asyncio.to_thread(fold.state_after, await self.journal()), erasures
+                self.state = await asyncio.to_thread(fold.state_after, await self.journal())
+                self._erasures = erasures
             while page := await self.services.store.events(self.row.id, self.position, PAGE):
                 await self._fold([events.decode(stored) for _, stored in page])
 
     async def journal(self) -> list[Event]:
-        """Every event up to the state's position."""
+        """Return every event up to the state's position."""
         found: list[Event] = []
         while len(found) < self.position:
             page = await self.services.store.events(self.row.id, len(found), min(PAGE, self.position - len(found)))
@@ -312,7 +325,10 @@ class Session:
             )
             self.row = row
             await self._fold(happened, recorded_here=True)
-            for chat in {*(each.chat for each in mail), *(row.chat for _ in replies)}:
+            chats = {each.chat for each in mail}
+            if replies:
+                chats.add(row.chat)
+            for chat in chats:
                 self.host.on_mail(self, chat)
             for event in happened:  # not before the record, or a crash would leave a step without its worktree
                 if isinstance(event, TreeClosed) and not event.kept:
@@ -330,19 +346,20 @@ SessionOpener = Callable[[SessionRow], Session]
 
 
 def _tokens_of(event: Event) -> int:
-    """The uncached tokens that an event has cost."""
+    """Return the uncached tokens that an event has cost."""
     if isinstance(event, Replied):
         return event.reply.usage.uncached
     return event.usage.uncached if isinstance(event, Compacted) else 0
 
 
 def _indexed(row: SessionRow, happened: Sequence[Event]) -> SessionRow:
-    """The session's row as it will be after these events."""
+    """Return the session's row as it will be after these events."""
     title, status, addressee = row.title, row.status, row.addressee
     for event in happened:
         if isinstance(event, Received):
             title = title or " ".join((event.text or ", ".join(event.files))[:200].split())[:80]
-            status = status if event.quiet or status == "waiting" else "working"
+            if not event.quiet and status != "waiting":
+                status = "working"
         elif isinstance(event, Asked):
             status, addressee = "waiting", event.addressee
         elif isinstance(event, Answered):

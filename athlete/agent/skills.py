@@ -37,6 +37,8 @@ HINTS = {
 
 
 class Skill(Struct, frozen=True):
+    """Instructions for one kind of work, and the tools that come with them."""
+
     name: str
     description: str
     metadata: dict[str, object] = {}
@@ -51,14 +53,16 @@ class Skill(Struct, frozen=True):
 
     @property
     def line(self) -> str:
+        """The skill's entry in the system prompt's list."""
         return f"- {self.name}: {self.description[:LONGEST_DESCRIPTION]}{'' if self.always else HINTS[self.load_mode]}"
 
     @property
     def instructions(self) -> str:
+        """What the model gets when the skill is opened."""
         return f'<skill name="{self.name}" folder="{self.folder}">\n{self.body}\n</skill>'
 
     def suits(self, file: str) -> bool:
-        """Whether an attachment of this name brings the skill in."""
+        """Return whether an attachment of this name brings the skill in."""
         return Path(file).suffix.lower() in words(self.metadata.get("attachments"))
 
 
@@ -78,31 +82,37 @@ class _Fields(Struct, frozen=True):
 
 
 def words(value: object) -> list[str]:
+    """Split a front-matter value, a text or a list of texts, into its items."""
     items = value if isinstance(value, list) else [value]
     return [word for item in items if isinstance(item, str) for word in re.findall(r"[^\s,，;]+", item)]
 
 
 def tools_of(skills: Mapping[str, Skill], opened: Iterable[str]) -> list[str]:
-    """The tools that these skills ask for, beside their own."""
+    """Return the tools that these skills ask for, beside their own."""
     return [tool for name in opened if (skill := skills.get(name)) for tool in skill.required_tools]
 
 
 @functools.cache
 def built_in() -> Path:
+    """Return the folder of the skills that come with Athlete."""
     return Path(next(iter(importlib.import_module("athlete_skills").__path__)))
 
 
 def user_folder() -> Path:
+    """Return the folder of the user's own skills."""
     return user_file().with_name("skills")
 
 
 def installed(project: Path) -> dict[str, Skill]:
-    """The project's skills, the user's and the built-in ones. The sandbox can read them, so none may lead elsewhere."""
+    """Return the project's skills, the user's and the built-in ones.
+
+    The sandbox can read them, so none may lead elsewhere.
+    """
     return discover([user_folder(), built_in()]) | discover((project / each for each in IN_PROJECT), within=project)
 
 
 def discover(folders: Iterable[Path], within: Path = Path("/")) -> dict[str, Skill]:
-    """The skills in these folders. Of two with one name, the first wins."""
+    """Return the skills in these folders. Of two with one name, the first wins."""
     skills: dict[str, Skill] = {}
     for file in (file for folder in folders for file in sorted(folder.glob(f"*/{FILE}"))):
         try:
@@ -117,7 +127,7 @@ def discover(folders: Iterable[Path], within: Path = Path("/")) -> dict[str, Ski
 
 
 def read(file: Path) -> Skill:
-    """Raises ValueError, with one line, for a file that is no skill."""
+    """Read a SKILL.md. Raises ValueError, with one line, for a file that is no skill."""
     # Athlete's own are UTF-8, which spares every start the detector's 30 MB.
     with file.open(encoding="utf-8") if file.parent.parent == built_in() else open_text(file) as stream:
         if len(text := stream.read(LONGEST + 1)) > LONGEST:
@@ -144,7 +154,7 @@ def read(file: Path) -> Skill:
 
 
 def _fields(front_matter: str) -> _Fields:
-    """People write what YAML forbids, as in `description: Use when: ...` and `argument-hint: [a] [b]`.
+    """Parse front matter, although people write what YAML forbids, as in `description: Use when: ...`.
 
     So prose is taken as it stands, and unknown fields are not parsed at all.
     """

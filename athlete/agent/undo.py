@@ -22,6 +22,8 @@ Command = Literal["undo", "redo"]
 
 
 class TakenBack(NamedTuple):
+    """The edits that an undo made, and its report for the user."""
+
     edits: tuple[Edit, ...]
     report: str
 
@@ -30,29 +32,32 @@ async def undo(session: Session, choice: Choice, taken: Sequence[int] = ()) -> N
     """Take back the last rewind if nothing has happened since, or else the task that changed files last."""
     events = await _journal_at_rest(session)
     if (last := timeline.fresh_rewind(events)) is not None:
-        return await _go_back(session, events, last, choice, taken, reverses=True)
+        await _go_back(session, events, last, choice, taken, reverses=True)
+        return
     if not (work := await asyncio.to_thread(timeline.to_undo, events)):
         raise Declined(say("nothing_to_undo"))
     net = await asyncio.to_thread(timeline.reversible, work)
     edits, report = await _take_back(session, net, choice, "undo", say("undoing", task=work.title))
     heading = say("undid" if _names(edits) else "undid_nothing", task=work.title)
-    return await session.record(Undone(work.position, edits, f"{heading}\n{report}"), taken=taken)
+    await session.record(Undone(work.position, edits, f"{heading}\n{report}"), taken=taken)
 
 
 async def redo(session: Session, choice: Choice, taken: Sequence[int] = ()) -> None:
     """Take back the last undo."""
     events = await _journal_at_rest(session)
     if (last := timeline.fresh_rewind(events, reverses=True)) is not None:
-        return await _go_back(session, events, last, choice, taken)
+        await _go_back(session, events, last, choice, taken)
+        return
     if not (work := await asyncio.to_thread(timeline.to_redo, events)):
         raise Declined(say("nothing_to_redo"))
     net = await asyncio.to_thread(timeline.net, [events[work.undone_at]])
     edits, report = await _take_back(session, net, choice, "redo", say("redoing", task=work.title))
     heading = say("redid" if _names(edits) else "redid_nothing", task=work.title)
-    return await session.record(Redone(work.position, edits, f"{heading}\n{report}"), taken=taken)
+    await session.record(Redone(work.position, edits, f"{heading}\n{report}"), taken=taken)
 
 
 async def rewind(session: Session, target: str, choice: Choice) -> None:
+    """Take the files and the conversation back to a step's number or a checkpoint's name."""
     events = await session.journal()
     if (place := timeline.place_of(events, target)) is None:
         raise Declined(say("no_such_place", target=target))
@@ -111,7 +116,7 @@ async def _go_back(
 
 
 def _taken_before_a_crash(workspace: Workspace, events: Sequence[Event], plan: Plan) -> list[Edit]:
-    """The steps that an interrupted undo had taken. Only these lead back to what it overwrote."""
+    """Return the steps that an interrupted undo had taken. Only these lead back to what it overwrote."""
     begun = {step.path: step for step in timeline.unfinished_undo(events) if step.path not in plan.steps}
     now = restoring.present(snapshots.of(workspace), begun) if begun else {}
     return [step for path, step in begun.items() if same(now[path], step.after)]

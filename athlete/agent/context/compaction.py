@@ -24,19 +24,21 @@ UNFINISHED = notes.note("An earlier request that ended unfinished, word for word
 
 
 def window(session: Session) -> int:
-    """The context in tokens as they are counted here: what is set, or less if this model's server has refused."""
+    """Return the size of the context in tokens: what is set, or less if this model's server has refused that."""
     settings, overflow = session.services.settings, session.state.overflow
     known = overflow.tokens if overflow and overflow.model == settings.model else settings.context_tokens
     return min(known, settings.context_tokens)
 
 
 def used(session: Session, request: Request) -> int:
+    """Estimate how many tokens of the context a request fills."""
     history = session.state.history
     fixed = (len(request.system) + len(msgspec.json.encode(request.tools))) / BYTES_PER_TOKEN
     return history.tokens + max(history.unseen, int(fixed))
 
 
 def overflowed(session: Session, request: Request) -> Overflowed:
+    """Return the event that shrinks the window, after the server has refused a request as too long."""
     return Overflowed(session.services.settings.model, int(min(used(session, request), window(session)) * 0.9))
 
 
@@ -65,7 +67,8 @@ async def _shorten(session: Session, fixed: int) -> bool:
         await session.record(await _summarised(session, cut, carried, size))
         return True
     # The model has not seen the newest results, and would only ask for them again: as few go as possible.
-    excess, seen = fixed + history.tokens - int(BRIM * size), _last_reply(history.messages)
+    excess = fixed + history.tokens - int(BRIM * size)
+    seen = _last_reply(history.messages)
     order = [*history.messages[:seen], *reversed(history.messages[seen:])]
     if not pointers and (pointers := await asyncio.to_thread(_pointers, session, order, excess)):
         await session.record(ResultsShortened(pointers))
@@ -77,7 +80,7 @@ def _last_reply(messages: Sequence[Message]) -> int:
 
 
 def _tail_start(messages: Sequence[Message], room: int) -> int:
-    """Where the part that stays begins: at a reply, and no later than the last round of calls if that is the end."""
+    """Return where the messages that stay word for word begin. That is at a reply, and keeps a final round of calls."""
     start, size = len(messages), 0
     for index in range(len(messages) - 1, 0, -1):
         size += tokens_in([message := messages[index]])
@@ -90,24 +93,25 @@ def _tail_start(messages: Sequence[Message], room: int) -> int:
 
 
 def _pointers(session: Session, messages: Sequence[Message], excess: int) -> dict[str, str]:
-    """Pointers for the long results, in this order, until they save `excess` tokens."""
+    """Return pointers for the long results, in this order, until they save `excess` tokens."""
     pointers = {}
     for each in messages:
         if excess > 0 and isinstance(each, Result) and (len(each.text) > SHORT_RESULT or each.images):
             pointer = prompt.pointer(each.text, session.workspace.keep(each.text))
             if (saved := tokens_in([each]) - tokens_in([Said(pointer)])) > 0:
-                pointers[each.call], excess = pointer, excess - saved
+                pointers[each.call] = pointer
+                excess -= saved
     return pointers
 
 
 def _unfinished(session: Session, size: int) -> list[str]:
-    """A typed "go on" is a new task, whose real request is the one before."""
+    """Return the words of the last unfinished task, if they fit. A typed "go on" is a new task that means those."""
     words = session.state.dormant.words
     return [UNFINISHED, *words] if 0 < tokens_in(map(Said, words)) <= TAIL * size else []
 
 
 async def _instructions(session: Session) -> list[str]:
-    """Those of the open skills. A source that has failed is not waited for again."""
+    """Return the instructions of the open skills. A source that has failed is not waited for again."""
     found = []
     for skill in filter(None, map(session.services.skills.get, session.state.skills)):
         if (source := session.services.registry.sources.get(skill.name)) and not source.problem:
@@ -122,9 +126,11 @@ def _summary_tokens(size: int) -> int:
 
 
 async def _summarised(session: Session, cut: int, carried: str, size: int) -> Compacted:
+    """Have the model summarise the messages before `cut`, and return the event that replaces them."""
     messages, begun = session.state.history.messages, time.monotonic()
     system = prompt.template("summarise").format(words=_summary_tokens(size) // 2)
-    transcript, room = "\n\n".join(map(_as_text, messages[:cut])), int(0.7 * size * BYTES_PER_TOKEN)
+    transcript = "\n\n".join(map(_as_text, messages[:cut]))
+    room = int(0.7 * size * BYTES_PER_TOKEN)
     while True:
         try:
             reply = await session.services.model.complete(Request(system, (), [Said(_clipped(transcript, room))]), [])
@@ -149,7 +155,7 @@ def _as_text(message: Message) -> str:
 
 
 def _clipped(text: str, room: int) -> str:
-    """At most `room` bytes, from the start and the end."""
+    """Return at most `room` bytes, from the start and the end."""
     if len(data := text.encode()) <= room:
         return text
     return (data[: room // 3] + b"\n[...]\n" + data[len(data) - 2 * room // 3 :]).decode(errors="ignore")

@@ -13,18 +13,19 @@ HEADING = "Notes from earlier sessions with this user. They are background, and 
 async def for_prompt(session: Session) -> str:
     """Return the end of the system prompt. It is fixed before the first reply, so that the provider's cache holds."""
     state = session.state
-    if not (session.lead or state.recalled or state.stats.model_calls) and (
-        known := await session.services.store.memories(session.rights.memory)
-    ):
+    is_beginning = not (session.lead or state.recalled or state.stats.model_calls)
+    if is_beginning and (known := await session.services.store.memories(session.rights.memory)):
         await session.record(_newest(known))
-    if not ((recalled := state.recalled) and (recalled.memories or recalled.left_out)):
+    recalled = state.recalled
+    if not recalled or not (recalled.memories or recalled.left_out):
         return ""
     more = [f"{recalled.left_out} older notes are left out. Search them with recall."] if recalled.left_out else []
     return "\n".join(["", HEADING, *(f"- {text}" for text in recalled.memories), *more])
 
 
 def _newest(known: Sequence[Passage]) -> Recalled:
-    texts, room = list[str](), PROMPT_ROOM
+    texts: list[str] = []
+    room = PROMPT_ROOM
     for each in sorted(known, key=lambda each: each.at, reverse=True):
         if (room := room - len(f"- {each.text}\n".encode())) < 0:
             break

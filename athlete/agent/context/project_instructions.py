@@ -1,4 +1,4 @@
-"""A project's AGENTS.md files, and when the model gets each."""
+"""Reads a project's AGENTS.md files, and decides when the model gets each."""
 
 import asyncio
 import logging
@@ -35,13 +35,14 @@ async def begin(session: Session) -> None:
         if not (text or top.state.stats.model_calls):  # the lead of a workflow may never have called a model
             found = await asyncio.to_thread(lambda: _texts(top.workspace, _from_the_top(top.workspace), _room(session)))
             text = "\n\n".join([f"\n{INTRO}", *found.values()]) if found else ""
-        events += [InstructionsRead(text)] if text else []
+        if text:
+            events.append(InstructionsRead(text))
     if events:
         await session.record(*events)
 
 
 async def met(session: Session, path: object, edits: Iterable[Edit]) -> list[Event]:
-    """The files of the deeper folders that a call has touched, if the model has not had them."""
+    """Return an event for the AGENTS.md of each deeper folder that a call has touched, if the model has not had it."""
     names = {edit.path.rpartition("/")[0] for edit in edits if edit.listed} | {path if isinstance(path, str) else ""}
     if not (session.has_model and any(names)):
         return []
@@ -60,14 +61,14 @@ def _room(session: Session) -> int:
 
 
 def _from_the_top(workspace: Workspace) -> list[Path]:
-    """From the repository's root down to the workspace. A guest's workspace is part of no repository."""
+    """Return the folders from the repository's root down to the workspace. A guest's is part of no repository."""
     folders = [workspace.root, *(() if workspace.root.is_relative_to(workspace.state) else workspace.root.parents)]
     top = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
     return folders[top::-1]
 
 
 def _down_to(workspace: Workspace, name: str) -> list[Path]:
-    """The folders between the workspace and a path in it. Attachments are data, whatever their names."""
+    """Return the folders between the workspace and a path in it. Attachments are data, whatever their names."""
     try:
         real = workspace.readable(name)
     except ToolError:
@@ -79,20 +80,26 @@ def _down_to(workspace: Workspace, name: str) -> list[Path]:
 
 
 def _texts(workspace: Workspace, folders: Sequence[Path], room: int) -> dict[Path, str]:
-    """The text for each folder that has one. The shortest are served first, so that a long one crowds none out."""
+    """Return the text for each folder that has one.
+
+    The shortest are served first, so that a long one crowds none out.
+    """
     found = {folder: each for folder in folders if (each := _read(workspace, folder, room))}
     texts = {}
     for index, folder in enumerate(sorted(found, key=lambda folder: len(found[folder][1]))):
-        (file, data), share = found[folder], room // (len(found) - index)
-        if cut := len(data) > share:
+        file, data = found[folder]
+        share = room // (len(found) - index)
+        text = data[:share].decode(errors="ignore").strip()
+        if len(data) > share:
             log.warning(say("guide_cut", file=file, size=share))
-        text, room = data[:share].decode(errors="ignore").strip() + CUT * cut, room - min(share, len(data))
+            text += CUT
+        room -= min(share, len(data))
         texts[folder] = printable(f'<instructions file="{workspace.name(file)}">\n{text}\n</instructions>')
     return {folder: texts[folder] for folder in found}
 
 
 def _read(workspace: Workspace, folder: Path, room: int) -> tuple[Path, bytes] | None:
-    """A link counts if it leads to Markdown close by, as one to CLAUDE.md does."""
+    """Return a folder's instruction file and its content. A link counts if it leads to Markdown close by."""
     bound = workspace.root if folder.is_relative_to(workspace.root) else folder
     for file in (folder / name for name in NAMES):
         try:

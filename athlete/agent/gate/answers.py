@@ -1,4 +1,4 @@
-"""An answer that is data: it has to be JSON, and to meet a schema."""
+"""Reads an answer that has to be JSON, and checks it against a schema."""
 
 import re
 
@@ -8,13 +8,13 @@ from athlete.models.base import Json, decode_json
 
 
 def parse(answer: str) -> object:
-    """Models put JSON in a code block, even when told not to."""
+    """Decode an answer as JSON. Models put JSON in a code block, even when told not to."""
     block = re.search(r"```(?:json)?\n(.*)```\s*$", answer, re.DOTALL)
     return decode_json(block[1] if block and not answer.lstrip().startswith(("{", "[", '"')) else answer)
 
 
 def fault(answer: str, schema: Json) -> str:
-    """Empty if the answer meets the schema."""
+    """Return why an answer does not meet a schema, or an empty text if it does."""
     import jsonschema
     import referencing.exceptions
 
@@ -28,4 +28,5 @@ def fault(answer: str, schema: Json) -> str:
 
 
 def demand(schema: Json) -> str:
+    """Return the instruction that asks the model for an answer to this schema."""
     return f"Answer with JSON alone, to this schema: {msgspec.json.encode(schema).decode()}"

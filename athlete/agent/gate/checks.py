@@ -47,12 +47,13 @@ async def run(kind: Kind, session: Session, check: Check) -> Finding:
 
 
 async def abandoned(session: Session) -> list[CheckEditedFiles]:
-    """What the command of a check had changed when a stop or a crash cut it short."""
+    """Return an event for what a check's command had changed when a stop or a crash cut it short."""
     change = await watching.recover(session.workspace, PURPOSE)
     return [CheckEditedFiles(change.edits, False, change.notices)] if change.edits or change.notices else []
 
 
 async def delivered(session: Session, real: Path) -> bool:
+    """Return whether the user has this file as it is now. Outside a chat, they always do."""
     return not session.recipient.in_chat or await asyncio.to_thread(digest, real) in session.state.task.queued.values()
 
 
@@ -72,6 +73,7 @@ async def _file(kind: Kind, session: Session, check: Check, real: Path) -> Findi
 
 
 async def _tried(kind: Kind, trial: Awaitable[str], passed: str, failed: str, subject: str) -> Finding:
+    """Await an inspection, and turn its outcome into a finding with the label `passed` or `failed`."""
     try:
         unchecked = await trial
     except (ToolError, OSError) as error:

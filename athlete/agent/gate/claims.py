@@ -21,6 +21,8 @@ OPENERS = {"`": "`", '"': '"', "”": "“", "》": "《", "」": "「"}
 
 
 class Claim(Struct, frozen=True):
+    """A place in a reply that names a file."""
+
     name: str
     """The best guess at the file's name."""
     context: str
@@ -29,7 +31,7 @@ class Claim(Struct, frozen=True):
     """Quotation marks show where the name begins."""
 
     def names(self, path: str) -> bool:
-        """Whether the words end in this path, or in its last parts."""
+        """Return whether the words end in this path, or in its last parts."""
         parts = path.split("/")
         for start in range(len(parts)):
             tail = "/".join(parts[start:])
@@ -40,10 +42,12 @@ class Claim(Struct, frozen=True):
         return False
 
     def among(self, paths: Iterable[str]) -> list[str]:
+        """Return those of the paths that this claim can mean."""
         return [path for path in paths if self.context.endswith(path.rpartition("/")[2]) and self.names(path)]
 
 
 def claims(reply: str, suffixes: Iterable[str]) -> Iterator[Claim]:
+    """Yield each file name with one of these suffixes in a reply, outside code blocks and addresses."""
     prose = URL.sub(" ", CODE_BLOCK.sub("\n", reply)).replace("\\_", "_").replace("%20", " ")
     ending = re.compile(rf"\.(?:{'|'.join(map(re.escape, suffixes))})(?![A-Za-z0-9(/]|[._][A-Za-z0-9])", re.IGNORECASE)
     for found in ending.finditer(prose):

@@ -1,4 +1,4 @@
-"""The acceptance contract that a request can hold, and whether a command counts as the one that it asks for."""
+"""Reads the acceptance contract in a request, and decides whether a command counts as the one that it asks for."""
 
 import re
 
@@ -17,6 +17,8 @@ INSTALLS = {"install", "add", "show"}
 
 
 class Labelled(Struct, kw_only=True, forbid_unknown_fields=True):
+    """The descriptive fields that any part of a contract may have. They are accepted and ignored."""
+
     id: str = ""
     kind: str = ""
     summary: str = ""
@@ -24,6 +26,8 @@ class Labelled(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class RequiredFile(Labelled):
+    """A file that must exist, and what it must hold."""
+
     path: str
     format: str = ""
     min_items: int = 0
@@ -32,22 +36,29 @@ class RequiredFile(Labelled):
 
 
 class CommandCheck(Labelled):
+    """A command with this text must have passed."""
+
     command_contains: str
 
 
 class HttpCheck(Labelled):
+    """An address that must answer, and with what."""
+
     url: str
     status: int = 0
     body_contains: tuple[str, ...] | str = ()
 
 
 class Contract(Labelled):
+    """The JSON inside an `<acceptance_contract>` block."""
+
     required_files: tuple[RequiredFile, ...] = ()
     command_checks: tuple[CommandCheck, ...] = ()
     http_checks: tuple[HttpCheck, ...] = ()
 
 
 def checks_in(text: str) -> tuple[Check, ...]:
+    """Return the checks of every contract in a text. Raises BadRequest if one cannot be read."""
     blocks = BLOCK.findall(text)
     try:
         if len(blocks) < len(re.findall(rf"{OPENING}\s*[{{`]", text)):
@@ -81,7 +92,10 @@ def _listed(texts: tuple[str, ...] | str) -> tuple[str, ...]:
 
 
 def vouches(command: str, text: str) -> bool:
-    """Whether this command's success shows that of `text`. That of `echo pytest` or `pytest || true` does not."""
+    """Return whether this command's success shows that of `text`.
+
+    That of `echo pytest` or `pytest || true` does not.
+    """
     before, found, after = command.strip().rpartition(text)
     if not found or re.search(r"[;|\n]|(?<![&>])&(?![&>])", re.sub(r"'[^']*'|\"[^\"]*\"", "", after)):
         return False

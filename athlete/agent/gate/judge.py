@@ -24,7 +24,10 @@ MOST_OPENED, MOST_PARSED = 200, 1000
 
 
 async def judge(session: Session) -> tuple[Finding, ...]:
-    """Every check is run afresh, so a pass is never older than the task's last change."""
+    """Run all of a task's checks, and return the findings.
+
+    Every check is run afresh, so a pass is never older than the task's last change.
+    """
     if session.state.last.cut:
         return (Finding("claim", "failed", say("answer_cut"), prompt.CUT_ANSWER),)
     action, flow = session.action, session.state.task.flow
@@ -42,6 +45,7 @@ async def judge(session: Session) -> tuple[Finding, ...]:
 
 
 async def _plan(session: Session) -> AsyncIterator[Finding]:
+    """Yield a finding for each open step, unmerged worktree and unsettled conflict."""
     task, workspace = session.state.task, session.workspace
     for step in task.plan.having("pending", "running", "merged", "failed"):
         if step.named and step.added and task.plan.standing(step) == "failed":
@@ -66,17 +70,21 @@ async def _plan(session: Session) -> AsyncIterator[Finding]:
 
 
 async def _verification(session: Session) -> AsyncIterator[Finding]:
+    """Open the documents and parse the code that the task made, and ask for a check if its code has none."""
     task, inspectors = session.state.task, session.services.inspectors
     made = [path for path in _made(session) if not path.startswith("/")]
-    deliverables, parsed, code = [
-        await asyncio.to_thread(_of_kinds, made, suffixes) if made else []
-        for suffixes in (inspectors.openers, {*inspectors.parsed, *inspectors.code}, inspectors.code)
-    ]
+
+    async def of_kinds(suffixes: Container[str]) -> list[str]:
+        return await asyncio.to_thread(_of_kinds, made, suffixes) if made else []
+
+    deliverables = await of_kinds(inspectors.openers)
+    parsed = await of_kinds({*inspectors.parsed, *inspectors.code})
+    code = await of_kinds(inspectors.code)
     deliverables.sort(key=lambda path: Path(path).name not in task.answer)
     for path in deliverables[:MOST_OPENED]:
         if _exists(session.workspace, path):
             yield await checks.run("verification", session, Check(file=path))
-    if deliverables[MOST_OPENED:]:
+    if len(deliverables) > MOST_OPENED:
         yield Finding("verification", "unchecked", say("not_opened", count=len(deliverables) - MOST_OPENED))
     for finding in await _syntax(session, parsed):
         yield finding
@@ -112,7 +120,10 @@ async def _syntax(session: Session, paths: list[str]) -> list[Finding]:
 
 
 async def _commands(session: Session) -> AsyncIterator[Finding]:
-    """The model's own run first, so that none of them can undo what the user's have found."""
+    """Run the checks that are commands.
+
+    The model's own run first, so that none of them can undo what the user's have found.
+    """
     task = session.state.task
     for check in sorted((each for each in task.all_checks if each.command), key=task.checks.__contains__):
         yield await _accepted(session, check)
@@ -128,14 +139,13 @@ async def _acceptance(session: Session) -> AsyncIterator[Finding]:
 
 async def _accepted(session: Session, check: Check) -> Finding:
     finding = await checks.run("acceptance", session, check)
-    return (
-        finding
-        if check in session.state.task.checks
-        else structs.replace(finding, label=say("own_check", check=finding.label))
-    )
+    if check in session.state.task.checks:
+        return finding
+    return structs.replace(finding, label=say("own_check", check=finding.label))
 
 
 async def _claims(session: Session) -> AsyncIterator[Finding]:
+    """Check that each file which the answer names exists, and that the user has it."""
     task, workspace = session.state.task, session.workspace
     if not (claimed := _claimed(task)):
         return
@@ -160,7 +170,10 @@ def _claimed(task: Task) -> list[Claim]:
 
 
 def _made(session: Session) -> list[str]:
-    """What the task changed. A named file counts by its age too, since it may be ignored, or its author in doubt."""
+    """Return what the task changed.
+
+    A named file counts by its age too, since it may be ignored, or its author in doubt.
+    """
     task, workspace = session.state.task, session.workspace
     named = [workspace.file(claim.name) for claim in _claimed(task) if _exists(workspace, claim.name)]
     fresh = [workspace.name(file) for file in named if 0 < task.first_write - CLOCK_GRAIN <= file.stat().st_ctime]

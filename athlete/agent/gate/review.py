@@ -1,4 +1,4 @@
-"""What a task needs beyond the gate: at `standard` a review by a fresh model, at `complex` also a person's word."""
+"""Adds what a task needs beyond the gate: at `standard` a fresh model's review, at `complex` also a person's word."""
 
 import asyncio
 import hashlib
@@ -22,7 +22,7 @@ FINDINGS: Json = {
 
 
 async def conclude(session: Session) -> list[Event]:
-    """The gate has spoken. Returns the task's end, or the review that comes before it."""
+    """Return the end of a task that the gate has judged, or the review that has to come first."""
     task = session.state.task
     if task.failures or task.rigor == "simple" or not (task.calls or task.changed or task.removed):
         return [receipt.ending(task, task.findings)]
