@@ -88,11 +88,12 @@ class Text(Tagged, frozen=True, tag="Text"):
     """It shows progress, so it should make no sound."""
 
     def button(self, index: int) -> str:
+        """Return the token that comes back as `Inbound.button` when this option is pressed."""
         return button(self.question, index)
 
 
 def button(question: str, index: int) -> str:
-    """A short token for one option of one question."""
+    """Return a short token for one option of one question."""
     return f"{hashlib.sha256(question.encode()).hexdigest()[:16]}:{index}"
 
 
@@ -190,7 +191,7 @@ class Door(Protocol):
         """Keep a message for good. Only after this may the channel acknowledge it."""
 
     async def recall(self, channel: "Channel", name: str) -> str:
-        """One of the channel's marks, or an empty text."""
+        """Return one of the channel's marks, or an empty text."""
 
     async def remember(self, channel: "Channel", marks: Mapping[str, str]) -> None:
         """Keep marks. Those whose names start with a tilde are dropped after some days."""
@@ -286,4 +287,5 @@ class Service(Channel):
         """Tell the service that the bot is up, with its commands and their summaries, by language."""
 
     @abstractmethod
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        """Close the channel's connections."""

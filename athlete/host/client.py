@@ -48,7 +48,10 @@ class Client:
         return row
 
     def runs(self, row: SessionRow) -> bool:
-        """Whether this process runs a session. A chat has its own service, and another folder its own settings."""
+        """Return whether this process runs a session.
+
+        A chat has its own service, and another folder its own settings.
+        """
         return self._runs_all or (row.kind == "local" and row.workspace == str(self.host.project))
 
     async def submit(
@@ -91,7 +94,7 @@ class Client:
         return await self.host.run_until_idle(row)
 
     def run_in_background(self, row: SessionRow) -> None:
-        """As `wait`, for a front that does not stay to see the end."""
+        """Run a session as `wait` does, but return at once."""
         if self.runs(row):
             self._background.wake(row.id, lambda: _Background(self, row))
 
@@ -114,6 +117,7 @@ class Client:
                 await asyncio.wait([following])
 
     async def aclose(self) -> None:
+        """Cancel the sessions that run in the background."""
         await self._background.cancel()
 
     async def _accept(self, intake: Intake) -> None:
@@ -131,7 +135,8 @@ class Client:
                 with contextlib.suppress(StoreError):  # whoever waits for the session is told
                     await session.catch_up()  # which publishes what other processes have recorded
                 if (text := drafts.draft_of(session) or from_elsewhere()) != shown:
-                    listener(Streamed(session, shown := text))
+                    shown = text
+                    listener(Streamed(session, text))
                 await asyncio.sleep(drafts.EVERY)
 
 

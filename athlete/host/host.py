@@ -71,6 +71,7 @@ class Host:
     # What a channel calls
 
     async def submit(self, channel: Channel, message: Inbound, marks: Mapping[str, str] | None = None) -> None:
+        """Take a channel's message: check its sender, find its session, store it and wake that session."""
         conversation = routing.conversation_of(channel, message)
         if not (sender := policy.sender_in(channel, conversation, message.user)):
             log.warning(
@@ -104,7 +105,8 @@ class Host:
         item = structs.replace(item, message=message, position=await self.store.length(row.id))
         if not (commands and (command := slash.find(item))):
             return Intake(row, inbox=[inbox.addressed(row, item)])
-        await (session := self.session(row)).catch_up()
+        session = self.session(row)
+        await session.catch_up()
         spoken = language.set(inbox.language_for(session, message))
         try:
             return await command(session)
@@ -121,7 +123,8 @@ class Host:
     async def dispatch(self, intake: Intake) -> None:
         """Wake each session that a stored intake has an item for, and send its replies."""
         for session_id in dict(intake.inbox):
-            if row := intake.session if session_id == intake.session.id else await self.store.session(session_id):
+            row = intake.session if session_id == intake.session.id else await self.store.session(session_id)
+            if row:
                 await self.wake(row)
         if intake.replies:
             self.flush_outbox(intake.session.channel, intake.session.chat)
@@ -133,7 +136,8 @@ class Host:
         known = self._sessions.pop(row.id, None)
         session = self._sessions[row.id] = known or self._open(row)
         if len(self._sessions) > KEPT_OPEN + len(self._runners.running):
-            del self._sessions[next(key for key in self._sessions if key not in self._runners.running)]
+            longest_idle = next(key for key in self._sessions if key not in self._runners.running)
+            del self._sessions[longest_idle]
         return session
 
     def workspace_for(self, conversation: Conversation, user: User) -> Path:

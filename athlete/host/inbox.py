@@ -1,4 +1,4 @@
-"""What waits in a session's inbox."""
+"""Defines the items that wait in a session's inbox, and reads them."""
 
 import msgspec
 
@@ -33,7 +33,7 @@ class Stop(Tagged, frozen=True, tag="Stop"):
 
 
 class LeadEvents(Tagged, frozen=True, tag="Told"):
-    """What a lead has for its worker."""
+    """Events that a lead sends for its worker to record."""
 
     events: list[Event]
 
@@ -51,7 +51,10 @@ class Undo(Tagged, frozen=True, tag="Undo"):
 
     @property
     def choice(self) -> Choice:
-        return "force" if self.force else "keep" if self.keep else "ask"
+        """What to do about files that may hold someone else's work."""
+        if self.force:
+            return "force"
+        return "keep" if self.keep else "ask"
 
 
 Item = InboxMessage | Stop | LeadEvents | Undo | JobEnded

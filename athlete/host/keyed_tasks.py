@@ -1,4 +1,4 @@
-"""Background work of which at most one runs per key."""
+"""Runs background work, at most one piece for each key."""
 
 import asyncio
 import logging
@@ -11,6 +11,8 @@ log = logging.getLogger(__name__)
 
 
 class Runnable(Protocol):
+    """Work that `KeyedTasks` can run, and run again."""
+
     def run(self) -> Awaitable[None]: ...
 
 
@@ -18,30 +20,35 @@ C = TypeVar("C", bound=Runnable)
 
 
 class KeyedTasks(Generic[C]):
+    """Keeps at most one asyncio task for each key, and runs its work again if it is woken meanwhile."""
+
     def __init__(self) -> None:
         self.running: dict[Hashable, C] = {}
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
         self._woken: set[Hashable] = set()
 
     def wake(self, key: Hashable, make: Callable[[], C], then: Callable[[], None] | None = None) -> None:
-        """Have the chore run once more from now on, also if it is just about to end."""
+        """Have a key's work run once more, also if it is just about to end. `then` is called when a new task ends."""
         self._woken.add(key)
         if key not in self.running:
             self.running[key] = make()
             self._tasks[key] = asyncio.create_task(self._run(key))
             self._tasks[key].add_done_callback(_report)
-            self._tasks[key].add_done_callback(lambda _: then and then())
+            if then:
+                self._tasks[key].add_done_callback(lambda _: then())
 
     async def finished(self, key: Hashable, seconds: float | None = None) -> bool:
-        """Wait for the chore to end, and raise what it raised. False if it is still running."""
+        """Wait for a key's work to end, and raise what it raised. False if it is still running."""
         if task := self._tasks.get(key):
             task.remove_done_callback(_report)
-            if not (await asyncio.wait([task], timeout=seconds))[0]:
+            done, _ = await asyncio.wait([task], timeout=seconds)
+            if not done:
                 return False
             task.result()
         return True
 
     async def cancel(self, keys: Container[Hashable] | None = None) -> None:
+        """Cancel the work of these keys, or of all, and wait for it to end."""
         tasks = [task for key, task in self._tasks.items() if keys is None or key in keys]
         for task in tasks:
             task.cancel()

@@ -47,7 +47,7 @@ async def turn(state: Path, name: str) -> AsyncIterator[bool]:
 
 @contextlib.asynccontextmanager
 async def at_rest(session: Session) -> AsyncIterator[None]:
-    """Keep a session from being run, or refuse if it is. Its workers run only under its lock, or else as jobs."""
+    """Keep a session from being run, or refuse if it is. Its workers run only under its lock, or as cluster jobs."""
     with claim(session.workspace.state, session.row.id) as lock:
         if not lock or await session.host.runs_elsewhere(session):
             raise Declined(say("session_busy", session=session.row.id))
@@ -55,10 +55,11 @@ async def at_rest(session: Session) -> AsyncIterator[None]:
 
 
 def is_abandoned(session: Session) -> bool:
-    """Whether a session is in the middle of a task that no process here is running."""
+    """Return whether a session is in the middle of a task that no process here is running."""
     with claim(session.workspace.state, session.row.id) as lock:
         return bool(lock) and session.row.status == "working"
 
 
 def discard(state: Path, name: str) -> None:
+    """Remove the lock file of a session that was deleted."""
     (state / "locks" / name).unlink(missing_ok=True)

@@ -130,8 +130,10 @@ def entry(event: e.Event) -> Entry:
 
 def mail(session: Session, event: e.Event, owners_chat: str) -> list[Mail]:
     """Return the messages that commit together with an event. A question for the owner goes to `owners_chat`."""
-    row, asked = session.row, event if isinstance(event, e.Asked) else session.state.question
-    own, for_owner = _messages(event), list[Outbound]()
+    row = session.row
+    asked = event if isinstance(event, e.Asked) else session.state.question
+    own = _messages(event)
+    for_owner: list[Outbound] = []
     if asked and asked.addressee != session.asker.id and isinstance(event, e.Asked | e.Answered):
         if isinstance(event, e.Asked):
             own = [Text(say("owner_is_asked"), final=True)]
@@ -208,5 +210,5 @@ def _one_line(text: str) -> str:
 
 
 def _name_of(asked: e.Asked) -> str:
-    """Tells a question from the same one asked at another time."""
+    """Return a name that tells a question from the same one asked at another time."""
     return f"{asked.key} {asked.at}"

@@ -27,7 +27,7 @@ KEYS_KEPT = 6 * 24 * 3600  # after a quiet week, Telegram may use an update's id
 
 
 async def serve(host: Host, channels: Sequence[Service]) -> None:
-    """On one machine: take in, run and deliver."""
+    """Serve these channels on one machine: take messages in, run their sessions and deliver the answers."""
     with contextlib.ExitStack() as held:
         for channel in channels:
             # Not in the state folder: two services with a folder each would still take each other's messages.
@@ -53,6 +53,8 @@ async def side_by_side(channels: Sequence[Service], attend: Callable[[Service, s
 
 
 async def listen(host: Host, channel: Service, bot: str) -> NoReturn:
+    """Keep one channel going: take its messages, resume its sessions, fire its schedules and prune."""
+
     async def repeat(work: Callable[[], Awaitable[None]], every: float) -> None:
         while True:
             await _patiently(channel, work)

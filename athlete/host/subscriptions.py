@@ -66,6 +66,7 @@ class Subscribers:
                 each.listener(Recorded(session, event))
 
     def publish_message(self, chat: str, message: Outbound) -> None:
+        """Pass a delivered message to those who follow its chat, or everything."""
         for each in list(self.all):
             if not each.row or each.row.chat == chat:
                 each.listener(Delivered(chat, message))

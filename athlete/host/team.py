@@ -49,12 +49,13 @@ class Team:
         return child.row.id in self._runners.running
 
     async def look_around(self, session: Session) -> None:
-        """Here all sessions of a team share their states."""
+        """Do nothing, since all sessions of a team share their states in this process."""
 
     def is_running(self, lead: Session) -> bool:
         return any(each in self._runners.running for each in lead.children)
 
     async def stop(self, child: Session) -> None:
+        """Stop a worker's task, and return once it has stopped."""
         await child.services.store.put(*inbox.addressed(child.row, inbox.Stop(time.time(), quiet=True)))
         if runner := self._runners.running.get(child.row.id):
             runner.interrupt()
@@ -62,13 +63,14 @@ class Team:
         await self._runners.finished(child.row.id)
 
     async def release(self, lead: Session) -> None:
-        """The lead's runner is leaving, so its workers leave off too."""
+        """Cancel a lead's workers, since its runner is leaving."""
         await self._runners.cancel(set(lead.children))
         for child in lead.children.values():
             await self.send_home(child)
         lead.children.clear()
 
     async def send_home(self, child: Session) -> None:
+        """Let a worker's executor clean up, if it has one."""
         if child.executor:
             await child.executor.aclose()
 
@@ -76,7 +78,7 @@ class Team:
         return await Scheduler(lead, self).dismiss()
 
     def mail_for(self, session: Session, event: e.Event) -> list[Mail]:
-        """A worker has no chat: its lead speaks for it."""
+        """Return no mail, since a worker has no chat: its lead speaks for it."""
         return []
 
     def on_mail(self, session: Session, chat: str) -> None:
@@ -111,14 +113,17 @@ class Team:
         self._runners.wake(child.row.id, lambda: Runner(child, {}, self), lead.notified.set if lead else None)
 
     def _open(self, lead: Session, run: e.StepStarted) -> Session:
+        """Make a worker's session, with the workspace, model, tools and executor that its step calls for."""
         services, action = lead.services, lead.state.task.plan.steps[run.step].action
         workspace = worktrees.workspace_of(lead.workspace, run.tree) if run.tree else lead.workspace
         writes = (*workspace.writes, action.writes) if action and action.writes is not None else workspace.writes
         workspace = dataclasses.replace(workspace, session=run.session, writes=writes)
-        worker, member = self.workers.get(run.worker, Worker()), lead.state.team.members.get(run.worker)
+        worker = self.workers.get(run.worker, Worker())
+        member = lead.state.team.members.get(run.worker)
         name = (action and action.model) or (member and member.model) or worker.model or services.settings.model
         # The project's verify command is for the merged whole.
-        settings, model = structs.replace(services.settings, model=name, verify_command=""), services.model
+        settings = structs.replace(services.settings, model=name, verify_command="")
+        model = services.model
         executor = executor_for(action)
         if worker.command:
             workspace = dataclasses.replace(workspace, shared=workspace.shared + installation(worker))

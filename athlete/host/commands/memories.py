@@ -1,4 +1,4 @@
-"""The user's own hand on their memories. The chat command and the command line both go through here."""
+"""Lets a user list, add, edit and forget memories. The chat command and the command line both go through here."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ VERBS = {"列表": "list", "添加": "add", "修改": "edit", "删除": "forget"
 
 
 async def decide(store: Store, state: Path, user: str, words: list[str]) -> tuple[str, list[Passage]]:
-    """The reply to `list`, `add TEXT`, `edit NUMBER TEXT` or `forget NUMBER...`, and what has to be written for it."""
+    """Return the reply to `list`, `add TEXT`, `edit NUMBER TEXT` or `forget NUMBER...`, and what to write for it."""
     known = {str(each.id): each for each in await store.memories(user)}
 
     def numbered(number: str) -> Passage:

@@ -28,7 +28,7 @@ from athlete.store.store import Intake, SessionRow
 CHOICES = {"": "ask", "force": "force", "强制": "force", "keep": "keep", "保留": "keep"}
 
 Handler = Callable[[Session, InboxMessage], Awaitable[Intake]]
-"""Gets the letter without the command's own name."""
+"""Gets the item without the command's own name."""
 
 
 class Command(Struct, frozen=True):
@@ -45,17 +45,17 @@ class Command(Struct, frozen=True):
         return say(f"command_{self.names[0]}")
 
 
-def find(letter: InboxMessage) -> Callable[[Session], Awaitable[Intake]] | None:
+def find(item: InboxMessage) -> Callable[[Session], Awaitable[Intake]] | None:
     """Return what a message does as a command, if it is one. `/etc/hosts` and `/tmp is full` are not commands."""
-    if not (found := re.fullmatch(r"[/／](\w+)(?:@\w+)?(?:\s+(.*))?", letter.message.text.strip(), re.DOTALL)):
+    if not (found := re.fullmatch(r"[/／](\w+)(?:@\w+)?(?:\s+(.*))?", item.message.text.strip(), re.DOTALL)):
         return None
     known = next((command for command in COMMANDS if found[1].lower() in command.names), None)
-    if not known and (found[2] or letter.message.attachments):
+    if not known and (found[2] or item.message.attachments):
         return None
-    rest = structs.replace(letter, message=structs.replace(letter.message, text=found[2] or ""))
+    rest = _with(item, text=found[2] or "")
 
     async def run(session: Session) -> Intake:
-        if known and known.for_asker and not policy.may_act_for(User(letter.sender), session.asker):
+        if known and known.for_asker and not policy.may_act_for(User(item.sender), session.asker):
             return reply(session.row, say("not_your_task"))
         return await (known.handler if known else show_help)(session, rest)
 
@@ -63,11 +63,12 @@ def find(letter: InboxMessage) -> Callable[[Session], Awaitable[Intake]] | None:
 
 
 def is_command(message: Inbound) -> bool:
+    """Return whether a message is a slash command, known or not."""
     return bool(find(InboxMessage("", message, 0)))
 
 
 def can_answer(message: Inbound) -> bool:
-    """Whether a message can be meant for an open question. Of the commands, only those that decide one can."""
+    """Return whether a message can be meant for an open question. Of the commands, only those that decide one can."""
     if not is_command(message):
         return not message.aside
     deciding = (name for each in COMMANDS if each.names[0] in ("approve", "reject") for name in each.names)
@@ -75,81 +76,90 @@ def can_answer(message: Inbound) -> bool:
 
 
 def only_decides(message: Inbound) -> bool:
-    """Whether a message is /approve or /reject, and nothing else."""
+    """Return whether a message is /approve or /reject, and nothing else."""
     return is_command(message) and can_answer(message) and len(message.text.split()) == 1
 
 
 def reply(row: SessionRow, text: str) -> Intake:
+    """Return an intake that only answers, in Markdown."""
     return Intake(row, replies=[msgspec.json.encode(Text(text))])
 
 
 def plainly(row: SessionRow, text: str) -> Intake:
+    """Return an intake that only answers, in plain text."""
     return Intake(row, replies=[msgspec.json.encode(Text("", text))])
 
 
-def _rest(row: SessionRow, letter: InboxMessage) -> list[tuple[str, bytes]]:
-    """Whatever came with a command is the next request."""
-    return [addressed(row, letter)] if letter.message.text or letter.message.attachments else []
+def _with(item: InboxMessage, **changes: object) -> InboxMessage:
+    """Return an item with these fields of its message changed."""
+    return structs.replace(item, message=structs.replace(item.message, **changes))
 
 
-async def stop(session: Session, letter: InboxMessage) -> Intake:
-    """In a chat it stops the scheduled runs too."""
+def _rest(row: SessionRow, item: InboxMessage) -> list[tuple[str, bytes]]:
+    """Return whatever came with a command as the next request, if anything did."""
+    return [addressed(row, item)] if item.message.text or item.message.attachments else []
+
+
+async def stop(session: Session, item: InboxMessage) -> Intake:
+    """Stop the session's task, and the chat's scheduled runs."""
     row, state = session.row, session.state
     runs = await open_runs(session.services.store, row.channel, row.chat, row.thread)
     if not runs or not state.at_rest or state.live_jobs or await waiting(session):
         runs.append(row)
-    return Intake(row, inbox=[addressed(each, Stop(letter.at)) for each in runs])
+    return Intake(row, inbox=[addressed(each, Stop(item.at)) for each in runs])
 
 
-async def timetable(session: Session, letter: InboxMessage) -> Intake:
-    return plainly(session.row, await tools.command(session, letter.message.text.lower().split()))
+async def timetable(session: Session, item: InboxMessage) -> Intake:
+    """List the chat's schedules, or cancel one."""
+    return plainly(session.row, await tools.command(session, item.message.text.lower().split()))
 
 
-async def new(session: Session, letter: InboxMessage) -> Intake:
+async def new(session: Session, item: InboxMessage) -> Intake:
+    """Stop the session's task, and begin a new session in the same conversation."""
     old = session.row
-    user, account = (letter.sender, letter.message.user) if old.in_group else (old.user, old.account)
+    user, account = (item.sender, item.message.user) if old.in_group else (old.user, old.account)
     fresh = new_session(Conversation.of(old), User(user), account, Path(old.workspace))
-    inbox = [addressed(old, Stop(letter.at, quiet=True)), *_rest(fresh, letter)]
+    inbox = [addressed(old, Stop(item.at, quiet=True)), *_rest(fresh, item)]
     return structs.replace(reply(fresh, say("new_session")), inbox=inbox)
 
 
-async def plan(session: Session, letter: InboxMessage) -> Intake:
-    planning = addressed(session.row, structs.replace(letter, message=structs.replace(letter.message, plans=True)))
-    return structs.replace(
-        Intake(session.row) if _rest(session.row, letter) else reply(session.row, say("planning")), inbox=[planning]
-    )
+async def plan(session: Session, item: InboxMessage) -> Intake:
+    """Make the next request one that writes nothing until its plan is approved."""
+    intake = Intake(session.row) if _rest(session.row, item) else reply(session.row, say("planning"))
+    return structs.replace(intake, inbox=[addressed(session.row, _with(item, plans=True))])
 
 
-async def flow(session: Session, letter: InboxMessage) -> Intake:
+async def flow(session: Session, item: InboxMessage) -> Intake:
+    """Start a workflow with the inputs given, or list the workflows."""
     skills = session.services.skills.values()
     try:
-        if not (words := shlex.split(letter.message.text.replace("“", '"').replace("”", '"'))):
+        if not (words := shlex.split(item.message.text.replace("“", '"').replace("”", '"'))):
             listed = await asyncio.to_thread(files.catalogue, skills)
             return plainly(session.row, "\n".join([say("flow_how"), *map(": ".join, listed.items())]))
         started = await asyncio.to_thread(files.started, files.find(words[0], skills), files.assignments(words[1:]))
     except (BadRequest, OSError, ValueError) as error:
         return plainly(session.row, str(error))
-    return Intake(
-        session.row, _rest(session.row, structs.replace(letter, message=structs.replace(letter.message, flow=started)))
-    )
+    return Intake(session.row, _rest(session.row, _with(item, flow=started)))
 
 
-async def execute(session: Session, letter: InboxMessage) -> Intake:
-    state, chosen = session.state, tuple(re.findall(r"[^\s,，、]+", letter.message.text))
+async def execute(session: Session, item: InboxMessage) -> Intake:
+    """Approve the blueprint that waits, or only the steps named."""
+    state, chosen = session.state, tuple(re.findall(r"[^\s,，、]+", item.message.text))
     if not (state.question and state.question.kind == "plan"):
         return reply(session.row, say("no_blueprint"))
     if unknown := [each for each in chosen if each not in state.task.plan.steps]:
         return reply(session.row, say("no_such_step", steps=", ".join(unknown)))
-    return await decide(YES)(
-        session, structs.replace(letter, message=structs.replace(letter.message, text="", steps=chosen))
-    )
+    approve = decide(YES)
+    return await approve(session, _with(item, text="", steps=chosen))
 
 
 def take_back(*, redo: bool) -> Handler:
-    async def handler(session: Session, letter: InboxMessage) -> Intake:
+    """Return the handler of /undo or of /redo."""
+
+    async def handler(session: Session, item: InboxMessage) -> Intake:
         if not session.state.at_rest:
             return reply(session.row, say("stop_first"))
-        if (choice := CHOICES.get(letter.message.text.lower().lstrip("-"))) is None:
+        if (choice := CHOICES.get(item.message.text.lower().lstrip("-"))) is None:
             return plainly(session.row, say("undo_how", command=say("word_redo" if redo else "word_undo")))
         request = Undo(force=choice == "force", keep=choice == "keep", redo=redo, language=language.get())
         return Intake(session.row, inbox=[addressed(session.row, request)])
@@ -157,52 +167,51 @@ def take_back(*, redo: bool) -> Handler:
     return handler
 
 
-async def memory(session: Session, letter: InboxMessage) -> Intake:
+async def memory(session: Session, item: InboxMessage) -> Intake:
+    """List, add, edit or forget the user's memories."""
     try:
         told, written = await memories.decide(
-            session.services.store, session.workspace.state, session.rights.memory, letter.message.text.split()
+            session.services.store, session.workspace.state, session.rights.memory, item.message.text.split()
         )
     except BadRequest as error:
         return plainly(session.row, str(error))
     return structs.replace(plainly(session.row, told), memories=written)
 
 
-async def show_help(session: Session, letter: InboxMessage) -> Intake:
+async def show_help(session: Session, item: InboxMessage) -> Intake:
     lines = [f"/{command.names[0]} — {command.summary} (/{command.names[1]})" for command in COMMANDS]
     return reply(session.row, say("help") + "\n\n" + "  \n".join(lines))
 
 
 def decide(word: str) -> Handler:
-    """As if the user had pressed the button, so that it counts for no later question."""
+    """Return the handler of /approve or /reject. It presses the button, so that it counts for no later question."""
 
-    async def handler(session: Session, letter: InboxMessage) -> Intake:
-        if not (asked := session.state.question) or not asked.yes_or_no or letter.message.aside:
+    async def handler(session: Session, item: InboxMessage) -> Intake:
+        if not (asked := session.state.question) or not asked.yes_or_no or item.message.aside:
             return reply(session.row, say("nothing_to_decide"))
-        press = structs.replace(
-            letter.message,
-            text="",
-            attachments=(),
-            button=buttons_of(asked)[-1 if word == NO else 0],
-        )
-        return Intake(
-            session.row,
-            inbox=[addressed(session.row, structs.replace(letter, message=press)), *_rest(session.row, letter)],
-        )
+        press = _with(item, text="", attachments=(), button=buttons_of(asked)[-1 if word == NO else 0])
+        return Intake(session.row, inbox=[addressed(session.row, press), *_rest(session.row, item)])
 
     return handler
 
 
 def view(show: Callable[[Session], Awaitable[list[str]]]) -> Handler:
-    async def handler(session: Session, letter: InboxMessage) -> Intake:
+    """Return a handler that answers with the lines of a view."""
+
+    async def handler(session: Session, item: InboxMessage) -> Intake:
         return plainly(session.row, "\n".join(await show(session)))
 
     return handler
 
 
 def menus() -> dict[str, dict[str, str]]:
-    return {
-        tongue: {c.names[0]: catalogue()[f"command_{c.names[0]}"][tongue] for c in COMMANDS} for tongue in ("en", "zh")
-    }
+    """Return each command's summary, by language and name."""
+    names = [command.names[0] for command in COMMANDS]
+
+    def menu(code: str) -> dict[str, str]:
+        return {name: catalogue()[f"command_{name}"][code] for name in names}
+
+    return {"en": menu("en"), "zh": menu("zh")}
 
 
 COMMANDS = (

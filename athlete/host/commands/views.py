@@ -1,4 +1,4 @@
-"""How a session stands, in lines of plain text. The chat commands and the command line both show these."""
+"""Describes a session in lines of plain text. The chat commands and the command line both show these."""
 
 from athlete.agent import budget
 from athlete.agent.gate.receipt import verdict
@@ -12,34 +12,41 @@ STEP_MARKS = {"completed": "✓", "running": "▶", "merged": "▶", "failed": "
 
 
 def plan_lines(session: Session) -> list[str]:
+    """Return a line for each step of the plan or workflow, with a mark for how it stands."""
     plan = session.state.task.plan
     if flow := session.state.task.flow:
         return [
             f"{STEP_MARKS[flow.ended.get(each) or ('running' if each in flow.begun else 'pending')]} {each}"
             for each in flow.steps
         ]
-    workers = {step.id: f" ({plan.tried.get(step.id, [step.worker])[-1]})" * (step.worker != e.LEAD) for step in plan}
-    return [
-        f"{STEP_MARKS[plan.standing(step)]} {step.text.strip().partition(chr(10))[0][:200]}{workers[step.id]}"
-        for step in plan
-    ]
+    lines = []
+    for step in plan:
+        title = step.text.strip().partition("\n")[0][:200]
+        line = f"{STEP_MARKS[plan.standing(step)]} {title}"
+        if step.worker != e.LEAD:
+            line += f" ({plan.tried.get(step.id, [step.worker])[-1]})"
+        lines.append(line)
+    return lines
 
 
 async def todos(session: Session) -> list[str]:
+    """List the plan's steps, or say that there is no plan."""
     return plan_lines(session) or [say("no_plan")]
 
 
 async def tasks(session: Session) -> list[str]:
-    """The plan with its edges, and what was decided since a blueprint was approved."""
-    task, lines = session.state.task, []
+    """List the steps with their needs and files, and what was decided since a blueprint was approved."""
+    task = session.state.task
     if task.flow:
         return plan_lines(session)
+    lines = []
     for step, shown in zip(task.plan, plan_lines(session), strict=True):
-        lines.append(
-            f"[{step.id}] {shown}"
-            + f" ← {', '.join(step.needs)}" * bool(step.needs)
-            + f": {', '.join(step.files)}" * bool(step.files)
-        )
+        line = f"[{step.id}] {shown}"
+        if step.needs:
+            line += f" ← {', '.join(step.needs)}"
+        if step.files:
+            line += f": {', '.join(step.files)}"
+        lines.append(line)
     lines += [
         say("decision", question=" ".join(question.split())[:200], answer=answer) for question, answer in task.decisions
     ]
@@ -47,6 +54,7 @@ async def tasks(session: Session) -> list[str]:
 
 
 async def team(session: Session) -> list[str]:
+    """List the workers that are at a step, and then the idle teammates."""
     team, runs = session.state.team, session.state.task.plan.runs.values()
     idle = [
         f"{name} ({member.role})" for name, member in team.members.items() if all(run.worker != name for run in runs)
@@ -55,17 +63,19 @@ async def team(session: Session) -> list[str]:
 
 
 async def worktrees(session: Session) -> list[str]:
+    """List the session's worktrees that still exist."""
     found = (session.workspace.trees / name for name in session.state.team.trees)
     return [str(path) for path in found if path.exists()] or [say("no_worktrees")]
 
 
 async def mail(session: Session) -> list[str]:
-    return [f"{each.sender} → {each.to}: {each.text[:300]}" for each in session.state.team.mail[-20:]] or [
-        say("no_mail")
-    ]
+    """List the latest messages within the team."""
+    lines = [f"{each.sender} → {each.to}: {each.text[:300]}" for each in session.state.team.mail[-20:]]
+    return lines or [say("no_mail")]
 
 
 async def status(session: Session) -> list[str]:
+    """Describe the session: its plan, its checks, its question or outcome, and what was not delivered."""
     row, state = session.row, session.state
     checks = {kind: say(f"verdict_{verdict(state.task.findings, kind)}") for kind in ("verification", "acceptance")}
     lines = [say("session_head", id=row.id, status=say(f"status_{row.status}")), row.title, *plan_lines(session)]
@@ -80,6 +90,7 @@ async def status(session: Session) -> list[str]:
 
 
 async def jobs(session: Session) -> list[str]:
+    """List the latest background jobs, and how each stands."""
     state = session.state
     lines = [
         f"{job.id}. {job.command[:100]} — {state.fates.get(job.id) or say('status_working')}"
@@ -89,6 +100,7 @@ async def jobs(session: Session) -> list[str]:
 
 
 async def stats(session: Session) -> list[str]:
+    """Report the calls, tokens and time that the session has used, and their cost if prices are set."""
     total, settings = session.state.stats, session.services.settings
     usage, today = total.usage, await budget.spent_today(session)
     lines = [
@@ -114,11 +126,13 @@ async def stats(session: Session) -> list[str]:
 
 
 async def config(session: Session) -> list[str]:
+    """Report the model, mode, sandbox, workspace and skills."""
     settings = session.services.settings
     shown = {"model": settings.model, "mode": settings.mode, "sandbox": settings.sandbox}
     return [say("session_config", **shown, workspace=session.workspace.root, skills=", ".join(session.services.skills))]
 
 
 def subject(row: OutboxRow) -> str:
+    """Return a few words that identify a message in the outbox."""
     message = decode_outbound(row.body)
     return message.name if isinstance(message, File) else " ".join((message.markdown or message.receipt)[:60].split())

@@ -59,34 +59,39 @@ class Courier:
     """Sends one chat's mail through its channel, and tries again through outages."""
 
     def __init__(self, store: Store, state: Path, channel: Channel, chat: str) -> None:
-        self.store, self.answers, self.channel, self.chat = store, state / "answers", channel, chat
+        self.store, self.channel, self.chat = store, channel, chat
+        self.answers = state / "answers"
         self.sending = asyncio.Lock()
         """Held from a send until its record. A crash in between doubles that message, so a clean exit waits."""
         self._failures = 0  # in a row
         self._snags = Counter[int]()
 
     async def run(self) -> None:
+        """Send until the chat's outbox is empty, or the channel holds the rest."""
         while rows := await self.store.mail(self.channel.name, self.chat):
             mail = [structs.replace(decode_outbound(row.body), thread=row.thread) for row in rows]
             latest = await self.store.session(rows[-1].session)
-            if not (
-                chosen := await self.channel.next_send(self.chat, mail, bool(latest and latest.status == "working"))
-            ):
-                return await self._hold(rows)
+            answer_to_come = bool(latest and latest.status == "working")
+            chosen = await self.channel.next_send(self.chat, mail, answer_to_come)
+            if not chosen:
+                await self._hold(rows)
+                return
             try:
                 await self._send_part(rows[chosen.index], mail[chosen.index], chosen)
             except Held:  # the next message to or from this chat brings one more try
-                return await self._hold(await self.store.mail(self.channel.name, self.chat))
-        return None
+                await self._hold(await self.store.mail(self.channel.name, self.chat))
+                return
 
     async def _send_part(self, row: OutboxRow, message: Outbound, form: NextSend) -> None:
+        """Send the next part of a message, and record how that went."""
         if form.note and isinstance(message, Text) and not row.parts_sent:
             noted = structs.replace(message, receipt=f"{message.receipt}\n{form.note}".strip())
             if len(parts(self.channel, noted)) == 1:  # the note must not turn an answer that fits into a file
                 message = noted
         pieces = [structs.replace(piece, thread=row.thread) for piece in parts(self.channel, message)]
         if isinstance(message, Text) and not row.parts_sent and len(pieces) > form.most_parts:
-            return await self.store.progressed(structs.replace(row, body=self._as_file(message)))
+            await self.store.progressed(structs.replace(row, body=self._as_file(message)))
+            return
         if isinstance(message, File) and not form.caption:
             row = structs.replace(row, parts_sent=len(pieces) - 1)
         what, name = _named(message), self.channel.name
@@ -98,9 +103,11 @@ class Courier:
         except Held:
             raise
         except Outage as outage:
-            self._snags[row.id] += isinstance(outage, Snag)
+            if isinstance(outage, Snag):
+                self._snags[row.id] += 1
             if self._snags[row.id] >= MOST_SNAGS:
-                return await self._give_up(row, message, outage)
+                await self._give_up(row, message, outage)
+                return
             self._failures += 1
             wait = RETRY.pause(self._failures, outage) or 0
             log.warning("%s: %s for %s waits %g s: %s", name, what, self.chat, wait, outage)
@@ -113,7 +120,6 @@ class Courier:
                 log.info("%s: delivered %s to %s", name, what, self.chat)
                 if isinstance(message, File):
                     Path(message.copy).unlink(missing_ok=True)
-        return None
 
     async def _send(self, message: Outbound, key: str) -> None:
         try:
@@ -134,7 +140,7 @@ class Courier:
             )
 
     def _as_file(self, message: Text) -> bytes:
-        """An answer that needs more sends than are left goes as its opening and one file."""
+        """Turn an answer that needs more sends than are left into its opening and one file."""
         copy = self.answers / secrets.token_hex(8)
         save(copy, f"{message.markdown}\n\n{message.receipt}".strip().encode())
         opening = split(message.markdown or message.receipt, OPENING)[0]
@@ -148,6 +154,7 @@ class Courier:
                 await self.store.progressed(structs.replace(row, state="held", problem=say("held")))
 
     async def _give_up(self, row: OutboxRow, message: Outbound, error: Exception) -> None:
+        """Mark a message as failed. For a file, queue words in its place."""
         log.error("%s: %s could not be delivered to %s: %s", self.channel.name, _named(message), self.chat, error)
         self._failures = 0
         if isinstance(message, File) and (session := await self.store.session(row.session)):

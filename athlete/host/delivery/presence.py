@@ -33,7 +33,9 @@ class Presence:
         self._mark = f"status:{self.chat} {session.row.thread}".strip()
 
     async def run(self) -> None:
-        shown, ticks = Progress(thread=self.session.row.thread), 0
+        """Show typing and progress until the session stops working, and then take them away."""
+        shown = Progress(thread=self.session.row.thread)
+        ticks = 0
         await asyncio.sleep(FIRST)
         while self.session.state.active:
             pause: float = EVERY

@@ -9,8 +9,10 @@ SEAMS = ("\n\n", "\n", "。", ". ", "；", "，", " ")
 
 
 def split(markdown: str, limit: int, length: Callable[[str], int] = len) -> list[str]:
-    """`length` is the size of a piece once the channel has rendered it."""
-    parts, opening, start = [], "", 0
+    """Cut Markdown into pieces of at most `limit`. `length` is the size of a piece once the channel has rendered it."""
+    parts = []
+    opening = ""
+    start = 0
     while start < len(markdown):
         room = limit - len(opening)
         while True:
@@ -22,12 +24,13 @@ def split(markdown: str, limit: int, length: Callable[[str], int] = len) -> list
             room = max(1, min(room - 1, room * limit // size))
         if markdown[start:end].strip():
             parts.append(part.lstrip("\n"))
-        opening, start = reopening if length(reopening) + len(reopening) < limit // 2 else "", end
+        opening = reopening if length(reopening) + len(reopening) < limit // 2 else ""
+        start = end
     return parts
 
 
 def _seam(text: str, start: int, room: int) -> int:
-    """Where to cut: at the strongest break in the second half of the room."""
+    """Return where to cut: at the strongest break in the second half of the room."""
     if start + room >= len(text):
         return len(text)
     found = ((text.rfind(seam, start + room // 2, start + room), seam) for seam in SEAMS)
@@ -35,7 +38,7 @@ def _seam(text: str, start: int, room: int) -> int:
 
 
 def _open_block(part: str, following: str) -> tuple[str, str]:
-    """If the part ends inside a code block or a table: what closes it, and what opens it again."""
+    """Return what closes the code block or table that a part ends in, and what opens it again."""
     fence: re.Match[str] | None = None
     header = previous = ""
     for line in part.removesuffix("\n").split("\n"):

@@ -27,7 +27,7 @@ FETCHING = RetryPolicy(RETRY.pauses, tries=4)
 
 
 async def collect(session: Session, channel: Channel, attachment: Attachment) -> tuple[str, str]:
-    """The file's path in the workspace, if it arrived, and what the user should be told, if anything."""
+    """Fetch an attachment. Returns its path in the workspace, if it arrived, and what to tell the user, if anything."""
     workspace, name = session.workspace, safe_name(attachment.name)
     if attachment.size > channel.limits.file_in:
         return "", say("attachment_too_big", name=name, limit=channel.limits.file_in >> 20)
@@ -54,12 +54,16 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
 
 
 def _file_away(workspace: Workspace, download: Path, name: str) -> Path:
-    """A name is given only to a whole file, so that a kill midway leaves nothing under it."""
+    """Move a download into inbox/, under a free name.
+
+    A name is given only to a whole file, so that a kill midway leaves nothing under it.
+    """
     folder = workspace.writable(ATTACHMENTS)
     with snapshots.of(workspace).turn():  # so no other download takes the same name, or the same draft
         with watching.announced(workspace, [f"{workspace.name(folder)}/"]):
             folder.mkdir(parents=True, exist_ok=True)
-        (draft := folder / ARRIVING).unlink(missing_ok=True)
+        draft = folder / ARRIVING
+        draft.unlink(missing_ok=True)
         try:
             shutil.move(download, draft)
             sync(draft)
@@ -73,7 +77,10 @@ def _file_away(workspace: Workspace, download: Path, name: str) -> Path:
 
 
 def _is_free_for(target: Path, draft: Path) -> bool:
-    """A file with the same bytes is the same attachment: sent twice, or fetched again after a crash."""
+    """Return whether a name can be used.
+
+    A file with the same bytes is the same attachment: sent twice, or fetched again after a crash.
+    """
     if not os.path.lexists(target):
         return True
     return not target.is_symlink() and filecmp.cmp(target, draft, shallow=False)

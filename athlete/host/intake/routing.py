@@ -39,7 +39,7 @@ async def route(
 
 
 def _goes_on(current: SessionRow, sender: User, workspace: Path) -> bool:
-    """A session is left if its user's role has changed, or between tasks if the service's folder has."""
+    """Return whether a session can go on. It cannot if its user's role has changed, or between tasks the folder."""
     is_same_user = current.in_group or current.user == sender.id
     return is_same_user and (current.workspace == str(workspace) or current.status == "working")
 
@@ -47,8 +47,9 @@ def _goes_on(current: SessionRow, sender: User, workspace: Path) -> bool:
 async def _asking_session(
     store: Store, open_session: SessionOpener, current: SessionRow, item: InboxMessage
 ) -> SessionRow | None:
-    """A button goes to the session that showed it, and a typed answer to the scheduled run that asked last.
+    """Return the session, other than the current one, whose question a message answers, if there is one.
 
+    A button goes to the session that showed it, and a typed answer to the scheduled run that asked last.
     A question of someone else's session, such as a guest's daily limit, takes only a button, /approve or /reject.
     """
     message = item.message
@@ -59,7 +60,8 @@ async def _asking_session(
     if message.button or (slash.only_decides(message) and current.status != "waiting"):
         others = await store.waiting_for(item.sender, current.channel)
     for row in [*(run for run in runs if run.status == "waiting"), *others]:
-        await (session := open_session(row)).catch_up()
+        session = open_session(row)
+        await session.catch_up()
         if not (asked := session.state.question):
             continue
         if message.button:
@@ -77,5 +79,8 @@ def _is_stuck_question(mail: OutboxRow) -> bool:
 
 
 def _hides_question(mail: OutboxRow) -> bool:
-    """What is stuck holds up all behind it. What was given up matters only if it was the question."""
+    """Return whether undelivered mail has kept a question from the user.
+
+    What is stuck holds up all behind it. What was given up matters only if it was the question.
+    """
     return bool(mail.problem) and (mail.state != "failed" or decode_outbound(mail.body).final)

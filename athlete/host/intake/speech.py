@@ -19,6 +19,8 @@ Collected = tuple[str, str]
 
 
 class Heard(Struct, frozen=True):
+    """A message after its recordings have been transcribed."""
+
     text: str
     """What was typed, and then what was said."""
     rest: list[Collected]
@@ -26,10 +28,14 @@ class Heard(Struct, frozen=True):
 
 
 async def hear(session: Session, message: Inbound, collected: Sequence[Collected]) -> Heard:
-    """Declines a message that leaves nothing to act on, so that no model is asked and a question stays open."""
-    words, rest, usable = [message.text], [], False
+    """Transcribe a message's recordings.
+
+    Raises Declined if nothing is left to act on, so that a question stays open.
+    """
+    words = [message.text]
+    rest = []
+    has_files = any(not attachment.spoken for attachment in message.attachments)
     for attachment, (path, problem) in zip(message.attachments, collected, strict=True):
-        usable |= not attachment.spoken
         if not (attachment.spoken and path):
             rest.append((path, problem))
             continue
@@ -37,7 +43,7 @@ async def hear(session: Session, message: Inbound, collected: Sequence[Collected
             words.append(redact(printable(await _transcript(session, attachment, path))))
         except ToolError as error:
             rest.append((path, say("voice_unheard", name=path, cause=error)))
-    if rest and not (usable or any(words)):
+    if rest and not (has_files or any(words)):
         raise Declined(printable("\n".join(problem for _, problem in rest)))
     return Heard("\n".join(filter(None, words)), rest)
 

@@ -1,4 +1,4 @@
-"""When a schedule is due."""
+"""Works out when a schedule is due."""
 
 import re
 from datetime import datetime, timedelta
@@ -11,7 +11,10 @@ from athlete.errors import ToolError
 
 
 def following(cron: str, zone: ZoneInfo, after: float) -> float | None:
-    """The first time after this one. In the hour that comes twice, the library can offer one that has passed."""
+    """Return a cron line's first time after this one.
+
+    In the hour that comes twice, the library can offer a past one.
+    """
     from cronsim import CronSim
 
     times = (each.timestamp() for each in CronSim(cron, datetime.fromtimestamp(after, zone)))
@@ -19,6 +22,7 @@ def following(cron: str, zone: ZoneInfo, after: float) -> float | None:
 
 
 def first_due(at: str, cron: str, zone: ZoneInfo, now: float) -> float:
+    """Return when a new schedule first fires. Raises ToolError if that cannot be read, or will not come."""
     from cronsim import CronSimError
 
     try:

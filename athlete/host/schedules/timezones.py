@@ -1,4 +1,4 @@
-"""A user's time zone: the one in the settings, or else the one that they gave."""
+"""Finds a user's time zone: the one in the settings, or else the one that they gave."""
 
 import asyncio
 from zoneinfo import ZoneInfo, available_timezones
@@ -35,7 +35,10 @@ async def keep(session: Session, words: str) -> ZoneInfo:
 
 
 def _named(words: str) -> str:
-    """A zone by its name or its city. `EST` and `GMT+8` are left to the model: as zones they are not what is meant."""
+    """Return a zone by its name or its city.
+
+    `EST` and `GMT+8` are left to the model: as zones they are not what is meant.
+    """
     typed = "_".join(words.casefold().split())
     names = [name for name in available_timezones() if name == "UTC" or ("/" in name and not name.startswith("Etc/"))]
     found = [name for name in names if typed in (name.casefold(), name.casefold().rpartition("/")[2])]

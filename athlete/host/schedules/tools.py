@@ -1,4 +1,4 @@
-"""Making, listing and cancelling schedules."""
+"""Makes, lists and cancels schedules, for the model's tools and for `/schedules`."""
 
 import hashlib
 import time
@@ -32,27 +32,29 @@ def place(session: Session) -> Place:
 
 
 def describe(each: Schedule) -> str:
+    """Return a schedule in one line: its id, its next time and its words."""
     when = local_time(each.due, ZoneInfo(each.zone)) if each.due else say("schedule_over")
     kind = say("schedule_reminder" if each.reminder else "schedule_task")
     words = " ".join(each.prompt.split())
-    shown = words[:LONGEST_SHOWN] + "…" * (len(words) > LONGEST_SHOWN)
+    shown = words[:LONGEST_SHOWN] + "…" if len(words) > LONGEST_SHOWN else words
     return f"{each.id}  {when} ({', '.join(filter(None, (each.cron, each.zone)))})  {kind}: {shown}"
 
 
 def _window_note(session: Session, each: Schedule) -> str:
-    """The user has just written, so the window opens about now. What repeats outlasts any window."""
+    """Return a warning if a schedule fires after the chat's reply window, which opens about now, has closed."""
     window = session.recipient.reply_window
     outside = window and each.due and (each.cron or each.due > time.time() + window)
     return say("schedule_outside_window", id=each.id, hours=window // 3600) if outside else ""
 
 
 async def listing(session: Session) -> list[str]:
+    """Return a line for each of the chat's schedules, with any warning under it."""
     found = await stored.live(session.services.store, place(session))
     return [line for each in found for line in (describe(each), _window_note(session, each)) if line]
 
 
 async def command(session: Session, words: list[str]) -> str:
-    """What `/schedules` answers."""
+    """Carry out `/schedules`, and return its answer."""
     match words:
         case []:
             lines = await listing(session)
@@ -101,6 +103,7 @@ async def schedule(ctx: SessionContext, prompt: str, at: str = "", cron: str = "
 
 
 def _admit(session: Session, prompt: str, at: str, cron: str) -> None:
+    """Raise ToolError if this session cannot make this schedule."""
     if session.row.kind == "scheduled":
         raise ToolError("A scheduled run cannot schedule more. Do the work now, or tell the user what to ask for.")
     if not session.services.store.backend.lasting:

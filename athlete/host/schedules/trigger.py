@@ -49,6 +49,7 @@ class Clock:
         self._leapt: float | None = None
 
     async def tick(self, channel: Channel) -> None:
+        """Fire what is due on a channel, unless the clock has just leapt ahead."""
         now, steady = time.time(), time.monotonic()
         leap = -math.inf if self._offset is None else now - steady - self._offset
         if leap > LEAP:
@@ -82,7 +83,10 @@ async def fire_due(host: Host, channel: Channel, now: float) -> None:
 
 
 def _run_of(host: Host, channel: Channel, each: Schedule) -> SessionRow | None:
-    """The session that a firing on this channel would begin. None if it is for another, or its user is not served."""
+    """Return the session that a firing on this channel would begin.
+
+    None if it is for another, or its user is not served.
+    """
     if each.chat:
         account, conversation = each.account, Conversation(each.channel, each.chat, each.thread, each.in_group)
     elif each.workspace == str(host.project):  # one made at this machine goes to the owner, on the first channel
@@ -96,6 +100,7 @@ def _run_of(host: Host, channel: Channel, each: Schedule) -> SessionRow | None:
 
 
 async def _fire(host: Host, channel: Channel, row: SessionRow, each: Schedule, now: float) -> None:
+    """Send a reminder or start a run, and move the schedule to its next time."""
     assert each.due
     runs = await stored.open_runs(host.store, row.channel, row.chat, row.thread)
     earlier = [run for run in runs if run.schedule == each.id]

@@ -20,19 +20,21 @@ Content = Path | bytes
 
 async def export(sessions: Sequence[Session], out: Path, project: Path | None) -> tuple[list[Path], list[str]]:
     """Export sessions. Returns the files that are now in `out`, and the deliverables that could not be had."""
-    wanted, lost, parts = dict[Path, Content](), list[str](), list[str]()
+    wanted: dict[Path, Content] = {}
+    lost: list[str] = []
+    parts: list[str] = []
     for session in sessions:
         workspace, tasks = session.workspace, ledger.entries(await session.journal())
         book = ledger.Ledger(session.row.id, tasks, _places(workspace))
         wanted[out / session.row.id / LEDGER] = book.markdown().encode()
         parts.append(book.markdown(level=2))
         for name in ledger.deliverables(tasks):
-            # A file can be sent from outside the workspace, such as from the session's temporary folder.
-            place = Path("sent", name.removeprefix(str(workspace.temp)).lstrip("/"))
+            if os.path.isabs(name):  # it was sent from outside the workspace, such as from the temporary folder
+                place = Path("sent", name.removeprefix(str(workspace.temp)).lstrip("/"))
+            else:
+                place = Path("files", name)
             try:
-                wanted[out / session.row.id / (place if os.path.isabs(name) else f"files/{name}")] = workspace.file(
-                    name
-                )
+                wanted[out / session.row.id / place] = workspace.file(name)
             except ToolError:
                 lost.append(name)
     if project:
@@ -56,10 +58,15 @@ def _write(out: Path, wanted: Mapping[Path, Content]) -> None:
             raise Declined(say("export_in_the_way", path=target))
     for target, content in due.items():
         with replacing(target) as draft:
-            draft.write_bytes(content) if isinstance(content, bytes) else shutil.copy(content, draft)
+            if isinstance(content, bytes):
+                draft.write_bytes(content)
+            else:
+                shutil.copy(content, draft)
 
 
 def _holds(target: Path, content: Content) -> bool:
-    return target.is_file() and (
-        target.read_bytes() == content if isinstance(content, bytes) else filecmp.cmp(target, content, shallow=False)
-    )
+    if not target.is_file():
+        return False
+    if isinstance(content, bytes):
+        return target.read_bytes() == content
+    return filecmp.cmp(target, content, shallow=False)

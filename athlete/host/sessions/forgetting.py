@@ -21,7 +21,8 @@ from athlete.workspace.paths import HISTORY, Workspace, save
 
 async def forget(store: Store, state: Path, user: str, memory: str) -> None:
     """Erase a memory's traces. The caller deletes the memory itself afterwards, so a crash leaves it to be repeated."""
-    eraser, rows = Eraser(memory), await _sessions_of(store, user)
+    eraser = Eraser(memory)
+    rows = await _sessions_of(store, user)
     origins = await erasing.sessions_holding(store, msgspec.json.encode(events.Remembered(memory)))
     for session in origins & rows.keys():
         eraser.find_sources(list(map(events.decode, await _stored(store, session))))
@@ -48,7 +49,7 @@ def erase_history(state: Path, erase: Callable[[str], str]) -> None:
 
 
 async def _sessions_of(store: Store, user: str) -> dict[str, SessionRow]:
-    """A user's sessions with their workers', by id."""
+    """Return a user's sessions with their workers', by id."""
     rows = {row.id: row for row in await store.all_sessions()}
 
     def top(row: SessionRow) -> SessionRow:
@@ -74,5 +75,6 @@ def _erased(eraser: Eraser, stored: list[bytes], is_source: bool) -> dict[int, b
 def _erase_files(results: Path, erase: Callable[[str], str]) -> None:
     """Long results, and the transcripts behind summaries, are kept as files."""
     for file in results.glob("*.txt"):
-        if (erased := erase(text := file.read_text("utf-8", "replace"))) != text:
+        text = file.read_text("utf-8", "replace")
+        if (erased := erase(text)) != text:
             save(file, erased.encode())

@@ -20,11 +20,12 @@ PATIENCE = 3  # seconds to wait for a session that is just coming to rest, as af
 async def latest(
     store: Store, open_session: SessionOpener, scope: change_index.Scope, *, redo: bool = False
 ) -> Session | None:
-    """The session that holds the latest change which can be undone, or with `redo` the latest undo."""
+    """Return the session that holds the latest change which can be undone, or with `redo` the latest undo."""
     wanted: dict[str, tuple[Session, int | None]] = {}
     async for row, position in change_index.newest_first(store, scope, only_undos=redo):
         if row.id not in wanted:
-            await (session := open_session(row)).catch_up()
+            session = open_session(row)
+            await session.catch_up()
             wanted[row.id] = session, await asyncio.to_thread(timeline.next_up, await session.journal(), redo)
         session, due = wanted[row.id]
         if due is not None and position <= due:
@@ -42,7 +43,8 @@ async def carry_out(session: Session, open_session: SessionOpener | None, reques
     found = await latest(store, open_session, scope, redo=request.redo) if open_session and not request.here else None
     target = found if found and found.row.id != own.id else session
     async with contextlib.nullcontext() if target is session else _held(target):
-        await (undo.redo if request.redo else undo.undo)(target, request.choice, [row])
+        take_back = undo.redo if request.redo else undo.undo
+        await take_back(target, request.choice, [row])
 
 
 @contextlib.asynccontextmanager

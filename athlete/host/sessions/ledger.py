@@ -1,4 +1,4 @@
-"""A journal as a Markdown ledger of its tasks. All pure, so the same journal gives the same text."""
+"""Turns a journal into a Markdown ledger of its tasks. All pure, so the same journal gives the same text."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -27,7 +27,10 @@ class Entry:
 
 
 def entries(events: Sequence[e.Event]) -> list[Entry]:
-    state, found, owners = State(), list[Entry](), dict[int, Entry]()
+    """Split a journal into its tasks, each with its events."""
+    state = State()
+    found: list[Entry] = []
+    owners: dict[int, Entry] = {}  # by the position at which a task began
     early: list[e.Event] = []  # files that came before their request
     before = state.task
     for at in fold.replay(events, state):
@@ -37,16 +40,19 @@ def entries(events: Sequence[e.Event]) -> list[Entry]:
             if not (found and isinstance(event, e.Received) and event.revives):
                 found.append(Entry(state.task, early))
                 early = []
-            found[-1].task, owners[at] = state.task, found[-1]
+            found[-1].task = state.task
+            owners[at] = found[-1]
         if isinstance(event, e.Undone | e.Redone) and event.position in owners:
             owners[event.position].undone = isinstance(event, e.Undone)
-        waits = not found or (isinstance(event, e.Received) and event.quiet and state.at_rest)
-        (early if waits else found[-1].events).append(event)
+        if not found or (isinstance(event, e.Received) and event.quiet and state.at_rest):
+            early.append(event)
+        else:
+            found[-1].events.append(event)
     return found
 
 
 def deliverables(tasks: Iterable[Entry]) -> list[str]:
-    """What the tasks changed or sent, but for what a later one removed."""
+    """Return what the tasks changed or sent, but for what a later one removed."""
     names: set[str] = set()
     for task in (entry.task for entry in tasks if not entry.undone):
         names = (names | task.changed.keys() | task.queued.keys()) - task.removed
@@ -55,12 +61,15 @@ def deliverables(tasks: Iterable[Entry]) -> list[str]:
 
 @dataclass
 class Ledger:
+    """Writes one session's tasks as Markdown, without this machine's paths."""
+
     session: str
     tasks: Sequence[Entry]
     places: Mapping[Path, str]
     """What stands for each of this machine's folders."""
 
     def markdown(self, level: int = 1) -> str:
+        """Return the ledger, under a heading of this level."""
         blocks = [f"{'#' * level} {say('ledger_session', id=self.session)}"]
         for number, entry in enumerate(self.tasks, 1):
             blocks.append(f"{'#' * (level + 1)} {say('ledger_task', number=number, status=_status(entry))}")
@@ -71,13 +80,7 @@ class Ledger:
 
     def _sections(self, entry: Entry) -> dict[str, Iterable[str]]:
         task, events, ended = entry.task, entry.events, entry.task.outcome
-        steps = (
-            f"- [{'x' if task.plan.standing(step) == 'completed' else ' '}] {self._line(f'{step.id}: {step.text}')}"
-            + f" ({self._line(step.worker)})" * (step.worker != e.LEAD)
-            + f" ← {self._line(', '.join(step.needs))}" * bool(step.needs)
-            + f" {MARKS['failed']}" * (task.plan.standing(step) == "failed")
-            for step in task.plan
-        )
+        steps = [self._step(step, task.plan.standing(step)) for step in task.plan]
         return {
             "request": self._request(events),
             "plan": ["\n".join(steps)],
@@ -89,11 +92,25 @@ class Ledger:
             "outcome": [self._line(ended.reason), self._block(ended.answer)] if ended else [],
         }
 
+    def _step(self, step: e.Step, standing: str) -> str:
+        tick = "x" if standing == "completed" else " "
+        line = f"- [{tick}] {self._line(f'{step.id}: {step.text}')}"
+        if step.worker != e.LEAD:
+            line += f" ({self._line(step.worker)})"
+        if step.needs:
+            line += f" ← {self._line(', '.join(step.needs))}"
+        if standing == "failed":
+            line += f" {MARKS['failed']}"
+        return line
+
     def _request(self, events: Iterable[e.Event]) -> Iterator[str]:
         for event in events:
             if isinstance(event, e.Received):
-                yield from (self._line(event.sent), self._block(event.text)) if event.text else ()
-                yield say("ledger_attached", files=self._line(", ".join(event.files))) if event.files else ""
+                if event.text:
+                    yield self._line(event.sent)
+                    yield self._block(event.text)
+                if event.files:
+                    yield say("ledger_attached", files=self._line(", ".join(event.files)))
 
     def _decisions(self, events: Iterable[e.Event]) -> Iterator[str]:
         for event in events:
@@ -104,7 +121,8 @@ class Ledger:
                     yield say("ledger_passed_over", by=self._line(by))
                 case e.Answered(text, by, steps):
                     yield f"{say('ledger_answered', by=self._line(by))} {self._line(text)}"
-                    yield say("ledger_chosen", steps=self._line(", ".join(steps))) if steps else ""
+                    if steps:
+                        yield say("ledger_chosen", steps=self._line(", ".join(steps)))
 
     def _reviews(self, events: Iterable[e.Event]) -> Iterator[str]:
         number = 0
@@ -134,7 +152,7 @@ class Ledger:
 
 
 def literal(text: str) -> str:
-    """A text on one line, as Markdown that shows it unchanged."""
+    """Return a text on one line, as Markdown that shows it unchanged."""
     return MARKUP.sub(r"\\\g<0>", "".join(filter(str.isprintable, " ".join(text.split()))))
 
 
@@ -142,4 +160,5 @@ def _status(entry: Entry) -> str:
     turns = [event for event in entry.events if isinstance(event, e.Asked | e.Answered)]
     unended = "waiting" if turns and isinstance(turns[-1], e.Asked) else "working"
     status = entry.task.outcome.status if entry.task.outcome else unended
-    return say(f"status_{status}") + f" ({say('undone')})" * entry.undone
+    label = say(f"status_{status}")
+    return f"{label} ({say('undone')})" if entry.undone else label

@@ -34,6 +34,8 @@ PARTS = {"snapshots": "snapshots", "sessions": "sessions", "caches": "caches", P
 
 
 class Pruner:
+    """Removes old temporary files, caches and copies for undo from the state folder."""
+
     def __init__(self, store: Store, state: Path, open_session: SessionOpener) -> None:
         self.store, self.state, self._open = store, state, open_session
 
@@ -51,7 +53,7 @@ class Pruner:
             log.warning("the state folder could not be pruned: %s", error)
 
     async def now(self, *, undo_too: bool) -> None:
-        """Also drop all that can be made again, whatever its age. With `undo_too`, nothing can be undone afterwards."""
+        """Drop all that is old or can be made again. With `undo_too`, nothing can be undone afterwards."""
         await self._prune(time.time(), 0, 0, undo_too)
 
     async def drop_copies(self, root: Path, present: Callable[[str], bool], without: Collection[str] = ()) -> None:
@@ -72,7 +74,8 @@ class Pruner:
         rows = [row for row in every if _is_open(row) and row.id not in without]
         open_snapshots: list[str] = []
         for row in rows:  # a call that 0.1.0 left open is in no register
-            await (session := self._open(row)).catch_up()
+            session = self._open(row)
+            await session.catch_up()
             state = session.state
             open_snapshots += [*state.started.values(), *state.team.merging.values()]
             open_snapshots += [job.snapshot for job in state.live_jobs]
@@ -102,10 +105,11 @@ class Pruner:
 
     async def _prune_copies(self, root: Path, now: float, idle: bool, undo_too: bool) -> None:
         if undo_too:
-            return await self._keep_only(root, set(), lambda name: False)
+            await self._keep_only(root, set(), lambda name: False)
+            return
         await self.drop_copies(root, lambda name: not idle)
         store = Snapshots(root, folder_of(root, self.state), self.state)
-        return await asyncio.to_thread(store.prune, now)
+        await asyncio.to_thread(store.prune, now)
 
     def _prune_sessions(self, rows: Collection[SessionRow], now: float, temp_kept: float) -> None:
         open_ones = {row.id for row in rows if _is_open(row)}
@@ -126,7 +130,7 @@ class Pruner:
 
 
 def sizes(state: Path) -> dict[str, int]:
-    """The bytes that each part of the state folder takes. A file that a workspace has too takes none."""
+    """Return the bytes that each part of the state folder takes. A file that a workspace has too takes none."""
     found = dict.fromkeys(["store", *PARTS.values()], 0)
     for folder, _, names in os.walk(state):
         for path in (Path(folder, name) for name in names):
@@ -149,7 +153,10 @@ def remove_tree(path: Path) -> None:
 def _remove(*paths: Path) -> None:
     for path in paths:
         with contextlib.suppress(OSError):
-            remove_tree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+            if path.is_dir() and not path.is_symlink():
+                remove_tree(path)
+            else:
+                path.unlink()
 
 
 def _is_open(row: SessionRow) -> bool:
