@@ -45,6 +45,7 @@ class Check(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 
     @property
     def kind(self) -> CheckKind:
+        """Which of the six kinds of check it is."""
         return next(kind for kind in CHECK_KINDS if getattr(self, kind).strip())
 
 
@@ -52,6 +53,8 @@ LEAD, ANYONE = "lead", "teammate"
 
 
 class FlowStarted(Tagged, frozen=True, tag="FlowStarted"):
+    """A workflow was started with these inputs."""
+
     flow: Flow
     inputs: Json
 
@@ -74,7 +77,7 @@ class Action(Struct, frozen=True, omit_defaults=True):
 
     @property
     def in_place(self) -> bool:
-        """Only an agent that may write gets a worktree."""
+        """Whether it runs in the lead's own workspace. Only an agent that may write gets a worktree."""
         return self.kind != "agent" or self.writes == ()
 
 
@@ -92,6 +95,8 @@ class Item(Struct, frozen=True, omit_defaults=True):
 
 
 class Step(Item, frozen=True):
+    """A step of a plan, with what the program knows of it beyond what the model wrote."""
+
     named: bool = False
     """Its worker is a teammate that keeps its context."""
     added: bool = False
@@ -102,11 +107,12 @@ class Step(Item, frozen=True):
 
     @property
     def all_checks(self) -> list[Check]:
+        """Its checks, with each bare text taken as a command."""
         return [Check(command=each) if isinstance(each, str) else each for each in self.checks if each]
 
     @property
     def lead_checks(self) -> list[Check]:
-        """What a worker ran cannot be seen from the lead's session."""
+        """The checks that the lead runs. What a worker ran cannot be seen from the lead's session."""
         return [check for check in self.all_checks if self.worker == LEAD or not (check.ran or self.action)]
 
 
@@ -161,6 +167,8 @@ class Received(Tagged, frozen=True, tag="Received"):
 
 
 class Replied(Tagged, frozen=True, tag="Replied"):
+    """The model replied, with words, tool calls or both."""
+
     reply: Reply
     seconds: float = 0
 
@@ -172,6 +180,7 @@ class CallRequested(Tagged, frozen=True, tag="CallRequested"):
 
     @classmethod
     def of(cls, tool: str, arguments: Json) -> "CallRequested":
+        """Return a request to call this tool, under a new id."""
         return cls(Call(secrets.token_hex(5), tool, msgspec.json.encode(arguments).decode()))
 
 
@@ -192,6 +201,8 @@ class Started(Tagged, frozen=True, tag="Started"):
 
 
 class Finished(Tagged, frozen=True, tag="Finished"):
+    """A call ended, with this result and these changes to files."""
+
     call: str
     text: str
     error: bool = False
@@ -226,20 +237,26 @@ class CheckEditedFiles(Tagged, frozen=True, tag="Checked"):
 
 
 class Planned(Tagged, frozen=True, tag="Planned"):
+    """The model wrote or rewrote the plan."""
+
     steps: tuple[Step, ...]
 
 
 class PlanApproved(Tagged, frozen=True, tag="Approved"):
-    """The blueprint, as it was approved."""
+    """The plan was approved with these steps, and is now the blueprint."""
 
     steps: tuple[Step, ...]
 
 
 class StepAdded(Tagged, frozen=True, tag="StepAdded"):
+    """The program added a step to the plan, such as for a helper, a review or a workflow."""
+
     step: Step
 
 
 class StepStarted(Tagged, frozen=True, tag="StepStarted"):
+    """A worker began a step in a session of its own, and in a worktree if `tree` names one."""
+
     step: str
     worker: str
     session: str
@@ -250,6 +267,8 @@ Outcome = Literal["merged", "completed", "failed", "pending", "stopped"]
 
 
 class StepEnded(Tagged, frozen=True, tag="StepEnded"):
+    """A step's worker ended, or the lead ran the step's checks. `standing` says how the step stands now."""
+
     step: str
     standing: Outcome
     news: str = ""
@@ -272,6 +291,8 @@ class StepSkipped(Tagged, frozen=True, tag="Passing"):
 
 
 class Looped(Tagged, frozen=True, tag="Looped"):
+    """A workflow decided, after a step, whether to go round one of its loops again."""
+
     step: str
     loop: int | None
     """Which of its loops goes round again, if any."""
@@ -279,41 +300,57 @@ class Looped(Tagged, frozen=True, tag="Looped"):
 
 
 class FlowChanged(Tagged, frozen=True, tag="FlowChanged"):
+    """A workflow's file was edited, and the run goes on with the new version."""
+
     flow: Flow
 
 
 class FlowEnded(Tagged, frozen=True, tag="FlowEnded"):
+    """A workflow ran to its end, with these outputs."""
+
     outputs: Json
     answer: str
 
 
 class Reviewed(Tagged, frozen=True, tag="Reviewed"):
+    """A reviewer with a fresh context looked at the work, and had these findings."""
+
     findings: tuple[str, ...]
 
 
 class ResultConfirmed(Tagged, frozen=True, tag="Confirmed"):
+    """A person confirmed the result, for the files as this snapshot has them."""
+
     by: str
     snapshot: str
     at: float
 
 
 class TreeMade(Tagged, frozen=True, tag="TreeMade"):
+    """A worktree was made from the snapshot `base`."""
+
     name: str
     base: str
 
 
 class Merging(Tagged, frozen=True, tag="Merging"):
+    """A worktree is about to be merged. The snapshot has the files as they were before."""
+
     tree: str
     snapshot: str
 
 
 class TreeClosed(Tagged, frozen=True, tag="TreeClosed"):
+    """A worktree was merged or given up. Unless it is `kept`, its folder is removed."""
+
     name: str
     kept: bool = False
     conflicts: tuple[str, ...] = ()
 
 
 class TeammateAdded(Tagged, frozen=True, tag="Hired"):
+    """The lead added a named teammate, which keeps one session across its steps."""
+
     name: str
     role: str
     session: str
@@ -322,10 +359,14 @@ class TeammateAdded(Tagged, frozen=True, tag="Hired"):
 
 
 class TeammateRemoved(Tagged, frozen=True, tag="Dismissed"):
+    """The lead shut a teammate down."""
+
     name: str
 
 
 class MessageWritten(Tagged, frozen=True, tag="Messaged"):
+    """The lead or a worker wrote a message to another of the team."""
+
     to: str
     text: str
     approves: bool = False
@@ -335,7 +376,7 @@ class MessageWritten(Tagged, frozen=True, tag="Messaged"):
 
 
 class MessageRelayed(Tagged, frozen=True, tag="Relayed"):
-    """The oldest message that had not been passed on now has."""
+    """The oldest waiting message within the team was passed on."""
 
 
 class PlanProposed(Tagged, frozen=True, tag="Proposed"):
@@ -347,13 +388,15 @@ class PlanProposed(Tagged, frozen=True, tag="Proposed"):
 
 
 class SkillOpened(Tagged, frozen=True, tag="SkillOpened"):
+    """A skill was opened, so the model has its instructions and tools from now on."""
+
     name: str
     instructions: str = ""
     """Empty where they reach the model as a call's result."""
 
 
 class InstructionsRead(Tagged, frozen=True, tag="Guided"):
-    """What AGENTS.md says. Without a folder, it is part of the system prompt for the whole session."""
+    """An AGENTS.md was read. Without a folder, it is part of the system prompt for the whole session."""
 
     text: str
     folder: str = ""
@@ -376,15 +419,19 @@ class ClaimWithdrawn(Tagged, frozen=True, tag="Withdrawn"):
 
 
 class Remembered(Tagged, frozen=True, tag="Remembered"):
+    """The model kept a fact in the user's memory."""
+
     text: str
 
 
 class Learned(Tagged, frozen=True, tag="Learned"):
+    """The model kept a lesson for later tasks in the user's memory."""
+
     lesson: str
 
 
 class Recalled(Tagged, frozen=True, tag="Recalled"):
-    """The user's memories as they were when the session began."""
+    """The user's memories were read for the system prompt, as they were when the session began."""
 
     memories: tuple[str, ...]
     left_out: int = 0
@@ -418,6 +465,8 @@ class Asked(Tagged, frozen=True, tag="Asked"):
 
 
 class Answered(Tagged, frozen=True, tag="Answered"):
+    """The open question was answered, or closed."""
+
     text: str
     """Empty if the user wrote something else, which only closes the question."""
     by: str
@@ -426,6 +475,8 @@ class Answered(Tagged, frozen=True, tag="Answered"):
 
 
 class JobStarted(Tagged, frozen=True, tag="JobStarted"):
+    """A command was started in the background. The task waits for it, unless it is a server."""
+
     id: str
     command: str
     snapshot: str
@@ -433,6 +484,8 @@ class JobStarted(Tagged, frozen=True, tag="JobStarted"):
 
 
 class JobEnded(Tagged, frozen=True, tag="JobEnded"):
+    """A background command ended, or was stopped. `fate` says how."""
+
     id: str
     fate: str
     news: str = ""
@@ -458,11 +511,15 @@ class Overflowed(Tagged, frozen=True, tag="Overflowed"):
 
 
 class ResultsShortened(Tagged, frozen=True, tag="Shrunk"):
+    """Long results in the history were moved to files, to save room in the context."""
+
     pointers: dict[str, str]
     """What stands in for each call's result from now on."""
 
 
 class Compacted(Tagged, frozen=True, tag="Compacted"):
+    """The older part of the history was replaced with a summary."""
+
     opening: str
     """Stands in for all messages but the last few."""
     kept: int
@@ -475,6 +532,8 @@ class Crashed(Tagged, frozen=True, tag="Crashed"):
 
 
 class Checkpoint(Tagged, frozen=True, tag="Checkpoint"):
+    """The user named this place in the journal, to rewind to it later."""
+
     name: str
 
 
@@ -512,6 +571,8 @@ class Rewound(Tagged, frozen=True, tag="Rewound"):
 
 
 class Judged(Tagged, frozen=True, tag="Judged"):
+    """The gate ran the task's checks, and had these findings."""
+
     findings: tuple[Finding, ...]
 
 
@@ -519,6 +580,8 @@ Status = Literal["done", "not_done", "stopped", "failed"]
 
 
 class Ended(Tagged, frozen=True, tag="Ended"):
+    """The task ended, with this status, answer and receipt."""
+
     status: Status
     answer: str = ""
     reason: str = ""

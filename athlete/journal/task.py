@@ -35,6 +35,8 @@ REMEMBERED = 100  # calls among which a repeat is noticed
 
 @dataclass
 class Task:
+    """What the events have shown of one request: its words, plan, checks, changes and outcome."""
+
     words: list[str] = field(default_factory=list)
     """The request and all that the user added, as the model was told it."""
     asker: str = ""
@@ -112,14 +114,17 @@ class Task:
 
     @property
     def all_checks(self) -> list[Check]:
+        """The checks of the request and of the plan, each once."""
         return list(dict.fromkeys([*self.checks, *(check for step in self.plan for check in step.lead_checks)]))
 
     @property
     def flowing(self) -> bool:
+        """Whether it runs a workflow that has not ended."""
         return bool(self.flow and not self.flow.finished)
 
     @property
     def may_have_changed(self) -> bool:
+        """Whether it changed anything, or might have without a snapshot showing it."""
         return bool(self.changed or self.removed or self.besides or self.unsure or self.unwatched)
 
     def follow(self, event: Event) -> None:
@@ -136,21 +141,27 @@ class Task:
             case Rewound():
                 flow.stopped.clear()
             case StepSkipped(step, problem):
-                flow.fail(step, problem) if problem else flow.end(step, "skipped", None)
+                if problem:
+                    flow.fail(step, problem)
+                else:
+                    flow.end(step, "skipped", None)
             case Looped(step, loop, edits):
                 flow.settle(step, loop)
                 self.note_edits(edits)
             case FlowChanged(changed):
                 flow.adopt(changed)
             case FlowEnded(outputs, answer):
-                flow.finished, self.outputs, self.answer = True, outputs, answer
+                flow.finished = True
+                self.outputs = outputs
+                self.answer = answer
 
     def note_edits(self, edits: Iterable[Edit]) -> None:
-        """Each path comes once. There can be a hundred thousand, so this goes by sets."""
+        """Add edits, each to a different path, to what the task changed. It uses sets, as there can be 100,000."""
         edits = list(edits)
         own = [edit for edit in edits if not edit.in_doubt]
         work = [edit for edit in own if edit.listed]
-        present, gone = [edit.path for edit in work if edit.after], {edit.path for edit in work if not edit.after}
+        present = [edit.path for edit in work if edit.after]
+        gone = {edit.path for edit in work if not edit.after}
         self.changed_since_review |= bool(work)
         for path in self.changed.keys() & gone:
             del self.changed[path]
@@ -168,7 +179,10 @@ class Task:
         self.held_bytes += summary.held_bytes(own)
 
     def note_pass(self, command: str, edits: Sequence[Edit]) -> None:
-        """A change voids earlier passes, unless it is the output of a command that a check asks for."""
+        """Keep a command that passed.
+
+        A change voids earlier passes, unless it is the output of a command that a check asks for.
+        """
         asked_for = any(check.ran and check.ran in command.rpartition("&&")[2] for check in self.all_checks)
         if not asked_for and any(edit.listed for edit in edits):
             self.passed.clear()
@@ -176,6 +190,7 @@ class Task:
             self.passed.append(command)
 
     def note_result(self, fingerprint: int) -> None:
+        """Count a call that came again with the same result. A new one starts all counts afresh."""
         if fingerprint in self.recent:
             self.repeats[fingerprint] += 1
         else:
@@ -183,6 +198,7 @@ class Task:
             self.repeats.clear()
 
     def replan(self, steps: tuple[Step, ...]) -> None:
+        """Replace the plan's steps, and keep the checks that this drops for the receipt."""
         before = self.all_checks
         self.plan.rewrite(steps)
         self.dropped_checks = [check for check in [*self.dropped_checks, *before] if check not in self.all_checks]
@@ -193,13 +209,18 @@ class Task:
         self.asked_for_check |= any(finding.asks_for_check for finding in findings)
         failures = len(self.failures)
         if self.fewest_failures is None or failures < self.fewest_failures:
-            self.fewest_failures, self.stalls = failures or None, 0
+            self.fewest_failures = failures or None
+            self.stalls = 0
         else:
             self.stalls += 1
 
     def raise_rigor(self, rigor: Rigor) -> None:
-        """It never falls. A workflow has its own reviews, and no lead to settle the findings of another."""
-        self.rigor = self.rigor if self.flow else max(self.rigor, rigor, key=get_args(Rigor).index)
+        """Raise the rigor, which never falls.
+
+        A workflow's stays: it has its own reviews, and no lead to settle more.
+        """
+        if not self.flow:
+            self.rigor = max(self.rigor, rigor, key=get_args(Rigor).index)
 
     def take_up(self, dormant: "Task") -> None:
         """Go on with an unfinished task, and with all that its receipt would have had to say."""
@@ -219,7 +240,9 @@ class Task:
         self.queued = dormant.queued | self.queued
         self.removed |= dormant.removed
         self.unsure |= dormant.unsure
-        self.plan, self.blueprint, self.commits = dormant.plan, dormant.blueprint, dormant.commits or self.commits
+        self.plan = dormant.plan
+        self.blueprint = dormant.blueprint
+        self.commits |= dormant.commits
         self.flow = dormant.flow
         self.raise_rigor(dormant.rigor)
         self.trees = dormant.trees | self.trees

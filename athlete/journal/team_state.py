@@ -19,12 +19,14 @@ from athlete.journal.events import (
 
 @dataclass
 class TeamState:
+    """A session's teammates, the messages within its team, and its worktrees, as the events have left them."""
+
     members: dict[str, TeammateAdded] = field(default_factory=dict)
     mail: list[MessageWritten] = field(default_factory=list)
     relayed: int = 0
     """How much of the mail has been passed on."""
     copied: Counter[str] = field(default_factory=Counter)
-    """How many messages have been taken over from each teammate's own journal."""
+    """How many messages have been taken over from each worker's own journal."""
     proposing: dict[str, float] = field(default_factory=dict)
     """Teammates that wait for the lead to review their plan, and since when."""
     trees: dict[str, TreeMade] = field(default_factory=dict)
@@ -32,6 +34,7 @@ class TeamState:
     """A snapshot from just before each merge."""
 
     def apply(self, event: Event) -> None:
+        """Take in the next event."""
         match event:
             case TeammateAdded(name):
                 self.members[name] = event
