@@ -18,13 +18,14 @@ from athlete.workspace.tree import ignoring
 
 
 async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commit: bool) -> None:
-    """`ended` says how the step ends if its changes go in."""
+    """Merge a step's worktree, and record the step's end. `ended` says how the step ends if its changes go in."""
     workspace, team = lead.workspace, lead.state.team
     edits = await asyncio.to_thread(worktrees.edits, workspace, tree, team.trees[tree].base)
     ignored = await asyncio.to_thread(ignoring, workspace.root)
     edits = [edit for edit in edits if owns(step, edit.path) or not ignored(edit.path)]  # by-products are left
     if strays := [edit.path for edit in edits if not owns(step, edit.path)]:
-        return await lead.record(_unmerged(lead, step, tree, ended, "it changed files that it does not own", strays))
+        await lead.record(_unmerged(lead, step, tree, ended, "it changed files that it does not own", strays))
+        return
     if edits:
         if tree not in team.merging:  # a merge can be run again, but the state before it cannot be seen again
             await lead.record(Merging(tree, await watching.snapshot(workspace, [edit.path for edit in edits])))
@@ -34,11 +35,12 @@ async def merge(lead: Session, step: Step, tree: str, ended: StepEnded, *, commi
         finally:
             await asyncio.wait([joining])  # so that a stop finds the merge whole or not begun
         if conflicts:
-            return await lead.record(_unmerged(lead, step, tree, ended, "these were changed here meanwhile", conflicts))
+            await lead.record(_unmerged(lead, step, tree, ended, "these were changed here meanwhile", conflicts))
+            return
         news, committed = await _commit(lead, step, edits) if commit else ("", ())
         merged = await watching.since(workspace, team.merging[tree])
         ended = structs.replace(ended, news=ended.news + news, edits=(*merged, *committed))
-    return await lead.record(ended, TreeClosed(tree))
+    await lead.record(ended, TreeClosed(tree))
 
 
 def _join(workspace: Workspace, tree: str, edits: list[Edit]) -> list[str]:
@@ -47,7 +49,7 @@ def _join(workspace: Workspace, tree: str, edits: list[Edit]) -> list[str]:
 
 
 def _unmerged(lead: Session, step: Step, tree: str, ended: StepEnded, why: str, paths: list[str]) -> StepEnded:
-    """The work stays where it is, and merging it becomes a step of the lead's."""
+    """Return the end of a step whose work stays in its worktree. Merging it becomes a step of the lead's."""
     if step.action:  # there is no lead to settle it
         problem = f"{why}: {', '.join(paths[:20])}. Its work is in {lead.workspace.trees / tree}"
         return structs.replace(ended, standing="failed", problem=problem)
@@ -63,7 +65,8 @@ def _unmerged(lead: Session, step: Step, tree: str, ended: StepEnded, why: str, 
 
 async def _commit(lead: Session, step: Step, edits: list[Edit]) -> tuple[str, tuple[Edit, ...]]:
     """Commit just these files, in the sandbox, since hooks run with it. Returns news for the lead, and git's edits."""
-    paths, message = shlex.join(edit.path for edit in edits), shlex.quote(step.text.partition("\n")[0][:72])
+    paths = shlex.join(edit.path for edit in edits)
+    message = shlex.quote(step.text.partition("\n")[0][:72])
     git = "git --literal-pathspecs"
     commit = f"{git} diff --cached --quiet -- {paths} || {git} commit -qm {message} -- {paths}"
     command = f"{git} add -A -- {paths} && {{ {commit}; }}"

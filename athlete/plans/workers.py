@@ -67,7 +67,7 @@ PRESETS = {
 
 
 def configured() -> dict[str, Worker]:
-    """From the user's own workers.toml. A project has none, since a worker gets credentials."""
+    """Return the workers, with those of the user's workers.toml. A project has none, since they get credentials."""
     file = user_file().with_name("workers.toml")
     try:
         given = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
@@ -88,7 +88,10 @@ def _preset(name: str) -> dict[str, object]:
 
 
 def choose(step: Step, plan: Plan, workers: Mapping[str, Worker]) -> str | None:
-    """By load, then by fit, then by priority. After a failure, by priority alone. None if nobody is left."""
+    """Pick the worker for a step.
+
+    By load, then by fit, then by priority. After a failure, by priority alone. None if nobody is left.
+    """
     tried = plan.tried.get(step.id, [])
     if step.action:
         return None if tried else ANYONE

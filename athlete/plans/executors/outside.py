@@ -49,7 +49,7 @@ class OutsideAgent(Executor):
         await asyncio.to_thread(shutil.rmtree, self.home, ignore_errors=True)
 
     def _furnish(self) -> Path:
-        """The variables go in a file, because the command goes in the journal."""
+        """Fill the agent's home, and return the file of its variables, which must stay out of the journal."""
         self.home.mkdir(parents=True)
         for login in self.worker.logins:
             with contextlib.suppress(FileNotFoundError):
@@ -61,7 +61,10 @@ class OutsideAgent(Executor):
         return self.home / "variables"
 
     def _take_logins_back(self) -> None:
-        """A login that was renewed voids the old one, and the user would be signed out."""
+        """Copy renewed logins back to the user's home.
+
+        A login that was renewed voids the old one, and the user would be signed out.
+        """
         for login in self.worker.logins:
             copy, original = self.home / login, Path.home() / login
             with contextlib.suppress(OSError, ValueError):
@@ -71,7 +74,10 @@ class OutsideAgent(Executor):
 
 
 def installation(worker: Worker) -> tuple[Path, ...]:
-    """What the sandbox must show of its program. On PATH there is often just a link, and npm's need their libraries."""
+    """Return what the sandbox must show of its program.
+
+    On PATH there is often just a link, and npm's need their libraries.
+    """
     if not (found := _program(worker)):
         return ()
     real = Path(found).resolve()
@@ -79,20 +85,23 @@ def installation(worker: Worker) -> tuple[Path, ...]:
 
 
 def _program(worker: Worker) -> str | None:
-    """A relative path leads into the worktree, where a link could point anywhere."""
+    """Return the absolute path of a worker's program.
+
+    A relative path leads into the worktree, where a link could point anywhere.
+    """
     found = shutil.which(next((word for word in worker.command if word != "env" and "=" not in word), ""))
     return found if found and os.path.isabs(found) else None
 
 
 def readiness(worker: Worker) -> tuple[bool, bool]:
-    """Whether it is installed, and whether it has a login or a key."""
+    """Return whether it is installed, and whether it has a login or a key."""
     needs_none = not worker.env and not worker.logins
     usable = any(not switch or os.environ.get(switch) == "true" for switch in credentials(worker))
     return bool(_program(worker)), needs_none or usable
 
 
 def credentials(worker: Worker) -> list[str]:
-    """For each key or login that is there, the variable that switches it on; empty if it needs none."""
+    """Return, for each key or login that is there, the variable that switches it on; empty if it needs none."""
     keys = [name for name in worker.env if re.search("KEY|TOKEN", name) and os.environ.get(name)]
     logins = [file for file in worker.logins if (Path.home() / file).exists()]
     return [dict(worker.switches).get(each, "") for each in (*keys, *logins)]
