@@ -1,1 +1,1 @@
-"""Runs sessions as jobs on Postgres, across processes and machines."""
+"""Runs sessions as cluster jobs on Postgres, across processes and machines."""

@@ -1,4 +1,4 @@
-"""One process's share of a cluster's jobs. The queue, the heartbeats and the stalled jobs are procrastinate's."""
+"""Takes and runs one process's share of the cluster jobs. The queue and the heartbeats are procrastinate's."""
 
 import asyncio
 import contextlib
@@ -29,10 +29,10 @@ AFTER_FAILURE = 2  # seconds
 RETRY = RetryPolicy((POLL,))
 
 Handler = Callable[[str, bool], Coroutine[Any, Any, bool]]
-"""Gets a job's key, and whether its last holder left off uncleanly. Returns False if it leaves the rest to another."""
+"""Gets a cluster job's key, and whether its last holder crashed. Returns False to leave the rest to another."""
 
 Turn = tuple[int | None, int]
-"""A job's id and attempt."""
+"""A cluster job's id and attempt."""
 
 # A subquery, or Postgres would call the functions before it has the lock.
 _THIS_TURN = """FROM (
@@ -46,7 +46,7 @@ _PASS_ON = f"""
 
 
 class _Connector(procrastinate.PsycopgConnector):
-    """As it comes, a lost connection ends the worker, and with it the commands that are running."""
+    """Waits out a lost connection. The library's own would end the process, and the commands that are running."""
 
     _ending = False
 
@@ -83,22 +83,26 @@ class _Connector(procrastinate.PsycopgConnector):
 
 
 class _Jobs(JobManager):
-    """As it comes, a worker that wakes from a freeze would finish a job that another has taken over."""
+    """Ends a cluster job only for its present holder, since a process that wakes from a freeze may have lost it."""
 
-    taking, worker = True, 0
+    taking = True
+    worker = 0
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
         self.worker = worker_id
         return await super().fetch_job(queues, worker_id) if self.taking else None
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
-        """`JobConsumer` has seen to it."""
+        """Do nothing, since `JobConsumer` has called `end_turn`."""
 
     async def end_turn(self, job: Job, how: LiteralString, **arguments: object) -> None:
+        """Finish, retry or pass on a cluster job, unless another process has taken it over."""
         await self.connector.execute_query_async(how, id=job.id, attempt=job.attempts, **arguments)
 
 
 class JobConsumer:
+    """Takes cluster jobs from some queues, and calls a handler with the key of each."""
+
     def __init__(self, backend: Backend, queues: Iterable[str], handler: Handler) -> None:
         assert isinstance(backend, Postgres)
         self.backend, self._handler = backend, handler
@@ -114,7 +118,7 @@ class JobConsumer:
         logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # the store says once that the server is away
 
     async def run(self) -> None:
-        """Take jobs until cancelled. Those that are still running then are passed on."""
+        """Take cluster jobs until cancelled. Those that are still running then are passed on."""
         try:
             async with self._app.open_async(), asyncio.TaskGroup() as group:
                 working = self._app.run_worker_async(
@@ -135,7 +139,7 @@ class JobConsumer:
             raise StoreError(self.backend.explain(errors.exceptions[0].__cause__ or errors.exceptions[0])) from None
 
     async def drain(self) -> None:
-        """Take no more jobs, and wait for those at hand. The heartbeat goes on meanwhile."""
+        """Take no more cluster jobs, and wait for those at hand. The heartbeat goes on meanwhile."""
         self._jobs.taking = False
         while self._open:
             await asyncio.sleep(POLL / 10)
@@ -146,7 +150,8 @@ class JobConsumer:
         how, wait = _PASS_ON, 0
         try:
             while job.lock in self._work:  # it stalled here, and has come back
-                (earlier := self._work[job.lock][1]).cancel()
+                _, earlier = self._work[job.lock]
+                earlier.cancel()
                 await asyncio.wait([earlier])
             work = asyncio.create_task(self._handler(job.lock or "", job.attempts > 0))
             self._work[job.lock] = turn, work
@@ -160,15 +165,16 @@ class JobConsumer:
             self._open.remove(turn)
 
     async def _keep_watch(self) -> NoReturn:
-        """Drop the jobs that were taken over, and retry those that nobody runs."""
+        """Drop the cluster jobs that were taken over, and retry those that nobody runs."""
         suspects: set[Turn] = set()
         while True:
             await asyncio.sleep(ROUND)
             running = dict(self._work)
             mine = [*await self._jobs.list_jobs_async(status="doing", worker_id=self._jobs.worker)]
             held = set(map(_turn, mine))
-            for work in (work for turn, work in running.values() if turn not in held and not work.cancelling()):
-                work.cancel()
+            for turn, work in running.values():
+                if turn not in held and not work.cancelling():
+                    work.cancel()
             unheard_of = [job for job in mine if _turn(job) not in self._open]  # the answer to a fetch was lost
             idle = [*await self._jobs.get_stalled_jobs(seconds_since_heartbeat=STALLED), *unheard_of]
             # Only at the second look: right after an outage, every heartbeat is old.
@@ -197,5 +203,5 @@ def _turn(job: Job) -> Turn:
 
 
 async def _autocommit(connection: psycopg.AsyncConnection) -> None:
-    """So that a frozen worker is never in the midst of a transaction."""
+    """Turn on autocommit, so that a frozen process is never in the midst of a transaction."""
     await connection.set_autocommit(True)

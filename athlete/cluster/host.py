@@ -1,4 +1,4 @@
-"""The host of a cluster, which leaves the chats' sessions to the workers."""
+"""The host of a cluster, which leaves the chats' sessions to the `athlete worker` processes."""
 
 import asyncio
 import logging
@@ -29,7 +29,7 @@ class ClusterHost(Host):
         self.cluster_team = ClusterTeam(self.store, workers, self.subscribers, self._open)
 
     async def wake(self, row: SessionRow) -> None:
-        """The store tells the workers of a new item by itself."""
+        """Wake a local session. For any other, the store itself tells the cluster of the new item."""
         if row.channel == LOCAL:
             await super().wake(row)
 
@@ -53,7 +53,8 @@ class ClusterHost(Host):
         await jobs.ensure(self.store, channel.name, [row.id for row in rows])
 
     async def _await_workers(self, session: Session) -> None:
-        row, warned = session.row, False
+        row = session.row
+        warned = False
         while True:
             unread = await inbox.waiting(session)
             await session.catch_up()

@@ -1,4 +1,4 @@
-"""A cluster's jobs, as any process sees them. Each has a key, such as a session, and one per key runs at a time."""
+"""Adds and looks up cluster jobs. Each has a key, such as a session, and one per key runs at a time."""
 
 from collections.abc import Sequence
 
@@ -20,14 +20,15 @@ _NEGLECTED = text("""
 
 
 async def ensure(store: Database, queue: str, keys: Sequence[str]) -> None:
-    """Give each key a job, unless it has one. An item in an inbox needs none of this: it brings its own."""
+    """Give each key a cluster job, unless it has one. An item in an inbox brings its own."""
     await store.run(lambda db: db.execute(_ENSURE, {"queue": queue, "keys": list(keys)}).all())
 
 
 async def exist(store: Database, keys: Sequence[str]) -> bool:
+    """Return whether any of these keys has a cluster job that waits or runs."""
     return await store.run(lambda db: bool(db.scalar(_EXIST, {"keys": list(keys)})))
 
 
 async def neglected(store: Database, queue: str) -> int:
-    """How many keys have been waiting in a queue that nobody works on."""
+    """Return how many keys have been waiting in a queue that nobody works on."""
     return await store.run(lambda db: int(db.scalar(_NEGLECTED, {"queue": queue})))

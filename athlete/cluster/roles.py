@@ -28,7 +28,10 @@ REMINDERS = 10  # seconds between two looks for messages that no worker takes
 
 
 async def serve(host: ClusterHost, channels: Sequence[Service], ending: asyncio.Event) -> None:
-    """Each bot is a job that never ends. So one service has it at a time, and another takes over if that one dies."""
+    """Listen and deliver for these channels.
+
+    Each is an endless cluster job, so another service takes over after a crash.
+    """
 
     async def stand_by(channel: Service, bot: str) -> NoReturn:
         signed_out: asyncio.Future[NoReturn] = asyncio.Future()
@@ -39,13 +42,14 @@ async def serve(host: ClusterHost, channels: Sequence[Service], ending: asyncio.
                 await service.first_to_end(service.listen(host, channel, bot), _remind(host, channel))
             except SignedOut as error:
                 signed_out.set_exception(error)
-                await asyncio.Future()  # until the shift ends, or it would take this job again
+                await asyncio.Future()  # until the consumer ends, or it would take this cluster job again
             finally:
                 await host.stop_serving(channel.name)
             return False
 
         log.info("%s: standing by", channel.name)
-        await jobs.ensure(host.store, queue := f"serve {channel.name}", [channel.name])
+        queue = f"serve {channel.name}"
+        await jobs.ensure(host.store, queue, [channel.name])
         await service.first_to_end(JobConsumer(host.store.backend, [queue], attend).run(), signed_out)
         raise AssertionError("these end only by an error")
 
@@ -59,6 +63,7 @@ async def serve(host: ClusterHost, channels: Sequence[Service], ending: asyncio.
 
 
 async def work(host: ClusterHost, channels: Sequence[Service], ending: asyncio.Event) -> None:
+    """Run these channels' sessions until `ending` is set. This is `athlete worker`."""
     await _join(host)
     for channel in channels:
         if (folder := await host.recall(channel, "folder")) not in ("", str(host.project)):
@@ -76,6 +81,7 @@ class SessionWorker:
         self._leaving = False
 
     async def run(self, ending: asyncio.Event) -> None:
+        """Take sessions until `ending` is set, and then let the steps under way finish."""
         stirs = listen(self.host.store.backend, "stirred", self._stir)
         await service.first_to_end(self.consumer.run(), stirs, self._drain(ending))
 
@@ -95,10 +101,12 @@ class SessionWorker:
                 await runner.notify()
 
     async def _hold(self, key: str, crashed: bool) -> bool:
-        host, line = self.host, await self._line(key)
-        if not line:
+        host = self.host
+        lineage = await self._line(key)
+        if not lineage:
             return True
-        if not (session := await host.cluster_team.teammate(line) if line[1:] else host.session(line[0])):
+        session = await host.cluster_team.teammate(lineage) if len(lineage) > 1 else host.session(lineage[0])
+        if not session:
             return True
         runner = self._runners[key] = Runner(session, host.channels, host.cluster_team, host.session)
         if self._leaving:
@@ -113,7 +121,7 @@ class SessionWorker:
         return not runner.leaving
 
     async def _line(self, key: str) -> list[SessionRow]:
-        """A session's leads from the top, and itself. Empty if it has been deleted."""
+        """Return a session's leads from the top, and itself. Empty if it has been deleted."""
         line: list[SessionRow] = []
         while row := await self.host.store.session(key):
             line.insert(0, row)
@@ -124,8 +132,9 @@ class SessionWorker:
 
 
 async def _join(host: ClusterHost) -> None:
-    """A process with a state folder of its own would lose snapshots and queued files without a word."""
-    (offered := host.state / f"cluster-{secrets.token_hex(4)}").touch()
+    """Check that this process shares the cluster's state folder, or it would lose snapshots and queued files."""
+    offered = host.state / f"cluster-{secrets.token_hex(4)}"
+    offered.touch()
     agreed = Path(await host.store.first_mark(SHARED, "cluster", str(offered)))
     if agreed != offered:
         offered.unlink()

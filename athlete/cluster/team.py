@@ -1,4 +1,4 @@
-"""A team in a cluster: each teammate is a job of its own, and sees the others through their journals."""
+"""Runs a team in a cluster: each worker is a cluster job of its own, and sees the others through their journals."""
 
 import asyncio
 import time
@@ -36,7 +36,7 @@ class ClusterTeam(Team):
         self._at_work: set[str] = set()
 
     async def teammate(self, line: Sequence[SessionRow]) -> Session | None:
-        """The last of a line of leads and teammates, to be run here. None if its lead has no step for it any more."""
+        """Open the last of a line of leads and workers, to run it here. None if its lead has no step for it."""
         top = line[0]
         known = self._leads.pop(top.id, None)
         lead = self._leads[top.id] = known or self._open_lead(top)
@@ -50,11 +50,12 @@ class ClusterTeam(Team):
         return lead
 
     async def child(self, lead: Session, run: e.StepStarted) -> Session:
-        await (child := await super().child(lead, run)).catch_up()
+        child = await super().child(lead, run)
+        await child.catch_up()
         return child
 
     async def look_around(self, session: Session) -> None:
-        """What the user has allowed, the mail and the task's spending are in the others' journals."""
+        """Read the journals of its leads and their workers, for approvals, messages and the task's spending."""
         for lead in session.leads():
             await lead.catch_up()
             runs = list(lead.state.task.plan.runs.values())
@@ -67,7 +68,10 @@ class ClusterTeam(Team):
             await child.catch_up()
             if at_work := child.state.active or await self._has_work(child):
                 await jobs.ensure(store, child.row.channel, [key])
-        (self._at_work.add if at_work else self._at_work.discard)(key)
+        if at_work:
+            self._at_work.add(key)
+        else:
+            self._at_work.discard(key)
         return at_work
 
     def is_running(self, lead: Session) -> bool:
@@ -79,9 +83,9 @@ class ClusterTeam(Team):
             await asyncio.sleep(STOP_POLL)
 
     async def release(self, lead: Session) -> None:
-        """Its teammates go on without it."""
+        """Forget a lead's workers, which go on without it."""
         self._at_work -= lead.children.keys()
         lead.children.clear()
 
     def _wake(self, child: Session) -> None:
-        """What goes into an inbox brings its own job and notification."""
+        """Do nothing: what goes into an inbox brings its own cluster job and notification."""
