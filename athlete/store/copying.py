@@ -1,4 +1,4 @@
-"""Copies of a SQLite store: a backup, or the whole of it in Postgres."""
+"""Copies a SQLite store, to a backup file or into Postgres."""
 
 import contextlib
 import os
@@ -19,7 +19,7 @@ BATCH = 500  # rows
 
 
 def back_up(file: Path, target: Path) -> None:
-    """As the store was at one moment, while others go on writing. Nothing is overwritten."""
+    """Copy the store as it is at one moment, while others go on writing. Nothing is overwritten."""
     if os.path.lexists(target):
         raise Declined(say("backup_in_the_way", path=target))
     source = Sqlite(file)
@@ -34,7 +34,7 @@ def back_up(file: Path, target: Path) -> None:
 
 
 async def copy(file: Path, target: Database) -> dict[str, int]:
-    """All of it or nothing, into a Postgres that holds no session. Returns the number of rows of each table."""
+    """Copy all of a store or nothing, into a Postgres that holds no session. Returns each table's number of rows."""
     source = Sqlite(file)
     Database(source).close()  # brings it up to date
     try:

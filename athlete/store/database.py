@@ -47,13 +47,13 @@ class Backend(Protocol):
     """Workers run the chats' sessions."""
 
     def connect(self) -> Any:
-        """A new connection of the driver."""
+        """Open a new connection of the driver."""
 
     def reader(self) -> Any:
-        """A further connection, if there can be one whose reads never wait."""
+        """Open a second connection, if there can be one whose reads never wait."""
 
     def opening(self) -> AbstractContextManager[object]:
-        """Held while the database is opened."""
+        """Return a context that is held while the database is opened."""
 
     def begin_migration(self, db: Connection) -> None:
         """Keep other processes from migrating too, and have the changes commit as one."""
@@ -64,11 +64,12 @@ class Backend(Protocol):
     def make_room(self, cause: BaseException) -> bool:
         """Free some of the disk if this error means that it is full. False if there is no point in trying again."""
 
-    def explain(self, cause: BaseException) -> str: ...
+    def explain(self, cause: BaseException) -> str:
+        """Word a driver's error for the user."""
 
 
 class Database:
-    """Transactions have one connection on one thread, and run in the order they were asked for.
+    """Runs transactions on one connection and one thread, in the order they were asked for.
 
     On SQLite those that wait commit as one, so a hundred chats wait for the disk hardly longer than one does.
     """
@@ -94,7 +95,8 @@ class Database:
 
         async def attempt() -> T:
             nonlocal reconnected
-            self._asked.append((work, result := asyncio.Future[T]()))
+            result = asyncio.Future[T]()
+            self._asked.append((work, result))
             self._thread.submit(self._work_off)
             try:
                 return await result
@@ -135,6 +137,7 @@ class Database:
             log.warning(say("trying_again", cause=self._failure(error), seconds=1))
 
     def close(self) -> None:
+        """Wait for the transactions that were asked for, and close the connections."""
         self._thread.shutdown()
         if self._reader:
             self._reader.close()
@@ -147,11 +150,16 @@ class Database:
             results[0].get_loop().call_soon_threadsafe(_hand_over, results, self._outcomes(works))
 
     def _outcomes(self, works: Sequence[Work]) -> list[Outcome]:
-        """If one of a group fails, nothing is kept, and each runs again by itself."""
+        """Run a group of transactions as one.
+
+        If one of a group fails, nothing is kept, and each runs again by itself.
+        """
         try:
             return self._transact(lambda db: [(work(db), None) for work in works])
         except Exception as error:
-            return [self._outcomes([work])[0] for work in works] if works[1:] else [(None, error)]
+            if len(works) == 1:
+                return [(None, error)]
+            return [self._outcomes([work])[0] for work in works]
 
     def _transact(self, work: Callable[[Connection], T]) -> T:
         try:
@@ -182,8 +190,12 @@ class Database:
 
 def _hand_over(results: Sequence[asyncio.Future[Any]], outcomes: Sequence[Outcome]) -> None:
     for result, (value, error) in zip(results, outcomes, strict=True):
-        if not result.cancelled():
-            result.set_exception(error) if error else result.set_result(value)
+        if result.cancelled():
+            continue
+        if error:
+            result.set_exception(error)
+        else:
+            result.set_result(value)
 
 
 def transaction(

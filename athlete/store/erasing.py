@@ -10,7 +10,7 @@ from athlete.store.store import SessionRow, Store
 
 
 async def sessions_holding(store: Store, event: bytes) -> set[str]:
-    """The sessions in whose journal this very event stands."""
+    """Return the sessions in whose journal this very event stands."""
     return await store.run(lambda db: set(db.scalars(select(journal.c.session).where(journal.c.event == event))))
 
 

@@ -31,6 +31,8 @@ _MATCHES = {
 
 
 class Passage(Struct, frozen=True):
+    """A text that can be recalled: a memory, or a request or answer of a past session."""
+
     user: str
     kind: Kind
     text: str
@@ -67,7 +69,7 @@ def write(db: Connection, written: Iterable[Passage]) -> None:
 
 
 def _add(db: Connection, passage: Passage) -> object:
-    """Returns its id."""
+    """Insert a passage, and return its id."""
     fields = structs.asdict(passage) | {"at": time.time()}
     if passage.id is None:
         del fields["id"]
@@ -91,7 +93,7 @@ def reword(db: Connection, session: str, change: Callable[[str], str]) -> None:
 
 
 def search(db: Connection, user: str, sought: Sequence[str], most: int) -> list[Passage]:
-    """The best memories, then the best messages: up to `most` of each."""
+    """Return the best memories, then the best messages: up to `most` of each."""
     phrases = list(map(terms.phrase, sought))
     best = [row for remembered in (True, False) for row in _best(db, _shelf(user, remembered), phrases, most)]
     return sorted(
@@ -100,12 +102,16 @@ def search(db: Connection, user: str, sought: Sequence[str], most: int) -> list[
 
 
 def _best(db: Connection, shelf: str, phrases: Sequence[str], most: int) -> list[int]:
-    """Those with every term come first, then those with the rarest, then the newest. bm25() would read every match."""
+    """Rank the passages that match.
+
+    Those with every term come first, then those with the rarest, then the newest. bm25() would read every match.
+    """
 
     def having(wanted: Sequence[str], limit: int) -> Sequence[int]:
         return db.scalars(_MATCHES[db.dialect.name], {"shelf": shelf, "phrases": " ".join(wanted), "most": limit}).all()
 
-    newest, scores = db.scalar(select(func.max(passages.c.id))) or 0, defaultdict[int, float](float)
+    newest = db.scalar(select(func.max(passages.c.id))) or 0
+    scores = defaultdict[int, float](float)
     for phrase in phrases:
         if rows := having([phrase], DEEPEST):
             among = newest - rows[-1] + 1 if len(rows) == DEEPEST else newest
@@ -117,13 +123,13 @@ def _best(db: Connection, shelf: str, phrases: Sequence[str], most: int) -> list
 
 
 def purge(db: Connection) -> None:
-    """FTS5 would keep the deleted words. Postgres drops them when it vacuums."""
+    """Make the index drop deleted words. FTS5 would keep the deleted words. Postgres drops them when it vacuums."""
     if db.dialect.name == "sqlite":
         db.exec_driver_sql("INSERT INTO passage_index(passage_index) VALUES('optimize')")
 
 
 def _shelf(user: str, remembered: bool) -> str:
-    """One term for a user's memories, and one for their messages. Digits pass the stemmer unchanged."""
+    """Return the index's term for a user's memories, or for their messages. Digits pass the stemmer unchanged."""
     return f"{remembered:d}{int.from_bytes(user.encode())}"
 
 

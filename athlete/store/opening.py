@@ -14,10 +14,12 @@ from athlete.store.store import Store
 
 
 def open_store(settings: Settings, in_memory: bool = False, *, patient: bool = False) -> contextlib.closing[Store]:
+    """Open the store, for use in a `with`. A `patient` one waits out a full disk or a restart of the server."""
     return contextlib.closing(Store(Sqlite(None) if in_memory else _backend(settings), patient=patient))
 
 
 def sqlite_file(settings: Settings) -> Path:
+    """Return where the SQLite store is, or would be."""
     return state_folder(settings) / "athlete.db"
 
 

@@ -1,4 +1,4 @@
-"""Questions across all sessions."""
+"""Queries across all sessions, for the dashboard."""
 
 from collections.abc import Collection
 
@@ -11,12 +11,14 @@ RECENT = 50  # sessions that have ended, but may have left a server running
 
 
 async def waiting_first(store: Store, skipped: int, most: int) -> list[SessionRow]:
+    """Return a page of the leads' sessions: those that wait for an answer, and then the latest."""
     leads = select(sessions).where(sessions.c.parent == "", ~sessions.c.archived)
     query = leads.order_by(sessions.c.status != "waiting", sessions.c.updated.desc()).offset(skipped).limit(most)
     return await store.run(lambda db: [SessionRow(*row) for row in db.execute(query)])
 
 
 async def troubled_mail(store: Store, most: int) -> list[OutboxRow]:
+    """Return the latest messages that met a problem on their way out."""
     query = select(outbox).where(outbox.c.problem != "").order_by(outbox.c.id.desc()).limit(most)
     return await store.run(lambda db: [OutboxRow(*row) for row in db.execute(query)])
 

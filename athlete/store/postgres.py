@@ -36,7 +36,11 @@ class _TypedText(_Text):
 
 
 class Postgres:
-    dialect, lasting, clustered = "postgresql+psycopg://", True, True
+    """The `Backend` for a Postgres server that several processes share."""
+
+    dialect = "postgresql+psycopg://"
+    lasting = True
+    clustered = True
     largest_group = 1  # the groups of two processes could wait for each other's rows
 
     def __init__(self, url: str, state: Path) -> None:
@@ -49,7 +53,8 @@ class Postgres:
             raise SettingsError(say("database_url_unreadable"))
         self._name = f"postgresql://{host}{f':{port}' if port else ''}/{name}"
         self.conninfo = make_conninfo("", **USUAL | parts | {"client_encoding": "utf8"})
-        self.state, self.asked_password = state, False
+        self.state = state
+        self.asked_password = False
 
     def __str__(self) -> str:
         return self._name
@@ -67,7 +72,7 @@ class Postgres:
         return connection
 
     def reader(self) -> None:
-        """Every read crosses the network."""
+        """Return no reader, since every read crosses the network."""
 
     def opening(self) -> contextlib.AbstractContextManager[object]:
         self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -78,10 +83,10 @@ class Postgres:
         db.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('athlete migration'))")
 
     def empty_log(self, db: Connection) -> None:
-        """The server vacuums, and reuses its log, by itself."""
+        """Do nothing: the server vacuums, and reuses its log, by itself."""
 
     def make_room(self, cause: BaseException) -> bool:
-        """The server may be on the state folder's disk."""
+        """Give up ballast if the disk is full, since the server may be on the state folder's disk."""
         return isinstance(cause, psycopg.errors.DiskFull) and reserve.drop_ballast(self.state, reserve.BALLAST)
 
     def explain(self, cause: BaseException) -> str:

@@ -23,16 +23,18 @@ def measure(state: Path) -> tuple[int, int]:
     if not disk.f_blocks:  # some network and FUSE file systems tell no size
         return 1 << 62, MOST
     free = disk.f_bavail * disk.f_frsize
-    return min(free, disk.f_favail * worth) if (worth := _inode_worth(disk)) else free, _reserve(disk)
+    if worth := _inode_worth(disk):
+        free = min(free, disk.f_favail * worth)
+    return free, _reserve(disk)
 
 
 def inode_worth(state: Path) -> int:
-    """The bytes that each file counts as while the disk is short of inodes, and otherwise 0."""
+    """Return the bytes that each file counts as while the disk is short of inodes, and otherwise 0."""
     return _inode_worth(os.statvfs(state))
 
 
 def spare_inodes(state: Path, reserves: float) -> float:
-    """How many more files can be made, leaving so many times the inodes of the reserve."""
+    """Return how many more files can be made, leaving so many times the inodes of the reserve."""
     disk = os.statvfs(state)
     return disk.f_favail - _reserved_inodes(disk) * reserves if disk.f_files else math.inf
 
@@ -51,7 +53,7 @@ def _reserve(disk: os.statvfs_result) -> int:
 
 
 def room(state: Path, reserves: float = 1) -> int:
-    """The bytes that are free beyond so many times the reserve. Negative if less is free."""
+    """Return the bytes that are free beyond so many times the reserve. Negative if less is free."""
     free, reserve = measure(state)
     return free - int(reserve * reserves)
 

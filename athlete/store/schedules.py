@@ -59,20 +59,23 @@ async def add(store: Store, schedule: Schedule, most: int, told: Intake) -> bool
 
 
 async def find(store: Store, schedule_id: str) -> Schedule | None:
+    """Return the schedule of this id, even if it is over."""
     return next(iter(await store.run(lambda db: _select(db, schedules.c.id == schedule_id))), None)
 
 
 async def live(store: Store, place: Place | None) -> list[Schedule]:
-    """Without a place, everyone's."""
+    """Return a place's schedules that are not over, the next one first. Without a place, everyone's."""
     return await store.run(lambda db: _select(db, _LIVE, _of(place)))
 
 
 async def cancel(store: Store, place: Place | None, schedule_id: str) -> bool:
+    """End a schedule. False if this place has no live one of that id."""
     update = schedules.update().where(_LIVE, _of(place), schedules.c.id == schedule_id).values(due=None)
     return await store.run(lambda db: bool(db.execute(update).rowcount))
 
 
 async def due(store: Store, now: float) -> list[Schedule]:
+    """Return the schedules whose time has come."""
     return await store.run(lambda db: _select(db, schedules.c.due <= now))
 
 
@@ -95,13 +98,13 @@ async def move(store: Store, schedule: Schedule, due: float) -> None:
 
 
 async def open_runs(store: Store, channel: str, chat: str, thread: str = "") -> list[SessionRow]:
-    """The sessions that schedules began in a chat and that have not ended, the latest to change first."""
+    """Return the sessions that schedules began in a chat and that have not ended, the latest to change first."""
     rows = map(session_row, await store.look(_OPEN_RUNS, channel=channel, chat=chat, thread=thread))
     return sorted(rows, key=lambda row: -row.updated)
 
 
 async def answer_is_held(store: Store, schedule_id: str, channel: str, chat: str) -> bool:
-    """Whether mail of one of its runs waits for the user to write again."""
+    """Return whether mail of one of its runs waits for the user to write again."""
     held = select(outbox.c.session).filter_by(channel=channel, chat=chat, state="held")
     query = select(sessions.c.id).where(sessions.c.id.in_(held), sessions.c.schedule == schedule_id)
     return await store.run(lambda db: bool(db.scalar(query)))

@@ -15,7 +15,10 @@ LOCK_PATIENCE = 10  # seconds that a transaction waits for another process
 
 
 class Sqlite:
-    dialect, clustered = "sqlite://", False
+    """The `Backend` for a SQLite file, or for a database in memory."""
+
+    dialect = "sqlite://"
+    clustered = False
     largest_group = 64
 
     def __init__(self, file: Path | None) -> None:
@@ -57,7 +60,7 @@ class Sqlite:
 
 @contextlib.contextmanager
 def _alone_with(file: Path) -> Iterator[None]:
-    """Two first starts must not both switch the file to WAL."""
+    """Make the file if need be, and keep other processes from opening it, so that only one switches it to WAL."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     reserve.drop_ballast(file.parent)
     if not file.exists():

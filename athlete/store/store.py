@@ -124,20 +124,17 @@ _OUTBOX = (
 _QUEUE = outbox.insert().inline()
 _SENT = outbox.delete().where(outbox.c.id == bindparam("sent"))
 _MARK = select(marks.c.value).where(marks.c.channel == bindparam("of"), marks.c.name == bindparam("mark"))
-_SET, _COUNT, _OFFER = (
-    (text(f"INSERT INTO marks VALUES (:of, :mark, :value, :at) ON CONFLICT (channel, name) DO UPDATE SET {how}"))
-    for how in (
-        "value = excluded.value, at = excluded.at",
-        "value = CAST(CAST(marks.value AS BIGINT) + CAST(excluded.value AS BIGINT) AS TEXT)",
-        "value = marks.value",
-    )
-)
+_UPSERT = "INSERT INTO marks VALUES (:of, :mark, :value, :at) ON CONFLICT (channel, name) DO UPDATE SET"
+_SET = text(f"{_UPSERT} value = excluded.value, at = excluded.at")
+_COUNT = text(f"{_UPSERT} value = CAST(CAST(marks.value AS BIGINT) + CAST(excluded.value AS BIGINT) AS TEXT)")
+_OFFER = text(f"{_UPSERT} value = marks.value")
 
 
 class Store(Database):
     """Sessions with their inboxes and journals, the outbox, and marks, which are small named values."""
 
     async def session(self, session: str) -> SessionRow | None:
+        """Return the row of the session with this id, if there is one."""
         return next(map(session_row, await self.look(_SESSION, session=session)), None)
 
     async def current_session(self, channel: str, chat: str, thread: str = "") -> SessionRow | None:
@@ -156,19 +153,20 @@ class Store(Database):
     def latest_sessions(
         self, db: Connection, workspace: str | None, most: int | None, archived: bool = False
     ) -> list[SessionRow]:
+        """Return the leads' sessions of one workspace or of all, the latest first."""
         leads = select(sessions).where(sessions.c.parent == "", sessions.c.archived == archived)
         query = leads.order_by(sessions.c.updated.desc()).limit(most)
         return [SessionRow(*row) for row in db.execute(query.filter_by(workspace=workspace) if workspace else query)]
 
     @transaction
     def all_sessions(self, db: Connection, workspace: str | None = None) -> list[SessionRow]:
-        """Those of workers and archived ones too, in one workspace or in all."""
+        """Return every session of one workspace or of all, with workers' and archived ones."""
         query = select(sessions).filter_by(workspace=workspace) if workspace else select(sessions)
         return [SessionRow(*row) for row in db.execute(query)]
 
     @transaction
     def family(self, db: Connection, session: str) -> list[str]:
-        """A session, its workers' sessions, and theirs."""
+        """Return the ids of a session, its workers' sessions, and theirs."""
         found = [session]
         for lead in found:
             found += db.scalars(select(sessions.c.id).filter_by(parent=lead))
@@ -180,6 +178,7 @@ class Store(Database):
 
     @transaction
     def delete(self, db: Connection, family: Sequence[str]) -> None:
+        """Remove a lead's session and its workers', with their journals, inboxes and mail."""
         lead = next(map(session_row, db.execute(_SESSION, {"session": family[0]}).fetchall()), None)
         if lead and not lead.schedule:
             latest = [row[0] for row in db.execute(_LATEST, _place(lead))]
@@ -191,6 +190,7 @@ class Store(Database):
 
     @transaction
     def sessions_with_work(self, db: Connection, channel: str) -> list[SessionRow]:
+        """Return a channel's sessions that are at work, or have something in their inbox."""
         due = union(select(inbox.c.session), select(sessions.c.id).filter_by(status="working"))
         rows = [SessionRow(*row) for row in db.execute(select(sessions).where(sessions.c.id.in_(due)))]
         return [row for row in rows if row.channel == channel]
@@ -205,6 +205,7 @@ class Store(Database):
         return True
 
     async def inbox(self, session: str) -> list[tuple[int, bytes]]:
+        """Return the id and body of each item that waits for a session, in order."""
         return [(row, body) for row, body in await self.look(_INBOX, session=session)]
 
     async def events(self, session: str, start: int, most: int) -> list[tuple[float, bytes]]:
@@ -214,7 +215,7 @@ class Store(Database):
         return await self.run(lambda db: list(db.execute(_EVENTS, {"session": session, "start": start, "most": most})))
 
     async def length(self, session: str) -> int:
-        """How many events a session's journal has."""
+        """Return how many events a session's journal has."""
         ((last,),) = await self.look(_LENGTH, session=session)
         return 0 if last is None else last + 1
 
@@ -260,14 +261,17 @@ class Store(Database):
                 raise
 
     async def memories(self, user: str) -> list[Passage]:
+        """Return a user's facts and lessons, the oldest first."""
         return [Passage(*row) for row in await self.look(memory_index.MEMORIES, user=user)]
 
     @transaction
     def write_passages(self, db: Connection, written: Sequence[Passage]) -> None:
+        """Add, replace or delete passages, as `memory_index.write` does."""
         memory_index.write(db, written)
 
     @transaction
     def search(self, db: Connection, user: str, sought: Sequence[str], most: int) -> list[Passage]:
+        """Return a user's best memories for these terms, then their best messages: up to `most` of each."""
         return memory_index.search(db, user, sought, most)
 
     @transaction
@@ -277,34 +281,41 @@ class Store(Database):
 
     @transaction
     def queue(self, db: Connection, session: SessionRow, reply: bytes) -> None:
+        """Put a reply for a session's conversation into the outbox."""
         _queue(db, session, [reply])
 
     @transaction
     def chats_with_mail(self, db: Connection, channel: str) -> list[str]:
+        """Return a channel's chats whose mail is ready to be sent."""
         return list(db.scalars(select(outbox.c.chat).filter_by(channel=channel, state="pending").distinct()))
 
     async def mail(self, channel: str, chat: str) -> list[OutboxRow]:
+        """Return a chat's outbox in order, without what was given up."""
         return [OutboxRow(*row) for row in await self.look(_OUTBOX, channel=channel, chat=chat)]
 
     @transaction
     def undelivered(self, db: Connection, session: str) -> list[OutboxRow]:
+        """Return all of a session's mail that is still in the outbox, also what was given up."""
         return [OutboxRow(*row) for row in db.execute(select(outbox).filter_by(session=session).order_by(outbox.c.id))]
 
     @transaction
     def delivered(self, db: Connection, row: int) -> None:
+        """Take a message that was sent out of the outbox."""
         db.execute(_SENT, {"sent": row})
 
     @transaction
     def count(self, db: Connection, channel: str, name: str, more: int) -> None:
+        """Add to a mark that holds a number."""
         _count(db, channel, name, more)
 
     @transaction
     def progressed(self, db: Connection, row: OutboxRow) -> None:
+        """Save how far a message's delivery has come, and its problem if it has one."""
         update = outbox.update().filter_by(id=row.id)
         db.execute(update.values(body=row.body, parts_sent=row.parts_sent, state=row.state, problem=row.problem))
 
     async def mark(self, channel: str, name: str) -> str:
-        """What a channel keeps between runs, such as its cursor. Empty if it was never set."""
+        """Return a mark, such as a channel's cursor. Empty if it was never set."""
         return "".join(value for (value,) in await self.look(_MARK, of=channel, mark=name))
 
     @transaction
@@ -319,7 +330,7 @@ class Store(Database):
 
     @transaction
     def forget(self, db: Connection, before: float) -> None:
-        """Drop old message keys, and old passing marks."""
+        """Drop the message keys and the expiring marks from before this time."""
         db.execute(marks.delete().where(marks.c.at < before, marks.c.name.startswith(EXPIRING)))
         db.execute(seen.delete().where(seen.c.at < before))
 
@@ -329,7 +340,9 @@ def session_row(row: Sequence[Any]) -> SessionRow:
 
 
 def take_in(db: Connection, intake: Intake) -> None:
-    if not db.execute(_SESSION, {"session": (row := intake.session).id}).fetchall():
+    """Write an intake within a transaction: its session if that is new, its items, replies and memories."""
+    row = intake.session
+    if not db.execute(_SESSION, {"session": row.id}).fetchall():
         # A chat's current session is its newest, so a new one has to come last even if the clock has gone back.
         earlier = map(session_row, db.execute(_LATEST, _place(row)).all() if row.chat else ())
         created = max([row.created, *(each.created + 0.001 for each in earlier if not row.schedule)])
@@ -363,7 +376,10 @@ def _place(row: SessionRow) -> dict[str, str]:
 
 
 def _left_mark(row: SessionRow) -> str:
-    """The mark of a conversation whose current session was deleted. It names the one before, which had been left."""
+    """Return the mark of a conversation whose current session was deleted.
+
+    It names the one before, which had been left.
+    """
     return f"left:{row.chat} {row.thread}".strip()
 
 
