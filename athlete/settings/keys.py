@@ -24,7 +24,10 @@ def lodge(name: str, key: str, saved: Mapping[str, str | None]) -> str:
 
 
 def resolve(name: str, text: str, in_project: bool) -> str:
-    """A project cannot ask for the keyring's key: it would then count as the project's own."""
+    """Return a setting's value, from the keyring if it is kept there.
+
+    A project cannot ask for the keyring's key: it would then count as the project's own.
+    """
     if text != IN_KEYRING or in_project:
         return text
     import keyring

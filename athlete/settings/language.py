@@ -22,19 +22,27 @@ def say(key: str, /, **values: object) -> str:
 
 def some(items: list[str], most: int, separator: str) -> str:
     """Join the first few items, and say how many more there are."""
-    return separator.join(items[:most] + ([say("and_more", count=len(items) - most)] if items[most:] else []))
+    shown = items[:most]
+    if len(items) > most:
+        shown.append(say("and_more", count=len(items) - most))
+    return separator.join(shown)
 
 
 def amount(size: int) -> str:
-    """A number of bytes, as a person would say it."""
-    unit, scale = next((each for each in (("GB", 1 << 30), ("MB", 1 << 20)) if size >= each[1]), ("kB", 1 << 10))
-    return f"{size / scale:,.1f} {unit}"
+    """Return a number of bytes, as a person would say it."""
+    for unit, scale in (("GB", 1 << 30), ("MB", 1 << 20)):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size / 1024:,.1f} kB"
 
 
 def language_of(text: str) -> str:
-    """The language that a text is written in, by its script. Empty if it has too few words to tell."""
-    characters, words = len(re.findall("[\u4e00-\u9fff]", text)), len(re.findall("[A-Za-z]{2,}", text))
-    return "zh" if characters > words else "en" if words >= 3 else ""
+    """Return the language that a text is written in, by its script. Empty if it has too few words to tell."""
+    characters = len(re.findall("[\u4e00-\u9fff]", text))
+    words = len(re.findall("[A-Za-z]{2,}", text))
+    if characters > words:
+        return "zh"
+    return "en" if words >= 3 else ""
 
 
 @functools.cache

@@ -56,7 +56,7 @@ def or_skipped(point: EntryPoint) -> Iterator[None]:
 
 @functools.lru_cache(maxsize=1)
 def _installed(path: tuple[str, ...]) -> list[EntryPoint]:
-    """Reading them takes 15 ms, so it is done once for a search path."""
+    """Read the entry points. Reading them takes 15 ms, so it is done once for a search path."""
     every = entry_points()
     found = (point for group in (CHANNELS, TOOLS) for point in every.select(group=group))
     return sorted(found, key=lambda point: (point.name, point.value))

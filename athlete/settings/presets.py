@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Preset(NamedTuple):
+    """A provider's address, the variable that usually holds its key, and its wire format."""
+
     url: str
     key_variable: str
     wire: str = "chat"

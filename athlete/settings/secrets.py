@@ -6,13 +6,17 @@ _known: set[str] = set()
 
 
 def guard(*secrets: str) -> None:
-    """Local servers take placeholders such as `sk-no-key-required`, which a task may well have to write."""
+    """Have `redact` hide these keys.
+
+    Placeholders such as `sk-no-key-required` are not, as a task may have to write one.
+    """
     _known.update(
         secret for secret in secrets if len(secret) >= 12 and not re.fullmatch(r"[a-z]+([-_][a-z]+){2,}", secret)
     )
 
 
 def redact(text: str) -> str:
+    """Return a text with every guarded key hidden."""
     for secret in _known:
         text = text.replace(secret, "[key hidden]")
     return text

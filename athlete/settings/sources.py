@@ -41,20 +41,23 @@ class Found(NamedTuple):
 
 
 def user_file() -> Path:
+    """Return the path of the user's own settings file."""
     return platformdirs.user_config_path("athlete") / "settings.env"
 
 
 def project_folder(cwd: Path) -> Path:
-    """The home and root folders hold too much to be a workspace."""
+    """Return the folder to work in. For the home folder or above, which hold too much, that is ~/athlete."""
     folder, home = cwd.resolve(), Path.home().resolve()
     return home / "athlete" if home.is_relative_to(folder) else folder
 
 
 def state_folder(settings: Settings) -> Path:
+    """Return the folder that holds the store, the snapshots and the guests' workspaces."""
     return (Path(settings.home).expanduser() if settings.home else platformdirs.user_state_path("athlete")).resolve()
 
 
 def load(project: Path, flags: Mapping[str, str]) -> Settings:
+    """Return the settings for a project. Raises Untrusted if it makes some that the user has not confirmed."""
     found = gather(project, flags)
     if (doubtful := needing_trust(found, project)) and not _trust_mark(project, doubtful).exists():
         raise Untrusted(say("untrusted_setting", names=", ".join(doubtful), project=project))
@@ -71,7 +74,7 @@ def trust(project: Path, doubtful: Mapping[str, str]) -> None:
 
 
 def trusts_servers(project: Path, text: str) -> bool:
-    """Whether this very content of the project's MCP file was confirmed. It may have changed since `load`."""
+    """Return whether this very content of the project's MCP file was confirmed. It may have changed since `load`."""
     return _trust_mark(project, {MCP_FILE: text}).exists()
 
 
@@ -81,7 +84,7 @@ def _trust_mark(project: Path, doubtful: Mapping[str, str]) -> Path:
 
 
 def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
-    """The winning value of each setting that is set anywhere. An empty value counts as not set."""
+    """Return return the winning value of each setting that is set anywhere. An empty value counts as not set."""
     layers: list[tuple[Mapping[str, str | None], str, bool]] = [
         ({variable(field): text for field, text in flags.items()}, "flag", False),
         (os.environ, "environment", False),
@@ -103,6 +106,7 @@ def gather(project: Path, flags: Mapping[str, str]) -> dict[str, Found]:
 
 
 def text_of(file: Path) -> str:
+    """Return a settings file's text, or an empty one if there is no such file."""
     try:
         return decode(file.read_bytes()) if file.is_file() else ""
     except OSError as error:
@@ -110,6 +114,7 @@ def text_of(file: Path) -> str:
 
 
 def read(file: Path) -> Mapping[str, str | None]:
+    """Return the variables that a settings file sets."""
     return _variables(text_of(file))
 
 
@@ -119,7 +124,7 @@ def _variables(text: str) -> Mapping[str, str | None]:
 
 
 def holds_keys(file: Path) -> bool:
-    """Whether a settings file gives a value to a variable that is named like a key, Athlete's or another program's."""
+    """Return whether a settings file sets a variable that is named like a key, of Athlete or another program."""
     try:
         return sets_keys(text_of(file))
     except SettingsError:
@@ -127,11 +132,13 @@ def holds_keys(file: Path) -> bool:
 
 
 def sets_keys(text: str) -> bool:
+    """Return whether a settings text gives a value to a variable that is named like a key."""
     named_like_key = re.compile("(KEY|TOKEN|SECRET|PASSWORD|ATHLETE_DATABASE_URL)$")
     return any(value and named_like_key.search(name) for name, value in _variables(text).items())
 
 
 def parse(field: str, text: str) -> object:
+    """Convert a setting's text to its type. Raises SettingsError, which says what is expected."""
     if field == "timezone" and text:
         try:
             ZoneInfo(text)
@@ -145,7 +152,7 @@ def parse(field: str, text: str) -> object:
 
 
 def _items(field: str, text: str) -> list[str]:
-    """Spaces part a list as commas do, except where it names files."""
+    """Split a list. Spaces part a list as commas do, except where it names files."""
     items = re.split("[,，]" if field == "protect" else r"[,，\s]", text)
     return [item.strip() for item in items if item.strip()]
 
@@ -160,12 +167,13 @@ def save(field: str, text: str) -> None:
     file.chmod(0o600)  # the user may have made it by hand
     if (recoded := text_of(file).encode()) != file.read_bytes():  # dotenv edits only UTF-8
         file.write_bytes(recoded)
-    dotenv.set_key(
-        file, variable(field), keys.lodge(variable(field), text, read(file)) if field in fields().keys else text
-    )
+    if field in fields().keys:
+        text = keys.lodge(variable(field), text, read(file))
+    dotenv.set_key(file, variable(field), text)
 
 
 def expected(field: str) -> str:
+    """Describe the values that a setting takes."""
     return _expected(inspect.type_info(fields().all[field].type))
 
 
@@ -182,7 +190,7 @@ def _expected(kind: inspect.Type) -> str:
 
 
 def needing_trust(found: Mapping[str, Found], project: Path) -> dict[str, str]:
-    """The project's settings that steer a key which is not its own, loosen a guard, or reach past the sandbox."""
+    """Return the project's settings that steer a key not its own, loosen a guard, or reach past the sandbox."""
     known, own = fields(), read(user_file())
     foreign = {key: found[key] for key in known.keys if key in found and not found[key].in_project}
     steering = [
