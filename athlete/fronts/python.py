@@ -155,7 +155,7 @@ class Athlete:
         return await self._see_through(row, self._client.answer(row, words))
 
     async def status(self, session: str) -> Result:
-        """How a session stands now, whichever process runs it."""
+        """Return how a session stands now, whichever process runs it."""
         found = self._client.host.session(await self._client.find(session))
         await found.catch_up()
         return _result(found)
@@ -231,19 +231,20 @@ def _words(text: str) -> str:
 
 
 def _several(given: Iterable[T]) -> Iterable[T | str]:
-    """A lone item counts as a list of one, and a text is no list of letters."""
+    """Return an argument as several items. A lone one, also a text, counts as a list of one."""
     return [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
 
 
 def _taking_context(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function in the shape of every tool, with the context first."""
+    """Return the function in the shape of every tool, with the context first."""
     parameters = list(inspect.signature(function, eval_str=True).parameters.values())
     if not getattr(function, "__name__", "").isidentifier():
         raise ValueError("it has no name")
     if not (function.__doc__ or "").strip():
         raise ValueError("it has no docstring")
     takes_context = bool(parameters) and parameters[0].annotation is Context
-    for each in parameters[takes_context:]:
+    arguments = parameters[1:] if takes_context else parameters
+    for each in arguments:
         if each.annotation is each.empty or each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
             raise ValueError(f"see its argument `{each}`")
     if takes_context:
@@ -255,5 +256,7 @@ def _taking_context(function: Callable[..., Any]) -> Callable[..., Any]:
         return await asyncio.to_thread(function, **arguments)
 
     signature = inspect.Signature([inspect.Parameter("_context", inspect.Parameter.POSITIONAL_ONLY), *parameters])
-    call.__name__, call.__doc__, vars(call)["__signature__"] = function.__name__, function.__doc__, signature
+    call.__name__ = function.__name__
+    call.__doc__ = function.__doc__
+    vars(call)["__signature__"] = signature
     return call

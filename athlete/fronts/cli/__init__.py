@@ -5,6 +5,7 @@ import sys
 
 
 def main() -> None:
+    """Run the `athlete` command."""
     if sys.platform == "win32":
         sys.exit("Athlete runs on Linux and macOS. On Windows, install it inside WSL2.")
     gc.set_threshold(300_000)  # until the work begins; a tenth of start-up would go to searching modules for garbage

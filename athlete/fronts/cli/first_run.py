@@ -21,7 +21,7 @@ SHOWN_MODELS = 12
 
 
 def unattended(settings: Settings, provider: str | None) -> None:
-    """A key is spent only on request, so without a provider this just says what there is."""
+    """Set up a provider without asking. A key is spent only on request, so without one, just say what there is."""
     if provider:
         offer = model_discovery.requested(provider)
         if name := _missing_key(offer):
@@ -38,6 +38,7 @@ def unattended(settings: Settings, provider: str | None) -> None:
 
 
 def interview(settings: Settings, provider: str | None) -> None:
+    """Ask for a model until one works, and then let each channel set itself up."""
     while not _set_up_model(settings, provider):
         provider = None
     for module in channel_modules().values():
@@ -93,11 +94,12 @@ def _completed(offer: Offer) -> Offer:
 
 
 def _missing_key(offer: Offer) -> str:
-    """The variable that would hold the key, if one is needed and there is none."""
+    """Return the variable that would hold the key, if one is needed and there is none."""
     return PRESETS[offer.provider].key_variable if offer.provider and not offer.api_key else ""
 
 
 def _adopt(offer: Offer, model: str) -> None:
+    """Try a model, and save its settings if it answers."""
     fields = offer.fields(model)
     secrets.guard(offer.api_key)
     for field, text in fields.items():

@@ -35,6 +35,7 @@ REQUESTS = ("", "plan", "flow")  # what attached files go with; the first is a m
 
 
 async def converse(settings: Settings, project: Path) -> int:
+    """Run an interactive session, on a screen or from a pipe, and return the exit status."""
     model = connect(settings)
     at_screen = sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     terminal = Screen() if at_screen else Terminal()
@@ -82,7 +83,9 @@ class Interactive:
         return self.host.session(self.row)
 
     async def on(self, screen: Screen) -> int:
-        typed, ending = asyncio.Queue[str | None](), asyncio.Event()  # None is Ctrl-C, which must not overtake
+        """Run the session on a screen until the user leaves, and return the exit status."""
+        typed = asyncio.Queue[str | None]()  # None is Ctrl-C, which must not overtake
+        ending = asyncio.Event()
         menu = {name: say(f"command_{names[0]}") for names in NAMES for name in names[:2]}
         editor = Editor(History(self.host.state / HISTORY), Completions(menu, self.host.project), typed.put_nowait)
 
@@ -118,7 +121,7 @@ class Interactive:
         return 0
 
     async def line_by_line(self) -> int:
-        """For a pipe: each line is a message, which is seen through before the next."""
+        """Run the session from a pipe. Each line is a message, which is finished before the next."""
         loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None]()
         stops: list[asyncio.Task[None]] = []
 
@@ -180,17 +183,18 @@ class Interactive:
         except (ValueError, RuntimeError):  # an open quote, or the home of no user
             files = []
         if missing := [file for file in files if not os.path.isfile(file)]:
-            return self.terminal.note(f"! {say('no_such_attachment', path=missing[0])}")
+            self.terminal.note(f"! {say('no_such_attachment', path=missing[0])}")
+            return
         self.files += files
         names = ", ".join(file.name for file in files)
-        return self.terminal.note(say("screen_attached", names=names) if files else say("screen_how_to_attach"))
+        self.terminal.note(say("screen_attached", names=names) if files else say("screen_how_to_attach"))
 
     async def _at_work(self) -> bool:
         state, unread = self.session.state, await inbox.waiting(self.session)
         return bool(unread or state.live_jobs or state.task.plan.runs) or not state.needs_user
 
     async def _keep_up(self) -> None:
-        """Another process may answer or stop this session."""
+        """Look at the inbox now and then, since another process may answer or stop this session."""
         while True:
             await asyncio.sleep(ROUNDS)
             if await inbox.waiting(self.session):

@@ -21,7 +21,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def global_options(command: F) -> F:
-    """These can stand before or after the subcommand."""
+    """Add --mode, --cwd and --model to a command. They can stand before or after the subcommand."""
 
     def keep(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
         if value:
@@ -37,18 +37,22 @@ def global_options(command: F) -> F:
 
 
 def flags() -> dict[str, str]:
+    """Return the global flags that were given."""
     return dict(click.get_current_context().meta.get("flags", {}))
 
 
 def cwd() -> Path:
+    """Return the folder given with -C, or else the current one."""
     return Path(flags().get("cwd", "."))
 
 
 def project() -> Path:
+    """Return the folder that the command works in."""
     return sources.project_folder(cwd())
 
 
 def settings() -> Settings:
+    """Load the settings, and hide their keys from all output. At a terminal, offer to trust the project."""
     try:
         loaded = sources.load(project(), flags())
     except sources.Untrusted:
@@ -61,6 +65,7 @@ def settings() -> Settings:
 
 
 def offer_trust(*, ask: bool) -> bool:
+    """Show the project's settings that need trust, and confirm them. Returns whether they were confirmed."""
     from athlete_tools.mcp import config
 
     doubtful = sources.needing_trust(sources.gather(project(), flags()), project())
@@ -94,10 +99,14 @@ class _Redacting(logging.Formatter):
 
 
 def start_log(*, service: bool) -> None:
-    """Libraries stay at warnings: below that, httpx and python-telegram-bot log the bot's token."""
+    """Send the log to standard error.
+
+    Libraries stay at warnings: below that, httpx and python-telegram-bot log the bot's token.
+    """
     handler = logging.StreamHandler(sys.stderr)
     line = "%(asctime)s %(levelname)s %(message)s" if service else "athlete: %(message)s"
     handler.setFormatter(_Redacting(line, "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    for package in ("athlete", "athlete_tools", "athlete_channels") if service else ():
-        logging.getLogger(package).setLevel(logging.INFO)
+    if service:
+        for package in ("athlete", "athlete_tools", "athlete_channels"):
+            logging.getLogger(package).setLevel(logging.INFO)

@@ -23,6 +23,7 @@ def split_id(words: Sequence[str]) -> tuple[str | None, str]:
 
 
 async def find(store: Store, project: Path, session: str | None) -> SessionRow:
+    """Return the session of this id, or without one the project's latest. Raises SettingsError if there is none."""
     if session is not None:  # a script's unset variable must not stand for the latest session
         if row := await store.session(session):
             return row
@@ -38,6 +39,7 @@ def looking(settings: Settings, project: Path) -> contextlib.AbstractAsyncContex
 
 
 async def session(host: Host, session_id: str | None) -> Session:
+    """Open the session that `find` gives, with its state up to date."""
     found = host.session(await find(host.store, host.project, session_id))
     await found.catch_up()
     return found

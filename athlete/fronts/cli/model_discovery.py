@@ -1,4 +1,4 @@
-"""The models within reach: providers whose key is in the environment, and local servers that answer."""
+"""Finds the models within reach: providers whose key is in the environment, and local servers that answer."""
 
 import asyncio
 import os
@@ -17,6 +17,8 @@ NOT_FOR_CHAT = re.compile("embed|rerank|whisper|tts|audio|realtime|transcribe|im
 
 
 class Offer(Struct, frozen=True):
+    """A model server that `athlete init` can propose, with its key and its models."""
+
     name: str
     provider: str = ""
     base_url: str = ""
@@ -33,10 +35,12 @@ class Offer(Struct, frozen=True):
         return (self.base_url or PRESETS[self.provider or "openai"].url).rstrip("/")
 
     def fields(self, model: str) -> dict[str, str]:
+        """Return the settings to save for using a model on this server."""
         server = {"provider": self.provider, "base_url": self.base_url, "wire": self.wire}
         return server | {"api_key": self.api_key, "model": model}
 
     def settings(self, model: str) -> Settings:
+        """Return settings with which a model on this server can be tried."""
         return structs.replace(Settings(), **self.fields(model))
 
 
@@ -50,7 +54,7 @@ class _Listing(Struct):
 
 
 def named(name: str) -> Offer:
-    """A provider or a local server, at the address that its own programs would use."""
+    """Return a provider or a local server, at the address that its own programs would use."""
     env = os.environ
     if name == "ollama":
         return Offer(name, name, local_url(env.get("OLLAMA_HOST", ""), "11434"))
@@ -64,7 +68,7 @@ def named(name: str) -> Offer:
 
 
 def requested(name: str) -> Offer:
-    """As `named`, but Athlete's own variables win, as they will in every run."""
+    """Return a server as `named` does, but let Athlete's own variables win, as they will in every run."""
     offer = named(name)
     if key := os.environ.get("ATHLETE_API_KEY", "").strip():
         offer = structs.replace(offer, api_key=key, key_variable="ATHLETE_API_KEY")
@@ -72,7 +76,7 @@ def requested(name: str) -> Offer:
 
 
 def local_url(host: str, port: str) -> str:
-    """From `HOST`, `HOST:PORT`, `:PORT` or a whole address. One that means every interface is reached by loopback."""
+    """Make an address of `HOST`, `HOST:PORT`, `:PORT` or a URL. One for every interface is reached by loopback."""
     host = host.strip().rstrip("/")
     if "://" in host:
         return f"{host}/v1"
@@ -83,7 +87,10 @@ def local_url(host: str, port: str) -> str:
 
 
 async def found() -> list[Offer]:
-    """No provider's key is sent anywhere before the user has chosen it."""
+    """Return the providers that have a key, and the local servers that list models.
+
+    No provider's key is sent anywhere before the user has chosen it.
+    """
     keyed = [offer for offer in map(named, PRESETS) if offer.key_variable]
     local = await asyncio.gather(*(with_models(named(name), LOCAL_SECONDS) for name in ("ollama", LLAMA)))
     return [*keyed, *(offer for offer in local if offer.models)]

@@ -35,16 +35,19 @@ class OneShot:
         self.terminal = Terminal(prints_answers=not as_json)
 
     async def start(self, text: str, files: Sequence[Path], checks: Sequence[Check], **options: Any) -> int:
+        """Run a task in a new session."""
         async with self._client(needs_model=True) as client:
             row = client.new_session()
             return await self._see_through(client, row, lambda: client.submit(row, text, files, checks, **options))
 
     async def start_flow(self, started: FlowStarted) -> int:
+        """Run a workflow in a new session."""
         async with self._client() as client:
             row = client.new_session()
             return await self._see_through(client, row, lambda: client.submit(row, started.flow.name, flow=started))
 
     async def resume(self, session: str | None, text: str, files: Sequence[Path]) -> int:
+        """Go on with a session: with a new message, or else with its unfinished task."""
         async with self._client() as client:
             row = await self._find(client, session)
 
@@ -62,6 +65,7 @@ class OneShot:
             return await self._see_through(client, row, go_on)
 
     async def answer(self, session: str | None, text: str) -> int:
+        """Answer a session's question, and go on with it."""
         async with self._client() as client:
             row = await self._find(client, session)
             return await self._see_through(client, row, lambda: client.answer(row, text, commands=True))
@@ -80,6 +84,7 @@ class OneShot:
         return row
 
     async def _see_through(self, client: Client, row: SessionRow, begin: Action) -> int:
+        """Call `begin`, and run the session until it rests. At a terminal, its questions are asked on the spot."""
         loop, interrupted = asyncio.get_running_loop(), asyncio.Event()
         stops: list[asyncio.Task[None]] = []
 
@@ -106,7 +111,13 @@ class OneShot:
     def _repeat(self, session: Session) -> None:
         """Print the task's last word if it has not just been printed: it is older, or it went to a chat."""
         asked, ended = session.state.question, session.state.task.outcome
-        if (last := question(asked) if asked else ended and outcome(ended)) and last != self.terminal.last_word:
+        if asked:
+            last = question(asked)
+        elif ended:
+            last = outcome(ended)
+        else:
+            return
+        if last != self.terminal.last_word:
             self.terminal.show_message(last)
 
     def _report(self, session: Session) -> int:

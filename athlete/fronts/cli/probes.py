@@ -70,7 +70,7 @@ async def diagnose(part: str, probe: Probe, settings: Settings) -> Diagnosis:
 
 
 async def _complaint(*command: str) -> str:
-    """The last thing that a program says if it fails; empty if it works."""
+    """Return the last thing that a program says if it fails; empty if it works."""
     process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE)
     try:
         said = (await process.communicate())[1].decode(errors="replace").strip()
@@ -85,6 +85,7 @@ def _workspace(settings: Settings) -> Workspace:
 
 
 async def model(settings: Settings) -> str:
+    """Ask the model, and its fallback, for one word."""
     async with contextlib.aclosing(connect(settings)) as client:
         # One by one, since a fallback that works would hide a first model that does not.
         for each in (client.first, client.second) if isinstance(client, Fallback) else (client,):
@@ -93,7 +94,7 @@ async def model(settings: Settings) -> str:
 
 
 async def _channel(module: ModuleType, settings: Settings) -> str:
-    """A channel's own `probe`, or else signing in."""
+    """Run a channel's own `probe`, or else sign in."""
     if hasattr(module, "probe"):
         return str(await module.probe(settings))
     async with contextlib.aclosing(module.create(settings)) as channel:
@@ -101,6 +102,7 @@ async def _channel(module: ModuleType, settings: Settings) -> str:
 
 
 async def sandbox(settings: Settings) -> str:
+    """Find the sandbox that works here, and say why any others were passed over."""
     if settings.sandbox in ("none", "off"):
         raise NotSetUp(say("sandbox_off") if settings.sandbox == "off" else say("sandbox_none"))
     backend, passed_over = await asyncio.to_thread(choose, _workspace(settings))
@@ -111,6 +113,7 @@ async def sandbox(settings: Settings) -> str:
 
 
 async def git(settings: Settings) -> str:
+    """Check that git is installed and runs."""
     if not (program := shutil.which("git")):
         raise AthleteError(say("no_git"))
     if cause := await _complaint(program, "--version"):
@@ -119,6 +122,7 @@ async def git(settings: Settings) -> str:
 
 
 async def browser(settings: Settings) -> str:
+    """Find the browser, and start it once."""
     if not (program := find(settings)):
         if settings.browser:
             raise AthleteError(say("doctor_no_browser_at", path=settings.browser))
@@ -128,6 +132,7 @@ async def browser(settings: Settings) -> str:
 
 
 async def ocr(settings: Settings) -> str:
+    """Check that the libraries for OCR can be imported."""
     if not importlib.util.find_spec("rapidocr"):
         raise NotSetUp(say("install_ocr"))
     if cause := await _complaint(sys.executable, "-P", "-c", "import cv2, onnxruntime, rapidocr"):
@@ -136,6 +141,7 @@ async def ocr(settings: Settings) -> str:
 
 
 async def voice(settings: Settings) -> str:
+    """Check that speech can be transcribed. A server is sent one second of silence."""
     if not (transcriber := Transcriber(settings)).ready:
         raise NotSetUp(say("voice_unset"))
     if not settings.voice_base_url:
@@ -146,11 +152,15 @@ async def voice(settings: Settings) -> str:
 
 
 async def agents(settings: Settings) -> str:
+    """Say which outside agents are installed and signed in."""
+
     def standing(worker: Worker) -> str:
         there, keyed = readiness(worker)
         if there and not keyed and (switches := [*filter(None, credentials(worker))]):
             return say("agent_needs_switch", name=switches[0])
-        return say("agent_absent" if not there else "agent_ready" if keyed else "agent_signed_out")
+        if not there:
+            return say("agent_absent")
+        return say("agent_ready" if keyed else "agent_signed_out")
 
     outside = {name: worker for name, worker in configured().items() if worker.command}
     summary = "; ".join(f"{name}: {standing(worker)}" for name, worker in outside.items())
@@ -160,6 +170,7 @@ async def agents(settings: Settings) -> str:
 
 
 async def mcp(settings: Settings) -> str:
+    """Start each MCP server, and count its tools."""
     problems: list[str] = []
     async with servers.configured(settings, invocation.project(), problems) as found:
         named = {server.name: server for server in found}
@@ -173,5 +184,6 @@ async def mcp(settings: Settings) -> str:
 
 
 async def store(settings: Settings) -> str:
+    """Open the store."""
     with open_store(settings) as opened:
         return str(opened.backend)

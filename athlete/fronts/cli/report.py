@@ -1,4 +1,4 @@
-"""How a session stands, for scripts: as JSON and as an exit status."""
+"""Reports how a session stands to scripts, as JSON and as an exit status."""
 
 from msgspec import structs
 
@@ -11,6 +11,7 @@ EXIT_STATUS = {"done": 0, "failed": 1, "misconfigured": 2, "not_done": 3, "waiti
 
 
 def exit_status(state: State) -> int:
+    """Return the exit status for how the session's task stands."""
     if state.question:
         return EXIT_STATUS["waiting"]
     if not (ended := state.task.outcome):
@@ -19,6 +20,7 @@ def exit_status(state: State) -> int:
 
 
 def summary(row: SessionRow, state: State) -> Json:
+    """Return what --json prints of a session."""
     task, ended = state.task, state.task.outcome
     return {
         "sessionId": row.id,

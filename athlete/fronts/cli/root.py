@@ -43,7 +43,7 @@ class Root(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        """Whatever is no command is a task, unless it is nearly a command."""
+        """Take whatever is no command as a task, unless it is nearly a command."""
         if self.get_command(ctx, args[0]):
             return super().resolve_command(ctx, args)
         near = [] if " " in args[0] else difflib.get_close_matches(args[0].lower(), self.list_commands(ctx), 1, 0.75)
@@ -52,6 +52,7 @@ class Root(click.Group):
         return "run", tasks.run, args
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command, and turn an error into one line and an exit status."""
         try:
             return super().invoke(ctx)
         except AthleteError as error:
@@ -74,7 +75,7 @@ class Root(click.Group):
 @click.version_option(__version__, "-v", "--version", message="athlete %(version)s")
 @global_options
 def athlete() -> None:
-    """Hand Athlete a job, and get checked work back. `athlete "TASK"` is short for `athlete run "TASK"`.
+    """Hand Athlete a task, and get checked work back. `athlete "TASK"` is short for `athlete run "TASK"`.
 
     Without a command, it opens an interactive session.
     """

@@ -27,7 +27,7 @@ class Terminal:
         """The model's reply so far. Only a screen shows it."""
 
     def update(self, update: Update) -> None:
-        """The listener for `Client.subscribe`."""
+        """Show one update. This is the listener for `Client.subscribe`."""
         match update:
             case Recorded(session, event):
                 self.show_event(session, event)
@@ -37,6 +37,7 @@ class Terminal:
                 self.show_message(message)
 
     def show_message(self, message: Outbound) -> None:
+        """Print an answer and its receipt, or say that a file is ready."""
         if isinstance(message, File):
             show(say("file_ready", name=message.name), sys.stderr)
             return
@@ -57,6 +58,7 @@ class Terminal:
         self.note("\n".join(who + line for line in lines))
 
     def note(self, text: str) -> None:
+        """Print a remark that is no answer."""
         show(text, sys.stderr)
 
     async def read_line(self, interrupted: asyncio.Event) -> str:

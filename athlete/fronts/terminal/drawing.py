@@ -47,6 +47,8 @@ class _Table(markdown.TableElement):
 
 
 class Markdown(markdown.Markdown):
+    """Markdown for the screen, without HTML, hidden links or control characters."""
+
     elements: ClassVar = markdown.Markdown.elements | {
         "fence": _Code,
         "code_block": _Code,
@@ -64,19 +66,22 @@ class Markdown(markdown.Markdown):
 
 
 def harmless(text: str) -> str:
+    """Return a text without the characters that could drive the terminal or reorder a line."""
     return REORDERING.sub("", CONTROLS.sub("", printable(text)))
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Return a text in one style, with no markup read in it."""
     return Text(harmless(text), style)
 
 
 def marked(text: str) -> Text:
-    """Each line in the colour of the mark that it opens with."""
+    """Colour each line by the mark that it opens with."""
     return Text("\n").join(plain(line, MARK_STYLES.get(line.lstrip()[:1], "")) for line in text.split("\n"))
 
 
 def draw(content: RenderableType, width: int) -> list[str]:
+    """Render content into lines of at most this width."""
     console = Console(file=io.StringIO(), width=width, height=25, theme=THEME)
     return ["".join(map(_styled, _trimmed(line))) for line in console.render_lines(content, pad=False)]
 

@@ -22,6 +22,8 @@ TALLEST = 8
 
 
 class History(FileHistory):
+    """The lines that were typed, in a private file and with keys hidden."""
+
     def __init__(self, file: Path) -> None:
         file.touch(mode=0o600)
         super().__init__(file)
@@ -31,6 +33,8 @@ class History(FileHistory):
 
 
 class Completions(Completer):
+    """Completes slash commands and paths."""
+
     def __init__(self, commands: Mapping[str, str], folder: Path) -> None:
         self.commands = commands
         self.paths = PathCompleter(get_paths=lambda: [str(folder)], expanduser=True)
@@ -42,16 +46,20 @@ class Completions(Completer):
                     yield Completion(f"/{name}", -len(typed[0]), display_meta=summary)
         elif word := LAST_WORD.search(document.current_line_before_cursor[-1000:]):
             for found in self.paths.get_completions(Document(re.sub(r"\\(.)", r"\1", word[0])), complete_event):
-                rest = re.sub(r"""[\s\\'"]""", r"\\\g<0>", found.text) + "/" * found.display_text.endswith("/")
+                rest = re.sub(r"""[\s\\'"]""", r"\\\g<0>", found.text)
+                if found.display_text.endswith("/"):
+                    rest += "/"
                 yield Completion(rest, display=found.display)
 
 
 def paths_in(text: str, folder: Path) -> list[Path]:
-    """Quoted as for a shell, which is also how a terminal types a file that is dropped on it."""
+    """Return the paths in a text that is quoted as for a shell, which is how a terminal types a dropped file."""
     return [folder / Path(word).expanduser() for word in shlex.split(text)]
 
 
 class Editor:
+    """The input field. Enter sends; Alt-Enter, Ctrl-J or a backslash before Enter starts a new line."""
+
     def __init__(self, history: History, completions: Completions, send: Callable[[str], None]) -> None:
         self.search, self.keys = SearchToolbar(), KeyBindings()
         self.field: TextArea = TextArea(
@@ -69,10 +77,11 @@ class Editor:
         def enter(event: KeyPressEvent) -> None:
             if buffer.document.char_before_cursor == "\\":
                 buffer.delete_before_cursor()
-                return new_line(event)
-            text = buffer.text
-            buffer.reset(append_to_history=True)
-            return send(text)
+                new_line(event)
+            else:
+                text = buffer.text
+                buffer.reset(append_to_history=True)
+                send(text)
 
         @self.keys.add("escape", "enter", filter=typing)
         @self.keys.add("c-j", filter=typing)

@@ -1,4 +1,4 @@
-"""What stands above the input while a task runs: the answer so far, the plan, teammates, checks and the call."""
+"""Draws what stands above the input while a task runs: the answer so far, the plan, workers, checks and the call."""
 
 import functools
 import re
@@ -19,6 +19,7 @@ DRAFT_TAIL = 4000  # characters that are drawn, so that a frame costs the same h
 
 
 def panel(session: Session, draft: str, width: int, height: int) -> list[str]:
+    """Return the lines above the input. There are none while it is the user's turn."""
     state = session.state
     if state.needs_user and not state.task.plan.runs:
         return []
@@ -37,13 +38,20 @@ def panel(session: Session, draft: str, width: int, height: int) -> list[str]:
 
 
 def footer(session: Session, files: list[str], width: int) -> str:
+    """Return the line under the input: attached files, tokens used, and what typing will do."""
     state = session.state
     working = (session.children.get(run.session) for run in state.task.plan.runs.values())
     usage = sum((child.state.task.usage for child in working if child), state.stats.usage)
+    if state.question:
+        hint = say("screen_answer")
+    elif state.at_rest:
+        hint = say("screen_idle")
+    else:
+        hint = say("screen_steer")
     parts = [
         *(f"+ {name}" for name in files),
         say("screen_tokens", read=f"{usage.input:,}", written=f"{usage.output:,}"),
-        say("screen_answer" if state.question else "screen_idle" if state.at_rest else "screen_steer"),
+        hint,
     ]
     return _one_line(plain(" · ".join(parts), "dim"), width)
 
@@ -56,7 +64,7 @@ def _doing(session: Session) -> str:
 
 
 def _shortened(lines: list[str], most: int) -> list[str]:
-    """Of too many lines, those from the first that is not ticked off."""
+    """Cut a list that is too long, starting at the first line that is not ticked off."""
     if len(lines) <= most + 1:
         return lines
     first = min(next((at for at, line in enumerate(lines) if not line.startswith("✓")), 0), len(lines) - most)
@@ -69,7 +77,7 @@ def _one_line(text: Text, width: int) -> str:
 
 
 def _tail(text: str) -> str:
-    """The end of a text, inside its code block if it begins in one."""
+    """Return the end of a text, inside its code block if it begins in one."""
     fences = re.findall(r"^```.*\n", text[:-DRAFT_TAIL], re.MULTILINE)
     return (fences[-1] if len(fences) % 2 else "") + text[-DRAFT_TAIL:]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from prompt_toolkit import ANSI, Application
 from prompt_toolkit.filters import Condition, has_focus
-from prompt_toolkit.key_binding import KeyBindings, merge_key_bindings
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent, merge_key_bindings
 from prompt_toolkit.layout import (
     AnyContainer,
     CompletionsMenu,
@@ -54,11 +54,17 @@ class Screen(Terminal):
     async def run(
         self, editor: Editor, session: Callable[[], Session], files: Callable[[], list[str]], cancel: Callable[[], None]
     ) -> None:
-        """Until Ctrl-D. It is one application throughout, so no key is typed into a terminal that is not raw."""
-        keys, empty = KeyBindings(), has_focus(editor.field) & Condition(lambda: not editor.field.text)
+        """Show the screen until Ctrl-D. It is one application throughout, so the terminal is raw for every key."""
+
+        def leave(event: KeyPressEvent) -> None:
+            if not event.app.is_done:
+                event.app.exit()
+
+        keys = KeyBindings()
+        empty = has_focus(editor.field) & Condition(lambda: not editor.field.text)
         keys.add("c-c", filter=has_focus(editor.field))(lambda _: cancel())
         keys.add("<sigint>")(lambda _: cancel())
-        keys.add("c-d", filter=empty)(lambda event: None if event.app.is_done else event.app.exit())
+        keys.add("c-d", filter=empty)(leave)
         keys.add("c-z")(lambda event: event.app.suspend_to_background())
 
         def panel() -> ANSI:
@@ -87,6 +93,7 @@ class Screen(Terminal):
         await self.app.run_async()
 
     def print(self, content: RenderableType, *, apart: bool = True) -> None:
+        """Print above the live panel, after an empty line if `apart`."""
         lines = ([""] if apart else []) + draw(content, self.output.get_size().columns)
         with contextlib.suppress(OSError):  # the window was closed, and the task has yet to be stopped
             if self.app and self.app.is_running:
@@ -102,16 +109,17 @@ class Screen(Terminal):
             self._noting = True
 
     def echo(self, text: str) -> None:
+        """Print what the user has just sent."""
         self.print(plain("> " + text.replace("\n", "\n  "), "bold"))
 
     def show_message(self, message: Outbound) -> None:
         if isinstance(message, File):
-            return self.print(plain(f"{say('file_ready', name=message.name)}\n{message.caption}".strip(), "cyan"))
+            self.print(plain(f"{say('file_ready', name=message.name)}\n{message.caption}".strip(), "cyan"))
+            return
         if message.markdown:
             self.print(Markdown(message.markdown))
         if message.receipt:
             self.print(marked(message.receipt))
-        return None
 
     def show_event(self, session: Session, event: Event) -> None:
         match event:

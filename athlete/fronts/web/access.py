@@ -1,4 +1,4 @@
-"""Who may ask what.
+"""Decides which requests the dashboard answers.
 
 Commands in the sandbox can listen on loopback, and a browser sends a host's cookies to all of its ports. So the token
 is no cookie: it arrives in a link's fragment, stays in the storage of this one origin, and travels in a header.
@@ -36,6 +36,8 @@ TOKENLESS = ("shell", "static", "file")
 
 
 class Access:
+    """Holds one dashboard's token, and checks requests and links to files against it."""
+
     def __init__(self, port: int) -> None:
         self.token = secrets.token_urlsafe(32)
         self.hosts = f"127.0.0.1:{port}", f"localhost:{port}"
@@ -43,14 +45,16 @@ class Access:
         guard(self.token)
 
     def file_link(self, session: str, name: str) -> str:
-        """Opens this one file and nothing else, since a previewed page can read its own address."""
+        """Return a link that opens this one file and nothing else, since a previewed page can read its address."""
         return f"/file/{session}/{self._signature(session, name)}?name={quote(name, safe='')}"
 
     def signed(self, session: str, name: str, signature: str) -> bool:
+        """Return whether a signature is that of the link to this file."""
         return _same(signature, self._signature(session, name))
 
     @web.middleware
     async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Refuse a request from another origin or without the token, and turn Athlete's errors into 400s."""
         host = request.headers.get("Host")
         if host not in self.hosts or request.headers.get("Origin", f"http://{host}") != f"http://{host}":
             raise web.HTTPForbidden(text=say("dashboard_locked"))
@@ -67,6 +71,7 @@ class Access:
 
 
 async def protect(request: web.Request, response: web.StreamResponse) -> None:
+    """Add the security headers to a response."""
     for name, value in HEADERS.items():
         response.headers.setdefault(name, value)
 

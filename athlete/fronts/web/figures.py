@@ -1,4 +1,4 @@
-"""Where the boxes of a plan and the bars of a plot go. All pure."""
+"""Lays out the boxes of a plan and the bars of a plot. All pure."""
 
 import graphlib
 import math
@@ -15,6 +15,8 @@ MOST_BARS = 60
 
 
 class Node(NamedTuple):
+    """One step's box."""
+
     text: str
     worker: str
     standing: str
@@ -22,6 +24,8 @@ class Node(NamedTuple):
 
 
 class Graph(NamedTuple):
+    """A plan's boxes, the place of each, and the size of the whole."""
+
     nodes: dict[str, Node]
     places: dict[str, tuple[float, int]]
     width: int
@@ -29,7 +33,7 @@ class Graph(NamedTuple):
 
 
 def graph(task: Task) -> Graph:
-    """Each step stands in the row below the last that it needs."""
+    """Lay out a task's plan or workflow. Each step stands in the row below the last that it needs."""
     nodes = {step.id: Node(step.text, step.worker, task.plan.standing(step), step.needs) for step in task.plan}
     if flow := task.flow:
         nodes = {
@@ -47,7 +51,9 @@ def graph(task: Task) -> Graph:
         rows[name] = max((rows[need] + 1 for need in nodes[name].needs), default=0)
     if not any(rows.values()):  # a plain list reads downwards
         rows = {name: row for row, name in enumerate(nodes)}
-    sizes, filled, places = Counter(rows.values()), Counter[int](), {}
+    sizes = Counter(rows.values())
+    filled = Counter[int]()
+    places = {}
     widest = max(sizes.values(), default=0)
     for name in nodes:
         row = rows[name]
@@ -57,8 +63,9 @@ def graph(task: Task) -> Graph:
 
 
 def label(text: str) -> str:
-    """As much as fits a box."""
-    text, used = " ".join(text.split()), 0
+    """Cut a text to what fits a box."""
+    text = " ".join(text.split())
+    used = 0
     for at, character in enumerate(text):
         used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
         if used > LABEL:
@@ -67,6 +74,6 @@ def label(text: str) -> str:
 
 
 def bars(values: Sequence[float]) -> list[float]:
-    """Neighbours are added up until there are few enough."""
+    """Return the heights of a plot's bars. Neighbours are added up until there are few enough."""
     size = math.ceil(len(values) / MOST_BARS) or 1
     return [sum(values[at : at + size]) for at in range(0, len(values), size)]

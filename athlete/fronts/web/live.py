@@ -22,7 +22,7 @@ class Live:
         self._followers = KeyedTasks[_Follower]()
 
     def update(self, update: Update) -> None:
-        """The listener for all of this process."""
+        """Keep or clear a chat's remark. This is the listener for all of this process."""
         if isinstance(update, Delivered):
             self.remarks.pop(update.chat, None)
             if isinstance(message := update.message, Text) and not message.final:

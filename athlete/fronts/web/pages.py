@@ -56,18 +56,21 @@ class Pages:
         ]
 
     async def shell(self, request: web.Request) -> web.Response:
+        """Serve the empty page, whose script loads the others with the token."""
         return await _page("shell")
 
     async def static(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / request.match_info["name"])
 
     async def sessions(self, request: web.Request) -> web.Response:
+        """List the sessions, and the mail that met a problem."""
         page = _number(request, "page")
         rows = await overview.waiting_first(self.store, page * PAGE, PAGE + 1)
         mail = await overview.troubled_mail(self.store, PAGE)
         return await _page("sessions", rows=rows[:PAGE], mail=mail, page=page, more=len(rows) > PAGE)
 
     async def background(self, request: web.Request) -> web.Response:
+        """List the running jobs, the schedules, and the mail that met a problem."""
         jobs: dict[tuple[str, str], e.JobStarted] = {}
         for session, stored in await overview.recent_events(self.store, ("JobStarted", "JobEnded")):
             if isinstance(event := e.decode(stored), e.JobStarted):
@@ -78,6 +81,7 @@ class Pages:
         return await _page("background", jobs=jobs, schedules=await schedules.live(self.store, None), mail=mail)
 
     async def session(self, request: web.Request) -> web.Response:
+        """Show one session, with a page of its timeline."""
         row, view = await self._view(request)
         page, ours = _number(request, "page"), self.client.runs(row)
         queued = not ours and await self.store.inbox(row.id)
@@ -96,8 +100,10 @@ class Pages:
             )
 
     async def export(self, request: web.Request) -> web.Response:
+        """Return a whole session as one HTML file, with its files and diffs inside."""
         row, view = await self._view(request)
-        files, diffs = {}, {}
+        files = {}
+        diffs = {}
         if not row.parent:
             workspace = self.host.workspace(row)
             async with view.turn:
@@ -110,31 +116,38 @@ class Pages:
             return await _page("export", **facts, live=False, files=files, diffs=diffs, style=style)
 
     async def preview(self, request: web.Request) -> web.Response:
+        """Show one of a session's files."""
         row, name = await self._lead(request), request.query.get("name", "")
         shown = await previews.of_file(self.host.workspace(row), name)
         return await _page("preview", shown=shown, name=name, link=self.access.file_link(row.id, name))
 
     async def diff(self, request: web.Request) -> web.Response:
-        (_, view), row = await self._view(request), await self._lead(request)
+        """Show what one task changed."""
+        _, view = await self._view(request)
+        row = await self._lead(request)
         if not (work := next((each for each in view.works if each.position == _number(request, "work")), None)):
             raise BadRequest(say("no_file_changed"))
         return await _page("preview", shown=await previews.of_work(self.host.workspace(row), work), name="", link="")
 
     async def file(self, request: web.Request) -> web.FileResponse:
+        """Serve a file to a signed link."""
         name = request.query.get("name", "")
         if not self.access.signed(request.match_info["id"], name, request.match_info["signature"]):
             raise web.HTTPUnauthorized(text=say("dashboard_locked"))
         real, kind = self.host.workspace(await self._lead(request)).file(name), previews.media_type(name)
-        kind += "; charset=utf-8" * (kind == "text/html")
+        if kind == "text/html":
+            kind += "; charset=utf-8"
         return web.FileResponse(real, headers={"Content-Security-Policy": FILE_POLICY, "Content-Type": kind})
 
     async def start(self, request: web.Request) -> web.Response:
+        """Begin a session with the form's message, and return its address."""
         row = self.client.new_session()
         await self._write(row, request)
         self.client.run_in_background(row)
         return web.Response(text=f"/sessions/{row.id}")
 
     async def act(self, request: web.Request) -> web.Response:
+        """Write to a session, stop it, or undo or redo its changes."""
         row = await self._lead(request)
         self.live.remarks.pop(row.chat, None)
         match request.match_info["action"]:
@@ -201,12 +214,13 @@ class Pages:
 
     async def _view(self, request: web.Request) -> tuple[SessionRow, SessionView]:
         row = await self._row(request)
-        await (view := self._views(row.id, row.erasures)).catch_up(self.store)
+        view = self._views(row.id, row.erasures)
+        await view.catch_up(self.store)
         return row, view
 
 
 async def _page(template: str, /, **values: object) -> web.Response:
-    """In a thread, since tasks run on this loop too."""
+    """Render a template in a thread, since tasks run on this loop too."""
     return web.Response(text=await asyncio.to_thread(render, template, **values), content_type="text/html")
 
 

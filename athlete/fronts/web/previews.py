@@ -1,4 +1,4 @@
-"""What a page shows of a file, and of a task's changes."""
+"""Makes the previews of a file, and of a task's changes."""
 
 import asyncio
 import base64
@@ -22,6 +22,8 @@ IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
 
 
 class Preview(NamedTuple):
+    """Content for a page, and how to show it."""
+
     kind: Literal["image", "page", "markdown", "text", "diff", "note", "gone"]
     text: str = ""
     """Of an image or a page, only if it is embedded."""
@@ -29,12 +31,13 @@ class Preview(NamedTuple):
 
 
 def media_type(name: str) -> str:
-    """Only images and pages are shown as they are. All else is a download."""
+    """Return the type to serve a file as. Only images and pages are shown as they are. All else is a download."""
     kind, packing = mimetypes.guess_type(f"/{name}")
     return kind if kind and kind in (*IMAGES, "text/html") and not packing else "application/octet-stream"
 
 
 async def of_file(workspace: Workspace, name: str, *, embedded: bool = False) -> Preview:
+    """Return a file's preview. An `embedded` one holds an image or a page itself, for an export."""
     try:
         real, kind = workspace.readable(name), media_type(name)
         if not real.is_file():
@@ -53,6 +56,8 @@ async def of_file(workspace: Workspace, name: str, *, embedded: bool = False) ->
 
 
 async def of_work(workspace: Workspace, work: timeline.Work) -> Preview:
+    """Return a task's changes as a diff."""
+
     def patch() -> str:
         copies, text = snapshots.of(workspace).copies, ""
         for edit in timeline.net(work.events).visible.values():

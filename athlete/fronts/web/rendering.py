@@ -27,6 +27,7 @@ def _code(_: object, tokens: Any, at: int, *__: object) -> str:
 
 
 def diff(patch: str) -> Markup:
+    """Return a unified diff as HTML, with a class for each kind of line."""
     kinds, line = {"+": "added", "-": "removed", "@": "quiet"}, Markup('<span class="{}">{}\n</span>')
     lines = (line.format(kinds.get(each[:1], ""), each) for each in patch.removesuffix("\n").split("\n"))
     return Markup('<pre class="diff">{}</pre>').format(Markup().join(lines))
@@ -54,4 +55,5 @@ templates.filters |= {
 
 
 def render(template: str, /, **values: object) -> str:
+    """Fill a template with these values."""
     return printable(templates.get_template(f"{template}.html").render(values))

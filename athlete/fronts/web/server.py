@@ -27,6 +27,7 @@ LARGEST_UPLOAD = 1 << 30
 
 @contextlib.asynccontextmanager
 async def open_dashboard(settings: Settings, project: Path, port: int = 0) -> AsyncIterator[Access]:
+    """Serve the dashboard for as long as the block lasts, and yield what gives access to it."""
     model = connect_if_set_up(settings)
     for name in templates.list_templates():
         templates.get_template(name)
@@ -51,7 +52,10 @@ async def open_dashboard(settings: Settings, project: Path, port: int = 0) -> As
 
 
 async def serve(settings: Settings, project: Path, port: int) -> None:
-    """Output that is no terminal may be a log, so then the link goes to the state folder, which no sandbox sees."""
+    """Serve the dashboard until a signal comes.
+
+    Output that is no terminal may be a log, so then the link goes to the state folder, which no sandbox sees.
+    """
     ending = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)

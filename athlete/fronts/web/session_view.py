@@ -27,6 +27,7 @@ class SessionView:
         """Held while a thread changes or reads the view."""
 
     async def catch_up(self, store: Store) -> None:
+        """Read and fold the events that are new."""
         async with self.turn:
             known = len(self.events)
             while page := await store.events(self.session, len(self.events), PAGE):
@@ -45,7 +46,8 @@ class SessionView:
             elif isinstance(event, e.StepEnded) and event.usage.input:
                 self.costs.append((event.usage.input + event.usage.output, 0))
             elif isinstance(event, e.Finished) and self.costs:
-                self.costs[-1] = self.costs[-1][0], self.costs[-1][1] + event.seconds
+                tokens, seconds = self.costs[-1]
+                self.costs[-1] = tokens, seconds + event.seconds
         self.state, self.works = state, timeline.works(events)
         self.shown = [at for at in standing if not isinstance(events[at], rendering.Bookkeeping)]
 

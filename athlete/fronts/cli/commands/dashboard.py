@@ -1,4 +1,4 @@
-"""`athlete dashboard`."""
+"""`athlete dashboard`: serves the browser's view of all sessions."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`athlete flow`."""
+"""`athlete flow`: lists, checks, runs and drafts workflows."""
 
 import contextlib
 import os
@@ -51,8 +51,9 @@ def list_(as_json: bool) -> None:
 
     listed = files.catalogue(skills.installed(invocation.project()).values())
     if as_json:
-        return invocation.print_json(listed)
-    return click.echo(visible("\n".join(f"{name}: {about}" for name, about in listed.items())))
+        invocation.print_json(listed)
+    else:
+        click.echo(visible("\n".join(f"{name}: {about}" for name, about in listed.items())))
 
 
 @flow.command()
@@ -98,7 +99,8 @@ def new(name: str, spec: str | None) -> None:
         from athlete.models.providers import connect
         from athlete.plans.workflows.drafting import draft
 
-        text, gaps = SKELETON, list[str]()
+        text = SKELETON
+        gaps: list[str] = []
         if spec:
             wanted = Path(spec).read_text("utf-8-sig", "replace") if os.path.isfile(spec) else spec
             async with contextlib.aclosing(connect(invocation.settings())) as model:

@@ -1,4 +1,4 @@
-"""`athlete memory`."""
+"""`athlete memory`: lists and changes the owner's memories."""
 
 import click
 

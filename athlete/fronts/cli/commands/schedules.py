@@ -13,13 +13,13 @@ from athlete.settings.language import say
 
 
 @click.group(invoke_without_command=True)
-@click.option("--all", "everywhere", is_flag=True, help="Those of other folders and other users too.")
+@click.option("--all", "everywhere", is_flag=True, help="Those of other folders and of guests too.")
 @json_option
 @global_options
 def schedules(everywhere: bool, as_json: bool) -> None:
     """List this project's schedules, the next one first."""
     if click.get_current_context().invoked_subcommand:
-        return None
+        return
     import asyncio
 
     from athlete.host.schedules.tools import describe
@@ -31,12 +31,14 @@ def schedules(everywhere: bool, as_json: bool) -> None:
     found = [each for each in found if everywhere or each.workspace == str(invocation.project())]
     if as_json:
         times = [datetime.fromtimestamp(int(each.due or 0), ZoneInfo(each.zone)) for each in found]
-        return invocation.print_json(
+        invocation.print_json(
             [msgspec.structs.asdict(each) | {"due": due} for each, due in zip(found, times, strict=True)]
         )
+        return
     for each in found:
         click.echo("".join(filter(str.isprintable, describe(each))))
-    return None if found else click.echo(say("no_schedules"), err=True)
+    if not found:
+        click.echo(say("no_schedules"), err=True)
 
 
 @schedules.command()

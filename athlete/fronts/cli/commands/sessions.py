@@ -52,7 +52,8 @@ def export(session_id: str | None, everything: bool, out: Path) -> None:
             sessions = [await _lead(host, each) for each in ids]
             written, lost = await export.export(sessions, folder, host.project if everything else None)
         show("\n".join(map(str, written)), sys.stdout)
-        show(say("not_exported", files=", ".join(lost)) if lost else "", sys.stderr)
+        if lost:
+            show(say("not_exported", files=", ".join(lost)), sys.stderr)
 
     invocation.finish(work())
 
@@ -124,9 +125,10 @@ def prune(undo_too: bool, as_json: bool) -> None:
             held = await asyncio.to_thread(pruning.sizes, host.state)
         freed = max(0, sum(before.values()) - sum(held.values()))
         if as_json:
-            return invocation.print_json({"folder": str(host.state), "freed": freed, "holds": held})
+            invocation.print_json({"folder": str(host.state), "freed": freed, "holds": held})
+            return
         lines = [f"{amount(size):>10}  {say(f'holds_{part}')}" for part, size in held.items()]
-        return click.echo("\n".join([say("pruned", size=amount(freed), folder=host.state), *lines]))
+        click.echo("\n".join([say("pruned", size=amount(freed), folder=host.state), *lines]))
 
     invocation.finish(work())
 

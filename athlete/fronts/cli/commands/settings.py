@@ -1,4 +1,4 @@
-"""`athlete init` and `athlete config`."""
+"""The commands that set Athlete up: `init`, `config`, `trust` and `auth`."""
 
 import sys
 
@@ -51,8 +51,10 @@ def show(as_json: bool) -> None:
     """Show every setting, and where it comes from. Keys are masked."""
     current = {variable(field): _current(field) for field in fields().all}
     if as_json:
-        return invocation.print_json({name: {"value": text, "source": at} for name, (text, at) in current.items()})
-    return click.echo("\n".join(f"{name}={text}" + (f"  # {at}" if at else "") for name, (text, at) in current.items()))
+        invocation.print_json({name: {"value": text, "source": at} for name, (text, at) in current.items()})
+        return
+    for name, (text, source) in current.items():
+        click.echo(f"{name}={text}  # {source}" if source else f"{name}={text}")
 
 
 @config.command()
@@ -77,7 +79,9 @@ def get(name: str) -> None:
 def set_(name: str, value: str | None) -> None:
     """Change a setting in your own file. Without VALUE it is asked for, so a key stays out of the shell's history."""
     field = _field(name)
-    _save(field, (click.prompt(variable(field), hide_input=field in fields().keys) if value is None else value).strip())
+    if value is None:
+        value = click.prompt(variable(field), hide_input=field in fields().keys)
+    _save(field, value.strip())
 
 
 def _save(field: str, text: str) -> None:
@@ -87,7 +91,7 @@ def _save(field: str, text: str) -> None:
 
 
 def _field(name: str) -> str:
-    """ATHLETE_BASE_URL, base_url and base-url are the same."""
+    """Return the setting that a name means. ATHLETE_BASE_URL, base_url and base-url are the same."""
     field = name.lower().replace("-", "_").replace(".", "_").removeprefix("athlete_")
     if field not in fields().all:
         raise SettingsError(say("no_such_setting", name=name))
@@ -119,7 +123,7 @@ key_argument = click.argument("key", default="model", metavar="[model|fallback|m
 
 
 def _key_names() -> dict[str, str]:
-    """The short name of each key. A channel's first key goes by the channel's name."""
+    """Return the short name of each key. A channel's first key goes by the channel's name."""
     known = fields()
     return KEY_NAMES | {known.all[key].channel: key for key in reversed(known.keys) if known.all[key].channel}
 
@@ -167,8 +171,9 @@ def status(as_json: bool) -> None:
     found = sources.gather(invocation.project(), invocation.flags())
     places = {key: _place(found[f].text, found[f].source) if f in found else None for key, f in _key_names().items()}
     if as_json:
-        return invocation.print_json(places)
-    return click.echo("\n".join(f"{key}: {place or say('key_unset')}" for key, place in places.items()))
+        invocation.print_json(places)
+    else:
+        click.echo("\n".join(f"{key}: {place or say('key_unset')}" for key, place in places.items()))
 
 
 def _place(text: str | None, source: object) -> str:

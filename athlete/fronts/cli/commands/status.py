@@ -12,7 +12,7 @@ from athlete.settings.language import say
 
 @click.command()
 @click.option("-n", "most", default=20, show_default=True, type=click.IntRange(1, 1 << 31), help="How many.")
-@click.option("--all", "everywhere", is_flag=True, help="Those of other folders and other users too.")
+@click.option("--all", "everywhere", is_flag=True, help="Those of other folders and of guests too.")
 @click.option("--archived", is_flag=True, help="The archived ones instead.")
 @json_option
 @global_options
@@ -25,12 +25,14 @@ def sessions(most: int, everywhere: bool, archived: bool, as_json: bool) -> None
     with open_store(invocation.settings()) as store:
         rows = asyncio.run(store.latest_sessions(None if everywhere else str(invocation.project()), most, archived))
     if as_json:
-        return invocation.print_json(rows)
+        invocation.print_json(rows)
+        return
     for row in rows:
         when, channel = datetime.fromtimestamp(row.updated), row.channel.partition(":")[0]
         title = "".join(filter(str.isprintable, row.title))
         click.echo(f"{row.id}  {when:%Y-%m-%d %H:%M}  {channel:8}  {row.status:8}  {title}")
-    return None if rows else click.echo(say("none_archived" if archived else "no_sessions"), err=True)
+    if not rows:
+        click.echo(say("none_archived" if archived else "no_sessions"), err=True)
 
 
 @click.command()
@@ -47,10 +49,11 @@ def status(session_id: str | None, as_json: bool) -> None:
         async with lookup.looking(invocation.settings(), invocation.project()) as host:
             session = await lookup.session(host, session_id)
             if not as_json:
-                return show("\n".join(await views.status(session)), sys.stdout)
+                show("\n".join(await views.status(session)), sys.stdout)
+                return
             rows = await session.services.store.undelivered(session.row.id)
             mail = [{"what": views.subject(row), "state": row.state, "problem": row.problem} for row in rows]
-            return invocation.print_json(report.summary(session.row, session.state) | {"undelivered": mail})
+            invocation.print_json(report.summary(session.row, session.state) | {"undelivered": mail})
 
     invocation.finish(work())
 
@@ -68,16 +71,18 @@ def trace(session_id: str | None, as_json: bool) -> None:
 
     async def work() -> None:
         async with lookup.looking(invocation.settings(), invocation.project()) as host:
-            events = await (await lookup.session(host, session_id)).journal()
+            session = await lookup.session(host, session_id)
+            events = await session.journal()
         if as_json:
-            return invocation.print_json(events)
+            invocation.print_json(events)
+            return
         numbers = {at: number for number, at in enumerate(timeline.steps(events), 1)}
         lines = (
             f"{numbers.get(at, ''):>4}  {line}"
             for at in timeline.standing(events)
             if (line := rendering.entry(events[at]).line)
         )
-        return show("\n".join(lines), sys.stdout)
+        show("\n".join(lines), sys.stdout)
 
     invocation.finish(work())
 

@@ -76,6 +76,7 @@ def answer(words: tuple[str, ...], as_json: bool) -> None:
 
 
 def interact() -> None:
+    """Open the interactive session of a bare `athlete`."""
     settings = invocation.settings()
     from athlete.fronts.cli.interactive import converse
 
@@ -101,7 +102,7 @@ reject = _deciding("reject", "Say no to what a session waits for, and go on with
 
 
 def _attached(files: tuple[Path, ...]) -> list[Path]:
-    """As with git and make, paths count from the folder given with -C."""
+    """Find the files to attach. As with git and make, paths count from the folder given with -C."""
     found = [invocation.cwd() / file.expanduser() for file in files]
     if missing := next((file for file in found if not file.is_file()), None):
         raise SettingsError(say("no_such_attachment", path=missing))

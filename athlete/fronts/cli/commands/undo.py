@@ -22,6 +22,7 @@ id_option = click.option("--session", "session_id", metavar="ID", help="By defau
 
 
 def choice_options(command: invocation.F) -> invocation.F:
+    """Add --force and --keep to a command."""
     force = click.option("--force", is_flag=True, help="Also over files that may hold someone else's work.")
     return force(click.option("--keep", is_flag=True, help="Leave such files as they are, and do the rest.")(command))
 
@@ -29,7 +30,9 @@ def choice_options(command: invocation.F) -> invocation.F:
 def _choice(force: bool, keep: bool) -> "Choice":
     if force and keep:
         raise BadRequest(say("force_or_keep"))
-    return "force" if force else "keep" if keep else "ask"
+    if force:
+        return "force"
+    return "keep" if keep else "ask"
 
 
 @contextlib.asynccontextmanager
@@ -90,17 +93,19 @@ def changes(session_id: str | None, as_json: bool) -> None:
             doubted = summary.names([edit for edit in net.edits.values() if edit.in_doubt])
             listed.append((each, files, summary.besides(own), doubted))
         if as_json:
-            return invocation.print_json(
+            invocation.print_json(
                 [
                     {"task": each.request, "undone": each.undone, "files": files, "also": also, "inDoubt": doubted}
                     for each, files, also, doubted in listed
                 ]
             )
+            return
         for each, files, also, doubted in listed:
             head = f"{each.title} ({say('undone')})" if each.undone else each.title
             kinds = files | dict.fromkeys(also, "also") | dict.fromkeys(doubted, "in_doubt")
             show(head + "".join(f"\n  {say(f'kind_{kind}'):8} {path}" for path, kind in kinds.items()), sys.stdout)
-        return None if listed else click.echo(say("no_file_changed"), err=True)
+        if not listed:
+            click.echo(say("no_file_changed"), err=True)
 
     invocation.finish(work())
 

@@ -14,7 +14,7 @@ from athlete.settings.schema import Settings
 @click.command()
 @global_options
 def demo() -> None:
-    """Watch a whole job, with a scripted model. The result is left in ./athlete-demo."""
+    """Watch a whole task, with a scripted model. The result is left in ./athlete-demo."""
     folder = (invocation.cwd() / "athlete-demo").resolve()
     click.echo(say("demo_intro", folder=folder), err=True)
     with tempfile.TemporaryDirectory() as scratch:

@@ -19,6 +19,7 @@ SCREENSHOT = "The app shows 97 percent of trips on time."
 
 
 def write(folder: Path) -> list[Path]:
+    """Write the attachments into a folder, and return their paths."""
     for name, (writer, markdown) in DOCUMENTS.items():
         (folder / name).write_bytes(writer.write(markdown, Path))
 

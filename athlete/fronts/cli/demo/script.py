@@ -36,8 +36,10 @@ Script = Generator[list[Made] | str, list[str]]
 
 
 class ScriptedModel:
+    """Plays the lead and its teammates from a script, in the place of a model."""
+
     def __init__(self) -> None:
-        self._script = job()
+        self._script = lead()
         next(self._script)
         self._seen = 0
 
@@ -58,7 +60,8 @@ def _reply(move: list[Made] | str) -> Reply:
     return Reply(calls=tuple(Call("", name, msgspec.json.encode(given).decode()) for name, given in move))
 
 
-def job() -> Script:
+def lead() -> Script:
+    """Yield the lead's moves, from reading the sources to the final answer."""
     (request,) = yield ""
     files = re.findall(r"^Attached .*: (inbox/[^<\n]+)", request, re.MULTILINE)
     reads: list[Made] = [("read_file", {"path": file}) for file in files]
@@ -79,7 +82,7 @@ def job() -> Script:
         }
         for path in DELIVERABLES
     ]
-    yield [plan(2, steps)]  # Athlete runs the three teammates side by side, and merges their work
+    yield [plan(2, steps)]  # Athlete runs the three steps side by side, and merges their work
     sends: list[Made] = [("send_file", {"path": path}) for path in DELIVERABLES]
     yield [("browser_open", {"url": DELIVERABLES[0]}), *sends, plan(3, steps)]
     while True:
@@ -87,6 +90,7 @@ def job() -> Script:
 
 
 def teammate(step: str, started: bool) -> list[Made] | str:
+    """Return a teammate's move: the call that writes its file, or afterwards its report."""
     path, facts = step.removeprefix(ASSIGNMENT).split()[0], re.findall(r"^- (.+) \[(.+)\]$", step, re.MULTILINE)
     if started:
         return f"Wrote {path}."
@@ -99,7 +103,7 @@ def teammate(step: str, started: bool) -> list[Made] | str:
 
 
 def fact(reading: str) -> str:
-    """A sheet's total, or else the first plain sentence with a figure in it."""
+    """Return a sheet's total, or else the first plain sentence with a figure in it."""
     if total := re.search(r"^- (\w+): sum (\d+)", reading, re.MULTILINE):
         return f"{total[1]} came to {int(total[2]):,} in all."
     sentence = re.search(r"^(?:- )?([A-Z][a-z ]+\d[\w .]*\.)\s*$", reading, re.MULTILINE)
@@ -107,6 +111,7 @@ def fact(reading: str) -> str:
 
 
 def plan(finished: int, delegated: Sequence[dict[str, object]] = ()) -> Made:
+    """Return the call that writes the plan, with so many of its steps completed."""
     items: list[dict[str, object]] = [
         {"id": str(n), "text": text, "status": "completed" if n < finished else "pending"}
         for n, text in enumerate(STEPS)

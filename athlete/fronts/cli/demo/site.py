@@ -16,7 +16,7 @@ PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>{0}</title
 
 @contextlib.asynccontextmanager
 async def serving() -> AsyncIterator[str]:
-    """Yields the site's address."""
+    """Serve the site for as long as the block lasts, and yield its address."""
     app = web.Application()
     app.add_routes([web.get("/search", _search), web.get(f"/news/{{name:{'|'.join(ARTICLES)}}}", _article)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)

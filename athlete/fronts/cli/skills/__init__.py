@@ -1,4 +1,4 @@
-"""`athlete skills`."""
+"""`athlete skills`: lists, shows, installs, removes and packs skills."""
 
 import re
 import sys
@@ -21,7 +21,7 @@ force_option = click.option("--force", is_flag=True, help="Replace what is there
 
 
 def _available() -> tuple[set[str], dict[str, "Skill"]]:
-    """The names of all tools, and all skills. No MCP server is started, so one pattern stands for its tools."""
+    """Return the names of all tools, and all skills. No MCP server is started, so one pattern stands for its tools."""
     from athlete import app
     from athlete.agent.skills import installed
     from athlete.host import plugins
@@ -75,12 +75,12 @@ def list_(as_json: bool) -> None:
 
     tools, found = _available()
     if as_json:
-        return invocation.print_json([_facts(skill, tools) for skill in found.values()])
+        invocation.print_json([_facts(skill, tools) for skill in found.values()])
+        return
     for skill in found.values():
         lacking = ", ".join(shelf.missing(skill, tools))
         remark = f" [{say('skill_lacks', needs=lacking)}]" if lacking else ""
         click.echo(visible(f"{skill.name}: {skill.description}{remark}"))
-    return None
 
 
 @skills.command()
@@ -92,9 +92,10 @@ def show(name: str, as_json: bool) -> None:
     tools, found = _available()
     facts = _facts(skill := _named(name, found), tools)
     if as_json:
-        return invocation.print_json(facts | {"instructions": skill.body})
+        invocation.print_json(facts | {"instructions": skill.body})
+        return
     lines = [f"{key}: {', '.join(it) if isinstance(it, list | tuple) else it}" for key, it in facts.items() if it]
-    return click.echo(visible("\n".join([*lines, "", skill.body])))
+    click.echo(visible("\n".join([*lines, "", skill.body])))
 
 
 @skills.command()
@@ -117,7 +118,9 @@ def update(names: tuple[str, ...], force: bool) -> None:
     """Install these skills, or all, again from where they came."""
     from athlete.fronts.cli.skills import shelf
 
-    origins, tools, failed = shelf.origins(), _available()[0], False
+    origins = shelf.origins()
+    tools, _ = _available()
+    failed = False
     if not (names or origins):
         click.echo(say("skill_none_installed"))
     for name in names or origins:

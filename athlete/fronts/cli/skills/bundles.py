@@ -30,6 +30,8 @@ DAMAGE = (OSError, EOFError, RuntimeError, ValueError, tarfile.TarError, zipfile
 
 
 class Entry(NamedTuple):
+    """One file of a folder or an archive."""
+
     name: str
     mode: int
     """As `stat` gives it, with the kind of file."""
@@ -37,12 +39,12 @@ class Entry(NamedTuple):
 
 
 def located(source: str, cwd: Path) -> str:
-    """The source in a form that holds from any folder."""
+    """Return the source in a form that holds from any folder."""
     return source if GIT_URL.match(source) else str((cwd / os.path.expanduser(source)).resolve())
 
 
 def fetch(source: str, scratch: Path) -> Path:
-    """A folder with what the source holds."""
+    """Return a folder with what the source holds, cloned or unpacked into `scratch` if need be."""
     if GIT_URL.match(source):
         return _clone(source, scratch)
     if (path := Path(source)).is_dir():
@@ -58,7 +60,7 @@ def fetch(source: str, scratch: Path) -> Path:
 
 
 def entries(folder: Path) -> Iterator[Entry]:
-    """A folder's files, in a fixed order. A link, or anything else that is no ordinary file, is refused."""
+    """Yield a folder's files, in a fixed order. A link, or anything else that is no ordinary file, is refused."""
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(set(folders) - LITTER)
         for path in (Path(parent, name) for name in sorted({*folders, *files} - LITTER)):
@@ -71,7 +73,10 @@ def entries(folder: Path) -> Iterator[Entry]:
 
 
 def write(files: Iterable[Entry], folder: Path) -> None:
-    """Of a file's permissions, only whether it is a program is kept."""
+    """Write files into a folder, refusing unsafe paths and too much data.
+
+    Of a file's permissions, only whether it is a program is kept.
+    """
     room = MOST_BYTES
     for count, (name, mode, content) in enumerate(files, 1):
         path = PurePosixPath(name.replace("\\", "/"))
@@ -87,7 +92,7 @@ def write(files: Iterable[Entry], folder: Path) -> None:
 
 
 def pack(folder: Path, name: str, archive: Path) -> None:
-    """A zip file with one folder in it."""
+    """Write a zip file with this folder in it under `name`, without files of keys."""
 
     def for_others(file: Path) -> bool:
         return file != archive and not (file.name.startswith(".env") and holds_keys(file))
@@ -104,7 +109,7 @@ def _too_large() -> Declined:
 
 
 def _copy(source: IO[bytes], target: IO[bytes], room: int) -> int:
-    """Counts what really comes, since an archive can lie about sizes."""
+    """Copy at most `room` bytes, and return how many came. An archive can lie about sizes."""
     size = 0
     while chunk := source.read(1 << 20):
         if (size := size + len(chunk)) > room:
@@ -125,7 +130,7 @@ def _zipped(file: Path) -> Iterator[Entry]:
 
 
 def _tarred(file: Path) -> Iterator[Entry]:
-    """Decompressed first, since tarfile would read a header of any size into memory."""
+    """Yield a tar file's entries. It is decompressed first, since tarfile would read a header of any size."""
     with TARS.get(file.suffix.lower(), open)(file, "rb") as stream, tempfile.TemporaryFile() as plain:
         _copy(stream, plain, MOST_BYTES)
         plain.seek(0)
@@ -139,7 +144,10 @@ def _tarred(file: Path) -> Iterator[Entry]:
 def _clone(source: str, scratch: Path) -> Path:
     url, _, branch = source.partition("#")
     folder = Path(scratch, re.findall(r"\w[\w.-]*", url)[-1].removesuffix(".git"))
-    command = ["git", "clone", "--quiet", "--depth=1", *[f"--branch={branch}"] * bool(branch), "--", url, str(folder)]
+    command = ["git", "clone", "--quiet", "--depth=1"]
+    if branch:
+        command.append(f"--branch={branch}")
+    command += ["--", url, str(folder)]
     try:
         subprocess.run(command, check=True, capture_output=True, text=True, errors="replace", timeout=CLONE_SECONDS)
     except subprocess.CalledProcessError as error:

@@ -1,4 +1,4 @@
-"""The user's own skills: putting them in place, and remembering where each came from."""
+"""Installs and removes the user's own skills, and remembers where each came from."""
 
 import hashlib
 import os
@@ -22,13 +22,15 @@ from athlete.workspace.sandbox.environment import PASSED_ON
 
 
 class Origin(Struct, frozen=True):
+    """Where an installed skill came from."""
+
     source: str
     digest: str
     """Of the files as they were installed."""
 
 
 def origins() -> dict[str, Origin]:
-    """By skill. They are kept outside the skills' folders, which commands can read, as a URL may hold a password."""
+    """Return each skill's origin. These are kept where commands cannot read them, as a URL may hold a password."""
     try:
         return msgspec.json.decode(_origins_file().read_bytes(), type=dict[str, Origin])
     except FileNotFoundError:
@@ -38,7 +40,7 @@ def origins() -> dict[str, Origin]:
 
 
 def missing(skill: Skill, tools: Collection[str]) -> list[str]:
-    """The tools, programs and variables that it needs and that are not here.
+    """Return the tools, programs and variables that it needs and that are not here.
 
     Other agents keep `requires` under their own names, as in `metadata.openclaw.requires.bins`.
     """
@@ -55,7 +57,7 @@ def missing(skill: Skill, tools: Collection[str]) -> list[str]:
 
 
 def install(source: str, names: Sequence[str], tools: Collection[str], force: bool) -> dict[str, bool]:
-    """These skills of a source, or all of them. None is installed unless all can be. Returns whether each changed."""
+    """Install these skills of a source, or all. None is installed unless all can be. Returns whether each changed."""
     skills.user_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=skills.user_folder().parent) as temporary:
         scratch = Path(temporary)
@@ -76,7 +78,8 @@ def install(source: str, names: Sequence[str], tools: Collection[str], force: bo
         for name, draft in drafts.items():
             origin = Origin(source, _digest(draft))
             again = name in known and known[name].source == source and not places[name].is_symlink()
-            changed[name], known[name] = known.get(name) != origin or force or name not in present, origin
+            changed[name] = known.get(name) != origin or force or name not in present
+            known[name] = origin
             old = scratch / f"old-{draft.name}"
             if os.path.lexists(places[name]):
                 shutil.move(places[name], old)
@@ -88,16 +91,19 @@ def install(source: str, names: Sequence[str], tools: Collection[str], force: bo
 
 
 def remove(name: str) -> None:
-    """One that is too broken to be read goes by its folder's name."""
+    """Delete one of the user's skills. One that is too broken to be read goes by its folder's name."""
     skill = skills.discover([skills.user_folder()]).get(name)
     if not os.path.lexists(folder := Path(skill.folder) if skill else _place(name)):
         raise BadRequest(say("skill_not_yours", name=name, folder=skills.user_folder()))
-    folder.unlink() if folder.is_symlink() else shutil.rmtree(folder)
+    if folder.is_symlink():
+        folder.unlink()
+    else:
+        shutil.rmtree(folder)
     _remember({each: origin for each, origin in origins().items() if each != name})
 
 
 def skills_in(folder: Path) -> dict[str, Skill]:
-    """At any depth. If none can be read, the first one's fault is the error."""
+    """Return the skills in a folder, at any depth. If none can be read, the first one's fault is the error."""
     found: dict[str, Skill] = {}
     faults = []
     for file in _files(folder):
@@ -116,8 +122,9 @@ def skills_in(folder: Path) -> dict[str, Skill]:
 
 
 def slug(name: str) -> str:
-    """A skill's name as that of a file."""
-    if not 0 < len((safe := re.sub(r"[^\w-]+", "-", name).strip("-")).encode()) <= 200:
+    """Turn a skill's name into one that is safe for a file."""
+    safe = re.sub(r"[^\w-]+", "-", name).strip("-")
+    if not 0 < len(safe.encode()) <= 200:
         raise BadRequest(say("skill_bad_name", name=name[:80]))
     return safe
 
@@ -140,7 +147,7 @@ def _refuse_harm(skill: Skill, place: Path, source: str, tools: Collection[str])
 
 
 def _carry_over(old: Path, new: Path) -> None:
-    """What no source brings, such as `.env`, is the user's, and the check for edits does not see it."""
+    """Move what no source brings, such as `.env`, into the new version. The check for edits does not see it."""
     for parent, folders, files in os.walk(old):
         for name in bundles.LITTER.intersection((*folders, *files)):
             (target := new / Path(parent).relative_to(old)).mkdir(parents=True, exist_ok=True)
