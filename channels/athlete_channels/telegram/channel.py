@@ -102,7 +102,8 @@ class Telegram(Service):
                 return ()
 
     async def poll(self) -> None:
-        batch, chats = await self._updates(), defaultdict[object, list[Update]](list)
+        batch = await self._updates()
+        chats = defaultdict[object, list[Update]](list)
         for update in batch:
             chats[update.effective_user and update.effective_user.id].append(update)
 
@@ -123,7 +124,8 @@ class Telegram(Service):
             await asyncio.sleep(1)
 
     async def _submit(self, update: Update) -> None:
-        message, seen = updates.inbound(update), {}
+        message = updates.inbound(update)
+        seen = {}
         if message and (typed := update.message or update.edited_message):
             mark = f"{EXPIRING}{message.user}:{typed.id}"
             seen = {mark: hashlib.sha256(updates.words(typed).encode(errors="replace")).hexdigest()[:16]}
@@ -211,7 +213,7 @@ class Telegram(Service):
 
     @contextlib.contextmanager
     def _translated(self) -> Iterator[None]:
-        """The library's errors as the host's, without the token that their texts can hold."""
+        """Raise the library's errors as the host's, without the token that their texts can hold."""
         try:
             yield
         except error.InvalidToken:

@@ -16,11 +16,13 @@ WIDEST_GRID = 44  # columns that a phone shows without wrapping
 
 
 def units(text: str) -> int:
+    """Return a text's length in UTF-16 units, as Telegram counts."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 @functools.lru_cache(maxsize=16)  # each part is measured first, and then sent
 def render(markdown: str) -> tuple[str, list[MessageEntity]]:
+    """Return Markdown as plain text and the entities that style it."""
     page = _Page()
     with contextlib.suppress(ToolError):
         page.blocks(md.parse(markdown), "\n\n")
@@ -29,17 +31,23 @@ def render(markdown: str) -> tuple[str, list[MessageEntity]]:
 
 
 def length(markdown: str) -> int:
-    """The source must fit too: it is what goes out if Telegram refuses the entities."""
+    """Return the size that counts against the limit.
+
+    The source must fit too: it is what goes out if Telegram refuses the entities.
+    """
     text, entities = render(markdown)
     return max(units(markdown), units(text), len(entities) * 4096 // MOST_ENTITIES)
 
 
 def literal(text: str) -> str:
+    """Escape a text, so that it renders unchanged."""
     escaped = re.sub(r"([\\`*_~\[\]<|&#>])", r"\\\1", text)
     return re.sub(r"^[ \t]*(\d*)([-+=.)])", r"\1\\\2", escaped, flags=re.MULTILINE)
 
 
 class _Page:
+    """Collects the text and the entities while Markdown is walked."""
+
     def __init__(self) -> None:
         self.pieces: list[str] = []
         self.entities: list[MessageEntity] = []
@@ -77,7 +85,8 @@ class _Page:
                     self.write(code)
             case md.Quote(blocks):
                 was_quoted, self.quoted = self.quoted, True
-                with self.styled(*[] if was_quoted else ["blockquote"]):  # quotes cannot nest
+                kinds = [] if was_quoted else ["blockquote"]  # quotes cannot nest
+                with self.styled(*kinds):
                     self.blocks(blocks, "\n\n")
                 self.quoted = was_quoted
             case md.List(items, start):
@@ -103,7 +112,7 @@ class _Page:
                 self.write(part.text)
 
     def table(self, table: md.Table) -> None:
-        """A grid where it fits a phone, and else one record after another."""
+        """Write a table as a grid where it fits a phone, and else one record after another."""
         rows = [[md.plain(cell) for cell in row] for row in table.rows]
         widths = [max(map(breadth, column)) for column in zip(*rows, strict=True)]
         parts = (part for row in table.rows for cell in row for part in cell)
@@ -111,14 +120,18 @@ class _Page:
         if len(rows) == 1 or (simple and sum(widths) + 2 * len(widths) - 2 <= WIDEST_GRID):
             lines = ["  ".join(map(_padded, row, widths, table.aligns)).rstrip() for row in rows]
             lines.insert(1, "  ".join("-" * width for width in widths))
-            return self.block(md.Code("\n".join(lines)), "")
+            self.block(md.Code("\n".join(lines)), "")
+            return
         for number, row in enumerate(table.rows[1:]):
+            if number:
+                self.write("\n\n")
             for column, (header, cell) in enumerate(zip(rows[0], row, strict=True)):
-                self.write("\n" if column else "\n\n" if number else "")
-                with self.styled(*[] if column else ["bold"]):
+                if column:
+                    self.write("\n")
+                kinds = [] if column else ["bold"]
+                with self.styled(*kinds):
                     self.write(f"{header}: " if header else "")
                     self.text(cell)
-        return None
 
 
 def _padded(text: str, width: int, align: md.Align) -> str:

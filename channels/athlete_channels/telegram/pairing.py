@@ -34,7 +34,8 @@ def _set_up_bot(settings: TelegramSettings, dialogue: Dialogue) -> bool:
         dialogue.tell(f"✗ {error}", failed=True)
         return False
     dialogue.tell(f"✓ {bot}")
-    known, users = ",".join(settings.allowed_user_ids), ""
+    known = ",".join(settings.allowed_user_ids)
+    users = ""
     while not users:
         users = dialogue.ask("telegram_allowed_user_ids", known) or asyncio.run(_pair(trial, dialogue))
     if not settings.token:
@@ -51,7 +52,7 @@ async def _name_of_bot(settings: TelegramSettings) -> str:
 
 
 async def _pair(settings: TelegramSettings, dialogue: Dialogue) -> str:
-    """Anyone can write to a bot, so the owner is whoever sends a code that only this terminal shows."""
+    """Return the id of whoever sends a code that only this terminal shows. Anyone can write to a bot."""
     code = uuid.uuid4().hex[:12]
     try:
         async with asyncio.timeout(PAIRING_SECONDS), contextlib.aclosing(Telegram(settings)) as channel:

@@ -10,7 +10,7 @@ UserNumber = Annotated[str, Meta(pattern=r"^\d+$", description="numeric user ids
 
 
 class TelegramSettings(ChannelSettings, frozen=True):
-    """A project may bring a bot of its own, but may not steer the user's."""
+    """Telegram's settings. A project may bring a bot of its own, but may not steer the user's."""
 
     token: Key = ""
     """The bot's token, from @BotFather."""

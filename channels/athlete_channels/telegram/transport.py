@@ -19,6 +19,8 @@ UPLOAD = aiohttp.ClientTimeout(connect=30, sock_connect=15, sock_read=1800)
 
 
 class Transport(BaseRequest):
+    """Sends python-telegram-bot's requests with aiohttp."""
+
     def __init__(self, url: str, proxy: str) -> None:
         self._url, self._proxy = url, proxy
         self._client: aiohttp.ClientSession | None = None
@@ -28,7 +30,7 @@ class Transport(BaseRequest):
         return SILENCE
 
     async def initialize(self) -> None:
-        """The first request does it, since a cluster's worker never signs in."""
+        """Do nothing. The first request opens the client, since a cluster's worker never signs in."""
 
     async def shutdown(self) -> None:
         if self._client:
@@ -48,10 +50,12 @@ class Transport(BaseRequest):
         return response.status, body
 
     async def download(self, url: str, to: Path) -> None:
+        """Stream a file to disk."""
         async with self._request("GET", url) as response:
             if response.status != 200:
                 passing = response.status == TOO_MANY or response.status >= 500
-                raise (error.NetworkError if passing else error.BadRequest)(f"status {response.status}")
+                kind = error.NetworkError if passing else error.BadRequest
+                raise kind(f"status {response.status}")
             with to.open("wb") as file:
                 async for piece in response.content.iter_any():
                     file.write(piece)

@@ -12,6 +12,8 @@ from athlete.workspace.paths import replacing
 
 
 class Account(Struct, frozen=True):
+    """A signed-in bot, with its token and its server."""
+
     token: str
     bot: str
     owner: str
@@ -24,6 +26,7 @@ class Account(Struct, frozen=True):
 
     @classmethod
     def load(cls, settings: Settings) -> "Account | None":
+        """Return the saved account, or None if there is none that can be read."""
         try:
             account = msgspec.json.decode(cls.file(settings).read_bytes(), type=cls)
         except (FileNotFoundError, ValueError):
@@ -32,6 +35,7 @@ class Account(Struct, frozen=True):
         return account
 
     def save(self, settings: Settings) -> None:
+        """Write the account to a file that only the user can read."""
         self.file(settings).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(self.file(settings)) as draft:
             draft.touch(mode=0o600)

@@ -30,17 +30,23 @@ class Silence(Unreachable):
 
 
 def _read(body: bytes) -> Json:
-    """Text can be cut inside a character. To refuse it would jam the poll, which brings the same batch again."""
+    """Decode an answer, mending broken characters.
+
+    Text can be cut inside a character. To refuse it would jam the poll, which brings the same batch again.
+    """
     whole = json.dumps(json.loads(body.decode(errors="replace")), ensure_ascii=False).encode(errors="replace")
     return msgspec.json.decode(whole, type=dict)
 
 
 class Api:
+    """Calls one iLink server, and raises its failures as the host's errors."""
+
     def __init__(self, settings: WeixinSettings, url: str, token: str = "") -> None:
         self.url, self.token, self.version = url, token, settings.channel_version
         major, minor, patch = map(int, self.version.split("."))
         self._headers = {"iLink-App-Id": "bot", "iLink-App-ClientVersion": str(major << 16 | minor << 8 | patch)}
-        self._headers |= {"SKRouteTag": settings.route_tag} if settings.route_tag else {}
+        if settings.route_tag:
+            self._headers["SKRouteTag"] = settings.route_tag
         self._clients: dict[str | None, aiohttp.ClientSession] = {}
 
     async def aclose(self) -> None:
@@ -48,6 +54,7 @@ class Api:
             await client.close()
 
     async def post(self, call: str, body: Json, seconds: float = 15, **query: str) -> Json:
+        """Make a call with a JSON body, signed if there is a token, and return its answer."""
         uin = base64.b64encode(str(secrets.randbits(32)).encode()).decode()
         headers = self._headers | {"AuthorizationType": "ilink_bot_token", "X-WECHAT-UIN": uin}
         if self.token:
@@ -56,6 +63,7 @@ class Api:
         return await self._call("POST", call, seconds, headers=headers, json=body, params=query)
 
     async def get(self, call: str, seconds: float, **query: str) -> Json:
+        """Make a call without the token, and return its answer."""
         return await self._call("GET", call, seconds, headers=self._headers, params=query)
 
     async def _call(self, method: str, call: str, seconds: float, **options: Any) -> Json:
@@ -71,12 +79,15 @@ class Api:
             raise SignedOut(say("weixin_stale"))
         if codes:
             cause = f"{min(codes)} {answer.get('errmsg') or ''}".strip()
-            kind = Held if CLOSED in codes else ChannelError if -3 in codes else Snag
-            raise kind(say("weixin_refused", call=call, cause=cause))
+            text = say("weixin_refused", call=call, cause=cause)
+            if CLOSED in codes:
+                raise Held(text)
+            raise ChannelError(text) if -3 in codes else Snag(text)
         return answer
 
     @contextlib.asynccontextmanager
     async def request(self, method: str, url: URL, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Yield the response to any request, to the API or the CDN. Raises ChannelError unless its status is 200."""
         if url.host not in self._clients:
             self._clients[url.host] = client_for(str(url), patience=120)
         try:

@@ -1,4 +1,4 @@
-"""The WeChat channel."""
+"""The WeChat channel: polls the iLink API for messages, and sends within WeChat's allowance."""
 
 import contextlib
 import hashlib
@@ -75,7 +75,8 @@ class Weixin(Service):
         await self._api.aclose()
 
     async def poll(self) -> None:
-        self._listening, cursor = True, await self.door.recall(self, f"cursor:{self._bot}")
+        self._listening = True
+        cursor = await self.door.recall(self, f"cursor:{self._bot}")
         try:
             batch = await self._api.post("getupdates", {"get_updates_buf": cursor}, self._poll_seconds + 5)
         except Silence:
@@ -103,7 +104,7 @@ class Weixin(Service):
         await self.door.submit(self, Inbound(key, user, own.text, attachments, context=context), marks)
 
     async def _quoted(self, user: str, reference: Json, label: str) -> Content:
-        """Newer apps send only the quoted message's id."""
+        """Return what a message quotes. Newer apps send only an id, which is looked up in the marks."""
         quote = items.content(reference.get("message_item") or {}, f"quoted-{label}")
         if quote == Content() and (kept := await self.door.recall(self, f"{EXPIRING}{user}:{reference.get('svr_id')}")):
             quote = msgspec.json.decode(kept, type=Content)
@@ -149,11 +150,11 @@ class Weixin(Service):
             await self._type(chat, NOT_TYPING)
 
     def _context(self, user: str) -> str:
-        """The mark that holds a user's newest context token."""
+        """Return the mark that holds a user's newest context token."""
         return f"context:{self._bot}:{user}"
 
     async def _type(self, chat: str, status: int) -> None:
-        """A ticket that fails is dropped, so the next call asks for a new one."""
+        """Turn the typing sign on or off. A ticket that fails is dropped, so the next call asks for a new one."""
         if not (ticket := self._tickets.pop(chat, None)):
             about = {"ilink_user_id": chat, "context_token": await self.door.recall(self, self._context(chat))}
             ticket = (await self._api.post("getconfig", about, 10)).get("typing_ticket")
@@ -167,5 +168,8 @@ def _said(user: str, message_id: object, content: Content) -> dict[str, str]:
 
 
 def _without_tags(markdown: str) -> str:
-    """Outside code, the app is reported to take `<` for the start of a tag, and to hide all that follows."""
+    """Replace `<` with its wide form.
+
+    Outside code, the app is reported to take `<` for the start of a tag, and to hide all that follows.
+    """
     return CODE_OR_BRACKET.sub(lambda found: "＜" if found[0] == "<" else found[0], markdown)

@@ -15,12 +15,14 @@ VOICE_SUFFIXES = {1: ".pcm", 5: ".amr", 7: ".mp3", 8: ".ogg"}
 
 
 class Content(Struct, frozen=True):
+    """The words and files of a message, or of one of its items."""
+
     text: str = ""
     attachments: tuple[Attachment, ...] = ()
 
 
 def content(item: Json, label: str) -> Content:
-    """`label` tells apart the files that come without a name."""
+    """Return an item's words or its file. `label` tells apart the files that come without a name."""
     kind, suffix = MEDIA.get(item.get("type", 0), ("text", ""))
     fields = item.get(f"{kind}_item") or {}
     if fields.get("text") or kind == "text":  # a voice message's text is WeChat's own transcript
@@ -35,7 +37,7 @@ def content(item: Json, label: str) -> Content:
 
 
 def selection(text: str, partial: Json) -> str:
-    """The part of a quoted text that the user picked, or all of it if the marks do not fit."""
+    """Return the part of a quoted text that the user picked, or all of it if the marks do not fit."""
     starts = [found.start() for found in re.finditer(re.escape(partial.get("start") or ""), text)]
     ends = [found.end() for found in re.finditer(re.escape(partial.get("end") or ""), text)]
     first, last = partial.get("startindex") or 0, partial.get("endindex") or 0

@@ -1,4 +1,4 @@
-"""Files to and from WeChat's CDN, where they lie encrypted with AES-128-ECB."""
+"""Moves files to and from WeChat's CDN, where they lie encrypted with AES-128-ECB."""
 
 import asyncio
 import base64
@@ -46,6 +46,7 @@ def decrypt(sealed: bytes, key: bytes) -> bytes:
 
 
 def opened(data: bytes, stored: Stored) -> bytes:
+    """Decrypt a downloaded file, unless it is an image that came without a key."""
     try:
         key = bytes.fromhex(stored.hex_key) if stored.hex_key else base64.b64decode(stored.base64_key)
         if key or not stored.may_be_plain:
@@ -56,7 +57,9 @@ def opened(data: bytes, stored: Stored) -> bytes:
 
 
 async def download(api: Api, cdn: str, stored: Stored, to: Path) -> None:
-    url, data = stored.url or f"{cdn}/download?{urlencode({'encrypted_query_param': stored.parameter})}", bytearray()
+    """Fetch a file from the CDN, and write it decrypted."""
+    url = stored.url or f"{cdn}/download?{urlencode({'encrypted_query_param': stored.parameter})}"
+    data = bytearray()
     async with api.request("GET", URL(url, encoded=True)) as response:
         async for piece in response.content.iter_any():
             data += piece
@@ -93,7 +96,7 @@ async def upload(api: Api, cdn: str, user: str, file: File) -> Json:
 
 
 def _kind(name: str, plain: int, sealed: int) -> tuple[int, int, str, Json]:
-    """A file's type for the upload and for the item, which are numbered differently, and the item's key and fields."""
+    """Return a file's type for the upload and for the item, which differ, and the item's key and fields."""
     if (suffix := Path(name).suffix.lower()) in IMAGES:
         return 1, 2, "image_item", {"mid_size": sealed}
     if suffix in VIDEOS:

@@ -8,7 +8,10 @@ from athlete.settings.schema import ChannelSettings, Key, Url
 
 
 class WeixinSettings(ChannelSettings, frozen=True):
-    """The sign-in is always the user's own, so a project decides neither who uses it nor where it goes."""
+    """WeChat's settings.
+
+    The sign-in is always the user's own, so a project decides neither who uses it nor where it goes.
+    """
 
     allowed_user_ids: tuple[str, ...] = ()
     """Who may talk to the bot. The first is the owner, and the others are guests."""

@@ -25,6 +25,7 @@ Ask = Callable[[str], str]
 
 
 async def sign_in(settings: Settings, tell: Tell, ask: Ask) -> Account:
+    """Show QR codes until one is scanned and confirmed, and return the account."""
     own = WeixinSettings.of(settings)
     known = Account.load(settings)
     with contextlib.suppress(TimeoutError):
