@@ -97,11 +97,13 @@ async def _run(session: Session, call: Call) -> list[Event]:
     change = watch.change if watch else Change()
     ran = watch.ran if watch else None
     if not failed:
-        added += await project_instructions.met(session, arguments.get(tool.reads or tool.writes), change.edits)
+        added += await project_instructions.for_touched_folders(
+            session, arguments.get(tool.reads or tool.writes), change.edits
+        )
     if session.has_model:  # otherwise the result is a step's output, and has to stay as it is
         if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
             text = await asyncio.to_thread(_shorten, workspace, text, longest)
-        text += prompt.aftermath(watch) if watch else ""
+        text += prompt.side_effects_note(watch) if watch else ""
     seconds = round(time.monotonic() - begun, 3)
     status = ran.exit_status if ran else None
     text = printable(text)
@@ -144,7 +146,7 @@ def _require_plan(session: Session, effect: Effect) -> None:
         raise ToolError(notes.PLAN_FIRST)
     if effect.runs_once and task.rigor != "simple" and not task.plan.steps:
         raise ToolError(notes.PLAN_NEEDED)
-    if effect is Effect.WRITE and task.flowing:
+    if effect is Effect.WRITE and task.flow_running:
         raise ToolError(prompt.FLOW_RUNNING)
 
 

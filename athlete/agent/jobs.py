@@ -124,7 +124,7 @@ class Jobs:
             fate, passed = f"could not run: {error}", ""
         finally:
             self._pids.pop(job.id, None)
-        news = self._news(job, fate) + prompt.aftermath(watch)
+        news = self._news(job, fate) + prompt.side_effects_note(watch)
         await self._report(JobEnded(job.id, fate, news, watch.change.edits, passed, watch.change.notices))
 
     def _news(self, job: JobStarted, fate: str) -> str:

@@ -47,7 +47,7 @@ async def _do(session: Session) -> None:
 def _awaits_work(session: Session) -> bool:
     """Return whether a workflow, a job or a worker is still under way, so that it is too early to judge."""
     task, proposing = session.state.task, session.state.team.proposing
-    if task.flowing or session.awaited_jobs():
+    if task.flow_running or session.awaited_jobs():
         return True
     return any(run.worker not in proposing for run in task.plan.runs.values())
 
@@ -88,7 +88,7 @@ async def _ask_model(session: Session) -> None:
     required = skills.tools_of(services.skills, state.skills)
     await services.registry.prepare(state.skills, required)
     tools = services.registry.shown(state.skills, required)
-    request = Request(system + state.guide + await memories.for_prompt(session), tools, state.history.messages)
+    request = Request(system + state.instructions + await memories.for_prompt(session), tools, state.history.messages)
     if await compaction.make_room(session, request):
         return
     session.jobs.prewarmer.prepare()

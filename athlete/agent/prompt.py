@@ -63,7 +63,7 @@ def unsent(path: str) -> str:
     return f'Call send_file(path="{path}"): the user does not have this file as it is now.'
 
 
-def aftermath(watch: Watch) -> str:
+def side_effects_note(watch: Watch) -> str:
     """Return what the model has to know about a call besides its result. Empty, or with a line break in front."""
     change = watch.change
     facts = []

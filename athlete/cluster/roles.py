@@ -82,8 +82,8 @@ class SessionWorker:
 
     async def run(self, ending: asyncio.Event) -> None:
         """Take sessions until `ending` is set, and then let the steps under way finish."""
-        stirs = listen(self.host.store.backend, "stirred", self._stir)
-        await service.first_to_end(self.consumer.run(), stirs, self._drain(ending))
+        notifications = listen(self.host.store.backend, "stirred", self._notify)
+        await service.first_to_end(self.consumer.run(), notifications, self._drain(ending))
 
     async def _drain(self, ending: asyncio.Event) -> None:
         await ending.wait()
@@ -95,17 +95,17 @@ class SessionWorker:
         await service.first_to_end(self.consumer.drain(), asyncio.sleep(DRAIN), ending.wait())
         self.host.store.stop_waiting()
 
-    async def _stir(self, session: str | None) -> None:
+    async def _notify(self, session: str | None) -> None:
         for key in [session] if session else list(self._runners):
             if runner := self._runners.get(key):
                 await runner.notify()
 
     async def _hold(self, key: str, crashed: bool) -> bool:
         host = self.host
-        lineage = await self._line(key)
+        lineage = await self._lineage(key)
         if not lineage:
             return True
-        session = await host.cluster_team.teammate(lineage) if len(lineage) > 1 else host.session(lineage[0])
+        session = await host.cluster_team.open_worker(lineage) if len(lineage) > 1 else host.session(lineage[0])
         if not session:
             return True
         runner = self._runners[key] = Runner(session, host.channels, host.cluster_team, host.session)
@@ -117,16 +117,16 @@ class SessionWorker:
             del self._runners[key]
             if session.state.active:  # it goes on elsewhere
                 await host.presences.cancel([key])
-            await host.cluster_team.send_home(session)
+            await host.cluster_team.close_executor(session)
         return not runner.leaving
 
-    async def _line(self, key: str) -> list[SessionRow]:
+    async def _lineage(self, key: str) -> list[SessionRow]:
         """Return a session's leads from the top, and itself. Empty if it has been deleted."""
-        line: list[SessionRow] = []
+        lineage: list[SessionRow] = []
         while row := await self.host.store.session(key):
-            line.insert(0, row)
+            lineage.insert(0, row)
             if not row.parent:
-                return line
+                return lineage
             key = row.parent
         return []
 

@@ -35,18 +35,18 @@ class ClusterTeam(Team):
         self._leads: dict[str, Session] = {}
         self._at_work: set[str] = set()
 
-    async def teammate(self, line: Sequence[SessionRow]) -> Session | None:
+    async def open_worker(self, lineage: Sequence[SessionRow]) -> Session | None:
         """Open the last of a line of leads and workers, to run it here. None if its lead has no step for it."""
-        top = line[0]
+        top = lineage[0]
         known = self._leads.pop(top.id, None)
         lead = self._leads[top.id] = known or self._open_lead(top)
         if len(self._leads) > KEPT_LEADS:
             del self._leads[next(iter(self._leads))]
         await lead.catch_up()
-        for row in line[1:]:
+        for row in lineage[1:]:
             if not (run := next((each for each in lead.state.task.plan.runs.values() if each.session == row.id), None)):
                 return None
-            lead = self._open(lead, run) if row is line[-1] else await self.child(lead, run)
+            lead = self._open(lead, run) if row is lineage[-1] else await self.child(lead, run)
         return lead
 
     async def child(self, lead: Session, run: e.StepStarted) -> Session:
@@ -54,7 +54,7 @@ class ClusterTeam(Team):
         await child.catch_up()
         return child
 
-    async def look_around(self, session: Session) -> None:
+    async def refresh_leads(self, session: Session) -> None:
         """Read the journals of its leads and their workers, for approvals, messages and the task's spending."""
         for lead in session.leads():
             await lead.catch_up()

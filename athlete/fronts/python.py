@@ -138,7 +138,7 @@ class Athlete:
             raise SettingsError(say("empty_check")) from None
         words, client = _words(task), self._client
         row = client.new_session() if session is None else await client.find(session)
-        return await self._see_through(row, client.submit(row, words, attached, wanted, commands=False, plans=plan))
+        return await self._run_to_rest(row, client.submit(row, words, attached, wanted, commands=False, plans=plan))
 
     async def run_flow(self, flow: str | Path, /, **inputs: object) -> Result:
         """Run a workflow, given by name or as a file, until it ends or waits for an answer."""
@@ -146,13 +146,13 @@ class Athlete:
         client = self._client
         found = await asyncio.to_thread(flow_files.named, str(flow), self.project, client.host.services.skills.values())
         row, started = client.new_session(), flow_files.started(found, inputs)
-        return await self._see_through(row, client.submit(row, found.name, commands=False, flow=started))
+        return await self._run_to_rest(row, client.submit(row, found.name, commands=False, flow=started))
 
     async def answer(self, session: str, text: str | int) -> Result:
         """Answer the question that a session waits for, and go on with it."""
         words = _words(str(text) if isinstance(text, int) else text)
         row = await self._client.find(session)
-        return await self._see_through(row, self._client.answer(row, words))
+        return await self._run_to_rest(row, self._client.answer(row, words))
 
     async def status(self, session: str) -> Result:
         """Return how a session stands now, whichever process runs it."""
@@ -160,7 +160,7 @@ class Athlete:
         await found.catch_up()
         return _result(found)
 
-    async def _see_through(self, row: SessionRow, begin: Awaitable[None]) -> Result:
+    async def _run_to_rest(self, row: SessionRow, begin: Awaitable[None]) -> Result:
         """Submit something, and run its session until it ends or waits. Cancelling this stops the task."""
         client = self._client
         try:

@@ -27,7 +27,7 @@ from athlete.workspace import watching
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-STRAGGLERS = 1.2  # seconds to wait for the rest of an album
+ALBUM_WAIT = 1.2  # seconds to wait for the rest of an album
 MOST_CRASHES = 4  # in a row, with no call finished between them
 
 
@@ -38,7 +38,7 @@ class NotServed(AthleteError):
 class Workers(Team, Protocol):
     """A session's workers, as its runner sees them."""
 
-    async def look_around(self, session: Session) -> None:
+    async def refresh_leads(self, session: Session) -> None:
         """Bring what a session sees of its leads up to date."""
 
     def is_running(self, lead: Session) -> bool:
@@ -155,7 +155,7 @@ class Runner:
         session = self.session
         language.set(inbox.language_for(session))
         session.notified.clear()
-        await self.team.look_around(session)
+        await self.team.refresh_leads(session)
         self._seen = items = await inbox.waiting(session)
         if items and session.position:  # a memory may have been erased from its journal
             await session.catch_up()
@@ -217,7 +217,7 @@ class Runner:
         """Record the next message, unless more parts of the latest may still arrive."""
         session = self.session
         _, last = unread[-1]
-        if last.message.more and 0 < (wait := last.at + STRAGGLERS - time.time()) <= STRAGGLERS:
+        if last.message.more and 0 < (wait := last.at + ALBUM_WAIT - time.time()) <= ALBUM_WAIT:
             await asyncio.sleep(wait)
             return
         rows, item = messages.joined(unread)

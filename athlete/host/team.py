@@ -48,7 +48,7 @@ class Team:
             self._wake(child)
         return child.row.id in self._runners.running
 
-    async def look_around(self, session: Session) -> None:
+    async def refresh_leads(self, session: Session) -> None:
         """Do nothing, since all sessions of a team share their states in this process."""
 
     def is_running(self, lead: Session) -> bool:
@@ -66,10 +66,10 @@ class Team:
         """Cancel a lead's workers, since its runner is leaving."""
         await self._runners.cancel(set(lead.children))
         for child in lead.children.values():
-            await self.send_home(child)
+            await self.close_executor(child)
         lead.children.clear()
 
-    async def send_home(self, child: Session) -> None:
+    async def close_executor(self, child: Session) -> None:
         """Let a worker's executor clean up, if it has one."""
         if child.executor:
             await child.executor.aclose()

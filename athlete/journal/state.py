@@ -39,9 +39,9 @@ class State:
     started: dict[str, str] = field(default_factory=dict)
     """The snapshot of each call that has started and not finished."""
     skills: list[str] = field(default_factory=list)
-    guide: str = ""
+    instructions: str = ""
     """The project's AGENTS.md files, as they stand in the system prompt."""
-    guided: set[str] = field(default_factory=set)
+    instructed_folders: set[str] = field(default_factory=set)
     """The deeper folders whose AGENTS.md is in the history."""
     jobs: dict[str, e.JobStarted] = field(default_factory=dict)
     fates: dict[str, str] = field(default_factory=dict)
@@ -173,9 +173,9 @@ class State:
                     self.skills.append(name)
                 tell(instructions)
             case e.InstructionsRead(text, ""):
-                self.guide = text
-            case e.InstructionsRead(text, folder) if folder not in self.guided:
-                self.guided.add(folder)
+                self.instructions = text
+            case e.InstructionsRead(text, folder) if folder not in self.instructed_folders:
+                self.instructed_folders.add(folder)
                 tell(f"{notes.note(f'The instructions of the project for files under {folder}/:')}\n{text}")
             case e.FileQueued(path, digest):
                 task.queued[path] = digest
@@ -201,7 +201,7 @@ class State:
                 self.history.shrink(pointers)
             case e.Compacted(opening, kept, usage, seconds):
                 self.history.compact(opening, kept)
-                self.guided.clear()
+                self.instructed_folders.clear()
                 self._spend(usage, seconds)
             case e.Crashed():
                 self.crashes += 1
@@ -213,7 +213,7 @@ class State:
             case e.Rewound():
                 self._halt()
             case e.Judged(findings):
-                task.weigh(findings)
+                task.note_verdict(findings)
                 if task.tries_again:
                     tell(notes.objections(task.failures))
             case e.Ended():

@@ -118,7 +118,7 @@ class Task:
         return list(dict.fromkeys([*self.checks, *(check for step in self.plan for check in step.lead_checks)]))
 
     @property
-    def flowing(self) -> bool:
+    def flow_running(self) -> bool:
         """Whether it runs a workflow that has not ended."""
         return bool(self.flow and not self.flow.finished)
 
@@ -203,7 +203,7 @@ class Task:
         self.plan.rewrite(steps)
         self.dropped_checks = [check for check in [*self.dropped_checks, *before] if check not in self.all_checks]
 
-    def weigh(self, findings: tuple[Finding, ...]) -> None:
+    def note_verdict(self, findings: tuple[Finding, ...]) -> None:
         """Take in a verdict, and count the rounds in which the failures have not become fewer."""
         self.findings = findings
         self.asked_for_check |= any(finding.asks_for_check for finding in findings)

@@ -60,9 +60,11 @@ class Scheduler:
     async def advance(self) -> bool:
         """Do one thing that is due. False if there is none."""
         state = self.lead.state
-        if state.at_rest or not (state.task.plan.steps or state.task.flowing or state.team.mail[state.team.relayed :]):
+        if state.at_rest or not (
+            state.task.plan.steps or state.task.flow_running or state.team.mail[state.team.relayed :]
+        ):
             return False
-        for work in (self._relay, lambda: engine.feed(self.lead), self._start, self._tend, self._verify):
+        for work in (self._relay, lambda: engine.feed(self.lead), self._start, self._check_workers, self._verify):
             try:
                 if await work():
                     return True
@@ -84,7 +86,7 @@ class Scheduler:
             for run, child in workers:
                 if not run.tree and (outcome := child.state.task.outcome) and outcome.status == "done":  # likewise
                     await self._conclude(plan.steps[run.step], run, child, commit=False)
-        ends = [await self._left(run, child, "stopped", "") for run, child in workers if run.step in plan.runs]
+        ends = [await self._unfinished(run, child, "stopped", "") for run, child in workers if run.step in plan.runs]
         return [event for each in ends for event in each]
 
     async def _start(self) -> bool:
@@ -134,13 +136,13 @@ class Scheduler:
             )
         ]
 
-    async def _tend(self) -> bool:
+    async def _check_workers(self) -> bool:
         """See to the first worker that needs something of its lead. False if none does."""
         waiting = None
         for run in list(self.lead.state.task.plan.runs.values()):
             child = await self.team.child(self.lead, run)
             try:
-                if await self._tend_to(run, child):
+                if await self._check_worker(run, child):
                     return True
             except Unanswered as question:  # the others go on meanwhile
                 waiting = waiting or question
@@ -148,7 +150,7 @@ class Scheduler:
             raise waiting
         return False
 
-    async def _tend_to(self, run: e.StepStarted, child: Session) -> bool:
+    async def _check_worker(self, run: e.StepStarted, child: Session) -> bool:
         """Take a worker's messages, pass on its question, or conclude its step. False if nothing was due."""
         lead, team = self.lead, self.lead.state.team
         step, at_work = lead.state.task.plan.steps[run.step], await self.team.is_at_work(child)
@@ -156,7 +158,7 @@ class Scheduler:
             await lead.record(*(structs.replace(each, sender=run.worker, source=run.session) for each in fresh))
         elif step.named and run.worker not in team.members:
             await self.team.stop(child)
-            await lead.record(*await self._left(run, child, "failed", f"{run.worker} was shut down."))
+            await lead.record(*await self._unfinished(run, child, "failed", f"{run.worker} was shut down."))
         elif at_work:
             return False
         elif asked := child.state.question:
@@ -212,12 +214,12 @@ class Scheduler:
         again = choose(step, lead.state.task.plan, self.team.workers)
         news = f"Step {step.id} failed with {run.worker}: {problem}\n{report}\n"
         news += f"It goes to {again}." if again else prompt.STEP_FAILED
-        left = await self._left(run, child, "pending" if again else "failed", news, problem)
+        left = await self._unfinished(run, child, "pending" if again else "failed", news, problem)
         if step.action and step.action.reviews:
             left.append(e.Ended("not_done", lead.state.task.answer, say("review_failed", cause=problem)))
         await lead.record(*left)
 
-    async def _left(
+    async def _unfinished(
         self, run: e.StepStarted, child: Session, standing: e.Outcome, news: str, problem: str = ""
     ) -> list[e.Event]:
         """Return the events for a step that a worker did not finish. Its worktree stays if there is work in it."""

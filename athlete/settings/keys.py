@@ -10,7 +10,7 @@ IN_KEYRING = "<keyring>"
 SERVICE = "athlete"
 
 
-def lodge(name: str, key: str, saved: Mapping[str, str | None]) -> str:
+def store(name: str, key: str, saved: Mapping[str, str | None]) -> str:
     """Put a key into the keyring, or take it out if it is empty. Returns what the user's file should hold."""
     import keyring
 

@@ -168,7 +168,7 @@ def save(field: str, text: str) -> None:
     if (recoded := text_of(file).encode()) != file.read_bytes():  # dotenv edits only UTF-8
         file.write_bytes(recoded)
     if field in fields().keys:
-        text = keys.lodge(variable(field), text, read(file))
+        text = keys.store(variable(field), text, read(file))
     dotenv.set_key(file, variable(field), text)
 
 

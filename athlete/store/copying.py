@@ -44,14 +44,14 @@ async def copy(file: Path, target: Database) -> dict[str, int]:
                 old.exec_driver_sql("PRAGMA busy_timeout=0")
                 old.exec_driver_sql("PRAGMA locking_mode=EXCLUSIVE")
                 old.exec_driver_sql("BEGIN EXCLUSIVE")
-                return await target.run(lambda new: _pour(old, new, target))
+                return await target.run(lambda new: _copy_rows(old, new, target))
             finally:
                 old.invalidate()
     except sqlalchemy.exc.OperationalError:
         raise Declined(say("store_in_use", file=file)) from None
 
 
-def _pour(old: Connection, new: Connection, target: Database) -> dict[str, int]:
+def _copy_rows(old: Connection, new: Connection, target: Database) -> dict[str, int]:
     target.backend.begin_migration(new)
     if any(new.scalar(select(func.count()).select_from(each)) for each in (schema.sessions, schema.passages)):
         raise Declined(say("database_not_empty", name=target.backend))

@@ -22,8 +22,8 @@ USUAL: dict[str, str | int | None] = {
 }
 """Unless the address says otherwise. Without them, a server that vanishes is missed only after hours."""
 
-NO_DAWDLING = "SET idle_in_transaction_session_timeout = '5s'"  # or a frozen process would keep its row locks
-TAKE_TIME = "SET LOCAL idle_in_transaction_session_timeout = 0"
+LIMIT_IDLE_TIME = "SET idle_in_transaction_session_timeout = '5s'"  # or a frozen process would keep its row locks
+ALLOW_IDLE_TIME = "SET LOCAL idle_in_transaction_session_timeout = 0"
 
 
 class _Text(StrDumperUnknown):
@@ -67,7 +67,7 @@ class Postgres:
         self.asked_password = connection.pgconn.used_password
         for dumper in (_TypedText, _Text):
             connection.adapters.register_dumper(str, dumper)
-        connection.execute(NO_DAWDLING)
+        connection.execute(LIMIT_IDLE_TIME)
         connection.commit()
         return connection
 
@@ -79,7 +79,7 @@ class Postgres:
         return contextlib.nullcontext()
 
     def begin_migration(self, db: Connection) -> None:
-        db.exec_driver_sql(TAKE_TIME)
+        db.exec_driver_sql(ALLOW_IDLE_TIME)
         db.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('athlete migration'))")
 
     def empty_log(self, db: Connection) -> None:

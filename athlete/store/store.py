@@ -309,7 +309,7 @@ class Store(Database):
         _count(db, channel, name, more)
 
     @transaction
-    def progressed(self, db: Connection, row: OutboxRow) -> None:
+    def update_mail(self, db: Connection, row: OutboxRow) -> None:
         """Save how far a message's delivery has come, and its problem if it has one."""
         update = outbox.update().filter_by(id=row.id)
         db.execute(update.values(body=row.body, parts_sent=row.parts_sent, state=row.state, problem=row.problem))

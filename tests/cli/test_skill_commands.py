@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from athlete.agent import skills
 from athlete.errors import Declined
 from athlete.fronts.cli import root
-from athlete.fronts.cli.skills import bundles, shelf
+from athlete.fronts.cli.skills import bundles, installing
 
 
 def make(folder, body="First.", front=""):
@@ -24,7 +24,7 @@ def make(folder, body="First.", front=""):
 
 
 def install(source, force=False):
-    return shelf.install(str(source), (), {"read_file"}, force)
+    return installing.install(str(source), (), {"read_file"}, force)
 
 
 def own():
@@ -42,7 +42,7 @@ async def test_a_skill_is_packed_installed_listed_and_removed(athlete, project):
     assert listed["mine"]["source"] == str(project / "mine.zip")
     assert "First." in (await athlete("skills", "show", "mine")).out
     assert [(await athlete("skills", "remove", "mine")).status for _ in range(2)] == [0, 2]
-    assert (own(), shelf.origins()) == ({}, {})
+    assert (own(), installing.origins()) == ({}, {})
 
 
 async def test_update_follows_a_repository_and_one_failure_stops_no_other(athlete, home):

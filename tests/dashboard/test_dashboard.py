@@ -165,7 +165,7 @@ async def test_live_jobs_schedules_and_undelivered_messages_are_listed(board, ru
     jobs = [JobStarted("1", "make ended", ""), JobEnded("1", "ended"), JobStarted("2", "make live", "")]
     with open_store(sources.load(project, {})) as store:
         await store.append(row, session.position, list(map(encode, jobs)), replies=[encode(Text("Stuck words"))])
-        await store.progressed(structs.replace((await store.undelivered(row.id))[0], problem=HOSTILE))
+        await store.update_mail(structs.replace((await store.undelivered(row.id))[0], problem=HOSTILE))
         daily = schedules.Schedule(row.channel, "", row.workspace, "s", "Water it", True, "", "UTC", "en", 4e9)
         await schedules.add(store, daily, 1, Intake(row))
     async with http(await board()) as client:

@@ -132,7 +132,7 @@ async def test_a_schedule_that_has_fired_does_not_fire_again_when_the_clock_goes
         await line.sees("Set.")
         (made,) = await schedules.live(host.store, None)
         await trigger.fire_due(host, line, made.due)
-        await trigger.wake_sleepers(host, made.due - 3600)
+        await trigger.bring_forward(host, made.due - 3600)
         assert [each.due for each in await schedules.live(host.store, None)] == [made.due + DAY]
 
 

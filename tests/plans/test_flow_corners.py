@@ -140,7 +140,7 @@ async def test_a_step_that_ends_just_before_a_stop_is_not_run_again(run, athlete
             await child.services.store.put(*inbox.addressed(scheduler.lead.row, inbox.Stop(time.time())))
         return bool(child.state.task.outcome)
 
-    monkeypatch.setattr(Scheduler, "_tend_to", stop_first)
+    monkeypatch.setattr(Scheduler, "_check_worker", stop_first)
     define("steps: [{id: a, run: echo a >> log}, {id: b, run: echo b >> log}]")
     assert (await run(text="/flow test")).row.status == "stopped"
     assert ((await athlete("resume")).status, files(project)) == (0, {"log": "a\nb\n"})

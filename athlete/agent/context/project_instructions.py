@@ -30,8 +30,8 @@ async def begin(session: Session) -> None:
         return
     always = [skill for skill in session.services.skills.values() if skill.always and not session.action]
     events: list[Event] = [SkillOpened(s.name, s.instructions) for s in always if s.name not in state.skills]
-    if not state.guide:
-        text = top.state.guide
+    if not state.instructions:
+        text = top.state.instructions
         if not (text or top.state.stats.model_calls):  # the lead of a workflow may never have called a model
             found = await asyncio.to_thread(lambda: _texts(top.workspace, _from_the_top(top.workspace), _room(session)))
             text = "\n\n".join([f"\n{INTRO}", *found.values()]) if found else ""
@@ -41,12 +41,12 @@ async def begin(session: Session) -> None:
         await session.record(*events)
 
 
-async def met(session: Session, path: object, edits: Iterable[Edit]) -> list[Event]:
+async def for_touched_folders(session: Session, path: object, edits: Iterable[Edit]) -> list[Event]:
     """Return an event for the AGENTS.md of each deeper folder that a call has touched, if the model has not had it."""
     names = {edit.path.rpartition("/")[0] for edit in edits if edit.listed} | {path if isinstance(path, str) else ""}
     if not (session.has_model and any(names)):
         return []
-    workspace, known = session.workspace, set(session.state.guided)
+    workspace, known = session.workspace, set(session.state.instructed_folders)
 
     def look() -> dict[Path, str]:
         touched = {folder for name in names for folder in _down_to(workspace, name)}
@@ -91,7 +91,7 @@ def _texts(workspace: Workspace, folders: Sequence[Path], room: int) -> dict[Pat
         share = room // (len(found) - index)
         text = data[:share].decode(errors="ignore").strip()
         if len(data) > share:
-            log.warning(say("guide_cut", file=file, size=share))
+            log.warning(say("instructions_cut", file=file, size=share))
             text += CUT
         room -= min(share, len(data))
         texts[folder] = printable(f'<instructions file="{workspace.name(file)}">\n{text}\n</instructions>')
@@ -112,5 +112,5 @@ def _read(workspace: Workspace, folder: Path, room: int) -> tuple[Path, bytes] |
                 if (text := stream.read(room + 1)).strip():
                     return file, text.encode()
         except (OSError, UnicodeError, ToolError) as error:
-            log.warning(say("guide_skipped", file=file, cause=error))
+            log.warning(say("instructions_skipped", file=file, cause=error))
     return None

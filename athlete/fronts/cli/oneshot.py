@@ -38,13 +38,13 @@ class OneShot:
         """Run a task in a new session."""
         async with self._client(needs_model=True) as client:
             row = client.new_session()
-            return await self._see_through(client, row, lambda: client.submit(row, text, files, checks, **options))
+            return await self._run_to_rest(client, row, lambda: client.submit(row, text, files, checks, **options))
 
     async def start_flow(self, started: FlowStarted) -> int:
         """Run a workflow in a new session."""
         async with self._client() as client:
             row = client.new_session()
-            return await self._see_through(client, row, lambda: client.submit(row, started.flow.name, flow=started))
+            return await self._run_to_rest(client, row, lambda: client.submit(row, started.flow.name, flow=started))
 
     async def resume(self, session: str | None, text: str, files: Sequence[Path]) -> int:
         """Go on with a session: with a new message, or else with its unfinished task."""
@@ -62,13 +62,13 @@ class OneShot:
                 elif row.archived:
                     await client.host.store.set_archived(row.id, False)
 
-            return await self._see_through(client, row, go_on)
+            return await self._run_to_rest(client, row, go_on)
 
     async def answer(self, session: str | None, text: str) -> int:
         """Answer a session's question, and go on with it."""
         async with self._client() as client:
             row = await self._find(client, session)
-            return await self._see_through(client, row, lambda: client.answer(row, text, commands=True))
+            return await self._run_to_rest(client, row, lambda: client.answer(row, text, commands=True))
 
     @contextlib.asynccontextmanager
     async def _client(self, *, needs_model: bool = False) -> AsyncIterator[Client]:
@@ -83,7 +83,7 @@ class OneShot:
             raise SettingsError(say("worker_session", session=row.id, lead=row.parent))
         return row
 
-    async def _see_through(self, client: Client, row: SessionRow, begin: Action) -> int:
+    async def _run_to_rest(self, client: Client, row: SessionRow, begin: Action) -> int:
         """Call `begin`, and run the session until it rests. At a terminal, its questions are asked on the spot."""
         loop, interrupted = asyncio.get_running_loop(), asyncio.Event()
         stops: list[asyncio.Task[None]] = []

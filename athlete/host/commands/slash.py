@@ -85,7 +85,7 @@ def reply(row: SessionRow, text: str) -> Intake:
     return Intake(row, replies=[msgspec.json.encode(Text(text))])
 
 
-def plainly(row: SessionRow, text: str) -> Intake:
+def plain_reply(row: SessionRow, text: str) -> Intake:
     """Return an intake that only answers, in plain text."""
     return Intake(row, replies=[msgspec.json.encode(Text("", text))])
 
@@ -109,9 +109,9 @@ async def stop(session: Session, item: InboxMessage) -> Intake:
     return Intake(row, inbox=[addressed(each, Stop(item.at)) for each in runs])
 
 
-async def timetable(session: Session, item: InboxMessage) -> Intake:
+async def manage_schedules(session: Session, item: InboxMessage) -> Intake:
     """List the chat's schedules, or cancel one."""
-    return plainly(session.row, await tools.command(session, item.message.text.lower().split()))
+    return plain_reply(session.row, await tools.command(session, item.message.text.lower().split()))
 
 
 async def new(session: Session, item: InboxMessage) -> Intake:
@@ -135,10 +135,10 @@ async def flow(session: Session, item: InboxMessage) -> Intake:
     try:
         if not (words := shlex.split(item.message.text.replace("“", '"').replace("”", '"'))):
             listed = await asyncio.to_thread(files.catalogue, skills)
-            return plainly(session.row, "\n".join([say("flow_how"), *map(": ".join, listed.items())]))
+            return plain_reply(session.row, "\n".join([say("flow_how"), *map(": ".join, listed.items())]))
         started = await asyncio.to_thread(files.started, files.find(words[0], skills), files.assignments(words[1:]))
     except (BadRequest, OSError, ValueError) as error:
-        return plainly(session.row, str(error))
+        return plain_reply(session.row, str(error))
     return Intake(session.row, _rest(session.row, _with(item, flow=started)))
 
 
@@ -160,7 +160,7 @@ def take_back(*, redo: bool) -> Handler:
         if not session.state.at_rest:
             return reply(session.row, say("stop_first"))
         if (choice := CHOICES.get(item.message.text.lower().lstrip("-"))) is None:
-            return plainly(session.row, say("undo_how", command=say("word_redo" if redo else "word_undo")))
+            return plain_reply(session.row, say("undo_how", command=say("word_redo" if redo else "word_undo")))
         request = Undo(force=choice == "force", keep=choice == "keep", redo=redo, language=language.get())
         return Intake(session.row, inbox=[addressed(session.row, request)])
 
@@ -174,8 +174,8 @@ async def memory(session: Session, item: InboxMessage) -> Intake:
             session.services.store, session.workspace.state, session.rights.memory, item.message.text.split()
         )
     except BadRequest as error:
-        return plainly(session.row, str(error))
-    return structs.replace(plainly(session.row, told), memories=written)
+        return plain_reply(session.row, str(error))
+    return structs.replace(plain_reply(session.row, told), memories=written)
 
 
 async def show_help(session: Session, item: InboxMessage) -> Intake:
@@ -199,7 +199,7 @@ def view(show: Callable[[Session], Awaitable[list[str]]]) -> Handler:
     """Return a handler that answers with the lines of a view."""
 
     async def handler(session: Session, item: InboxMessage) -> Intake:
-        return plainly(session.row, "\n".join(await show(session)))
+        return plain_reply(session.row, "\n".join(await show(session)))
 
     return handler
 
@@ -226,7 +226,7 @@ COMMANDS = (
     Command(("plan", "计划"), plan),
     Command(("execute", "执行"), execute),
     Command(("flow", "流程"), flow),
-    Command(("schedules", "定时"), timetable),
+    Command(("schedules", "定时"), manage_schedules),
     Command(("tasks", "任务"), view(views.tasks)),
     Command(("team", "队友"), view(views.team)),
     Command(("worktrees", "工作区"), view(views.worktrees)),

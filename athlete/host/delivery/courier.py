@@ -90,7 +90,7 @@ class Courier:
                 message = noted
         pieces = [structs.replace(piece, thread=row.thread) for piece in parts(self.channel, message)]
         if isinstance(message, Text) and not row.parts_sent and len(pieces) > form.most_parts:
-            await self.store.progressed(structs.replace(row, body=self._as_file(message)))
+            await self.store.update_mail(structs.replace(row, body=self._as_file(message)))
             return
         if isinstance(message, File) and not form.caption:
             row = structs.replace(row, parts_sent=len(pieces) - 1)
@@ -111,7 +111,7 @@ class Courier:
             self._failures += 1
             wait = RETRY.pause(self._failures, outage) or 0
             log.warning("%s: %s for %s waits %g s: %s", name, what, self.chat, wait, outage)
-            await self.store.progressed(structs.replace(row, problem=str(outage)))
+            await self.store.update_mail(structs.replace(row, problem=str(outage)))
             await asyncio.sleep(wait)
         except (ChannelError, OSError) as error:
             await self._give_up(row, message, error)
@@ -135,7 +135,7 @@ class Courier:
         if last:
             await self.store.delivered(row.id)
         else:
-            await self.store.progressed(
+            await self.store.update_mail(
                 structs.replace(row, parts_sent=row.parts_sent + 1, state="pending", problem="")
             )
 
@@ -151,7 +151,7 @@ class Courier:
         for row in rows:
             if row.state != "held":
                 log.warning("%s: a message for %s is held until they write again", self.channel.name, self.chat)
-                await self.store.progressed(structs.replace(row, state="held", problem=say("held")))
+                await self.store.update_mail(structs.replace(row, state="held", problem=say("held")))
 
     async def _give_up(self, row: OutboxRow, message: Outbound, error: Exception) -> None:
         """Mark a message as failed. For a file, queue words in its place."""
@@ -165,4 +165,4 @@ class Courier:
                 instead = [*map(Text, split(copy.read_text("utf-8"), room, self.channel.length))]
             for each in instead:
                 await self.store.queue(session, msgspec.json.encode(each))
-        await self.store.progressed(structs.replace(row, state="failed", problem=str(error)))
+        await self.store.update_mail(structs.replace(row, state="failed", problem=str(error)))

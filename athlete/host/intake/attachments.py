@@ -36,7 +36,7 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
         reserve.require(workspace.state, attachment.size)
         workspace.scratch.mkdir(parents=True, exist_ok=True)
         await FETCHING.run(lambda: channel.fetch(attachment, download), lambda error: isinstance(error, Outage))
-        saved = await asyncio.to_thread(_file_away, workspace, download, name)
+        saved = await asyncio.to_thread(_move_into_inbox, workspace, download, name)
     except StoreError:
         raise
     except Exception as error:  # the message's words and its other files still count
@@ -53,7 +53,7 @@ async def collect(session: Session, channel: Channel, attachment: Attachment) ->
     return workspace.name(saved), ""
 
 
-def _file_away(workspace: Workspace, download: Path, name: str) -> Path:
+def _move_into_inbox(workspace: Workspace, download: Path, name: str) -> Path:
     """Move a download into inbox/, under a free name.
 
     A name is given only to a whole file, so that a kill midway leaves nothing under it.

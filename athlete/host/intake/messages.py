@@ -21,7 +21,7 @@ from athlete.journal.events import Answered, Asked, Event, Received, SkillOpened
 from athlete.settings.language import language, say
 from athlete.text import printable, visible
 
-AFTERTHOUGHT = 120  # seconds after a task in which a bare file still belongs to it
+LATE_FILE_SECONDS = 120  # seconds after a task in which a bare file still belongs to it
 
 
 def joined(items: Sequence[tuple[int, InboxMessage]]) -> tuple[list[int], InboxMessage]:
@@ -170,4 +170,4 @@ def _belongs_to_last_task(session: Session, item: InboxMessage) -> bool:
     task = session.state.task
     if task.flow or not task.outcome:
         return False
-    return task.outcome.status != "stopped" and item.at - task.outcome.at <= AFTERTHOUGHT
+    return task.outcome.status != "stopped" and item.at - task.outcome.at <= LATE_FILE_SECONDS

@@ -58,11 +58,11 @@ class Clock:
                 return
         self._offset, self._leapt = now - steady, None
         if leap < -LEAP:
-            await wake_sleepers(self.host, now)
+            await bring_forward(self.host, now)
         await fire_due(self.host, channel, now)
 
 
-async def wake_sleepers(host: Host, now: float) -> None:
+async def bring_forward(host: Host, now: float) -> None:
     """Bring forward each repeating schedule that a clock which was far ahead has put off past its next times."""
     for each in await stored.live(host.store, None):
         zone = ZoneInfo(each.zone)

@@ -52,7 +52,7 @@ class Pruner:
         except OSError as error:
             log.warning("the state folder could not be pruned: %s", error)
 
-    async def now(self, *, undo_too: bool) -> None:
+    async def prune_now(self, *, undo_too: bool) -> None:
         """Drop all that is old or can be made again. With `undo_too`, nothing can be undone afterwards."""
         await self._prune(time.time(), 0, 0, undo_too)
 

@@ -38,7 +38,10 @@ class OutsideAgent(Executor):
         prompt = "\n\n".join(message.text for message in messages if isinstance(message, Said))
         words = shlex.join(word.replace("{prompt}", prompt) for word in self.worker.command)
         await self._clear()  # an earlier run may have left links in it
-        arguments = {"command": f". {shlex.quote(str(self._furnish()))} && {words}", "timeout_ms": HOURS * 3_600_000}
+        arguments = {
+            "command": f". {shlex.quote(str(self._prepare_home()))} && {words}",
+            "timeout_ms": HOURS * 3_600_000,
+        }
         return CallRequested.of(SHELL, arguments)
 
     async def aclose(self) -> None:
@@ -48,7 +51,7 @@ class OutsideAgent(Executor):
     async def _clear(self) -> None:
         await asyncio.to_thread(shutil.rmtree, self.home, ignore_errors=True)
 
-    def _furnish(self) -> Path:
+    def _prepare_home(self) -> Path:
         """Fill the agent's home, and return the file of its variables, which must stay out of the journal."""
         self.home.mkdir(parents=True)
         for login in self.worker.logins:

@@ -88,8 +88,8 @@ class Telegram(Service):
 
     async def announce(self, menus: Mapping[str, Mapping[str, str]]) -> None:
         with self._translated():
-            for tongue, menu in menus.items():
-                await self._bot.set_my_commands(list(menu.items()), language_code=None if tongue == "en" else tongue)
+            for code, menu in menus.items():
+                await self._bot.set_my_commands(list(menu.items()), language_code=None if code == "en" else code)
 
     async def _updates(self) -> Sequence[Update]:
         with self._translated():

@@ -121,7 +121,7 @@ def prune(undo_too: bool, as_json: bool) -> None:
             if undo_too and sys.stdin.isatty():
                 click.confirm(say("prune_question"), abort=True, err=True)
             before = await asyncio.to_thread(pruning.sizes, host.state)
-            await host.pruner.now(undo_too=undo_too)
+            await host.pruner.prune_now(undo_too=undo_too)
             held = await asyncio.to_thread(pruning.sizes, host.state)
         freed = max(0, sum(before.values()) - sum(held.values()))
         if as_json:

@@ -40,9 +40,9 @@ def _named(name: str, found: Mapping[str, "Skill"]) -> "Skill":
 
 def _facts(skill: "Skill", tools: set[str]) -> dict[str, object]:
     from athlete.agent.skills import user_folder
-    from athlete.fronts.cli.skills import shelf
+    from athlete.fronts.cli.skills import installing
 
-    origin = shelf.origins().get(skill.name) if Path(skill.folder).parent == user_folder() else None
+    origin = installing.origins().get(skill.name) if Path(skill.folder).parent == user_folder() else None
     return {
         "name": skill.name,
         "description": skill.description,
@@ -51,7 +51,7 @@ def _facts(skill: "Skill", tools: set[str]) -> dict[str, object]:
         "loadMode": skill.load_mode,
         "requiredTools": skill.required_tools,
         "compatibility": skill.compatibility,
-        "missing": shelf.missing(skill, tools),
+        "missing": installing.missing(skill, tools),
     }
 
 
@@ -71,14 +71,14 @@ def skills() -> None:
 @global_options
 def list_(as_json: bool) -> None:
     """List the skills of the project, your own and the built-in ones."""
-    from athlete.fronts.cli.skills import shelf
+    from athlete.fronts.cli.skills import installing
 
     tools, found = _available()
     if as_json:
         invocation.print_json([_facts(skill, tools) for skill in found.values()])
         return
     for skill in found.values():
-        lacking = ", ".join(shelf.missing(skill, tools))
+        lacking = ", ".join(installing.missing(skill, tools))
         remark = f" [{say('skill_lacks', needs=lacking)}]" if lacking else ""
         click.echo(visible(f"{skill.name}: {skill.description}{remark}"))
 
@@ -105,9 +105,9 @@ def show(name: str, as_json: bool) -> None:
 @global_options
 def install(source: str, names: tuple[str, ...], force: bool) -> None:
     """Install the skills of a folder, an archive or a git URL, or only those named."""
-    from athlete.fronts.cli.skills import bundles, shelf
+    from athlete.fronts.cli.skills import bundles, installing
 
-    _report(shelf.install(bundles.located(source, invocation.cwd()), names, _available()[0], force))
+    _report(installing.install(bundles.located(source, invocation.cwd()), names, _available()[0], force))
 
 
 @skills.command()
@@ -116,9 +116,9 @@ def install(source: str, names: tuple[str, ...], force: bool) -> None:
 @global_options
 def update(names: tuple[str, ...], force: bool) -> None:
     """Install these skills, or all, again from where they came."""
-    from athlete.fronts.cli.skills import shelf
+    from athlete.fronts.cli.skills import installing
 
-    origins = shelf.origins()
+    origins = installing.origins()
     tools, _ = _available()
     failed = False
     if not (names or origins):
@@ -127,7 +127,7 @@ def update(names: tuple[str, ...], force: bool) -> None:
         try:
             if name not in origins:
                 raise Declined(say("skill_no_origin"))
-            _report(shelf.install(origins[name].source, [name], tools, force))
+            _report(installing.install(origins[name].source, [name], tools, force))
         except Declined as error:
             click.echo(f"athlete: {name}: {error}", err=True)
             failed = True
@@ -139,9 +139,9 @@ def update(names: tuple[str, ...], force: bool) -> None:
 @global_options
 def remove(name: str) -> None:
     """Delete one of your own skills."""
-    from athlete.fronts.cli.skills import shelf
+    from athlete.fronts.cli.skills import installing
 
-    shelf.remove(name)
+    installing.remove(name)
     click.echo(say("skill_removed", name=name))
 
 
@@ -152,15 +152,15 @@ def remove(name: str) -> None:
 def pack(name: str, out: str | None) -> None:
     """Make a zip file of a skill, which others can install."""
     from athlete.agent.skills import installed
-    from athlete.fronts.cli.skills import bundles, shelf
+    from athlete.fronts.cli.skills import bundles, installing
 
     found = installed(invocation.project())
     if name not in found and (folder := invocation.cwd() / name).is_dir():
-        found = shelf.skills_in(folder.resolve())
+        found = installing.skills_in(folder.resolve())
         name = next(iter(found)) if len(found) == 1 else name
     skill = _named(name, found)
-    archive = (invocation.cwd() / (out or f"{shelf.slug(name)}.zip")).resolve()
-    bundles.pack(Path(skill.folder).resolve(), shelf.slug(name), archive)
+    archive = (invocation.cwd() / (out or f"{installing.slug(name)}.zip")).resolve()
+    bundles.pack(Path(skill.folder).resolve(), installing.slug(name), archive)
     click.echo(archive)
 
 
