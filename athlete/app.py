@@ -77,11 +77,11 @@ async def serve(settings: Settings, project: Path, channels: Sequence[Service], 
         host = await stack.enter_async_context(open_host(settings, project, channels, is_service=True))
         stack.callback(asyncio.create_task(_collect_when_quiet()).cancel)
         if host.store.backend.clustered:
-            from athlete.cluster import roles
+            from athlete.cluster import processes
             from athlete.cluster.host import ClusterHost
 
             assert isinstance(host, ClusterHost)
-            role = roles.work if as_worker else roles.serve
+            role = processes.work if as_worker else processes.serve
             await role(host, channels, ending)
         else:
             await service.first_to_end(ending.wait(), service.serve(host, channels))

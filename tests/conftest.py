@@ -187,7 +187,7 @@ async def working(host):
     if not host.store.backend.clustered:
         yield
         return
-    from athlete.cluster.roles import SessionWorker
+    from athlete.cluster.processes import SessionWorker
 
     task = asyncio.create_task(
         SessionWorker(host, [name for name in host.channels if name != LOCAL]).run(asyncio.Event())

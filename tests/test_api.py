@@ -185,3 +185,14 @@ async def test_a_risky_tool_that_only_reads_waits_for_approval(model, project, a
             True,
             ["Ann"] if answer == "yes" else [],
         )
+
+
+async def test_a_writers_path_argument_is_held_to_the_workspace(model, project, home):
+    def note(path: str) -> str:
+        """Write a note."""
+        return str(Path(path).write_text("x"))
+
+    model.script(call("note", path=str(home / "elsewhere")), lambda asked: asked.last)
+    async with Athlete(project, tools=[note]) as agent:
+        assert "outside the workspace" in (await agent.run("Go.")).answer
+    assert not (home / "elsewhere").exists()

@@ -2,11 +2,16 @@
 
 from athlete.agent.questions import confirm
 from athlete.agent.session import Session
+from athlete.identity import policy
+from athlete.identity.users import OWNER
 from athlete.journal.events import NO, YES, Ended, QuestionKind
-from athlete.settings.language import say
+from athlete.settings.language import say, speaking
 from athlete.store.store import SHARED
 
 MOST_REPEATS = 4
+MOST_PLEAS = 3  # times that the owner is asked about one guest at one limit
+OWNERS_LANGUAGE = "language:owner"
+"""The mark that holds the language which the owner last wrote in a chat."""
 
 
 async def refusal(session: Session) -> Ended | None:
@@ -29,21 +34,36 @@ def _at_task_limit(session: Session) -> Ended | None:
 
 
 async def _at_daily_limit(session: Session) -> Ended | None:
-    """Ask the owner whether to go on past the daily limit.
-
-    The owner's word on a guest holds until the next multiple of the limit, so no guest can ask again and again.
-    """
-    store, most = session.services.store, session.services.settings.daily_tokens
+    most = session.services.settings.daily_tokens
     if not 0 < most <= (today := await spent_today(session)):
         return None
-    level = f"{session.daily_account()}:{today // most}"
-    reason = say("limit_daily", tokens=f"{today:,}")
-    if session.asker.role == "owner":
+    level, reason = f"{session.daily_account()}:{today // most}", say("limit_daily", tokens=f"{today:,}")
+    if policy.addressee_of(session.asker, raises_daily_limit=True) == session.asker:
         return _unless_confirmed(session, f"limit:{level}", "daily_limit", reason)
-    if not (word := await store.mark(SHARED, level)):
-        word = NO if _unless_confirmed(session, f"limit:{level}", "daily_limit", reason) else YES
-        await store.set_marks(SHARED, {level: word})
-    return None if word == YES else Ended("not_done", reason=f"{reason} {say('owner_refused')}")
+    if (word := await _owners_word(session, level, today)) == YES:
+        return None
+    return Ended("not_done", reason=f"{reason} {say('owner_refused' if word == NO else 'owner_undecided')}")
+
+
+async def _owners_word(session: Session, level: str, today: int) -> str:
+    """Return the owner's yes or no for a guest. It holds for all their tasks, up to the limit's next multiple.
+
+    Only one task asks at a time, and only a few in all. For any other the result is empty.
+    """
+    store, key, own = session.services.store, f"limit:{level}", session.root.row
+    if word := await store.mark(SHARED, level):
+        return word
+    asking = (await store.mark(SHARED, f"{level}:asking")).split()
+    if key not in session.state.task.answers and not (session.lead and own.id in asking[-1:]):
+        last = await store.session(asking[-1]) if asking else None
+        if len(asking) >= MOST_PLEAS or (last and last.id != own.id and last.addressee == OWNER.id):
+            return ""
+        await store.set_marks(SHARED, {f"{level}:asking": " ".join([*asking, own.id])})
+    with speaking(session.services.settings.language or await store.mark(SHARED, OWNERS_LANGUAGE)):
+        reason = say("limit_of_guest", user=session.asker.id, tokens=f"{today:,}", task=own.title)
+        word = NO if _unless_confirmed(session, key, "daily_limit", reason) else YES
+    await store.set_marks(SHARED, {level: word})
+    return word
 
 
 def _at_repeats(session: Session) -> Ended | None:

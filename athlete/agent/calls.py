@@ -98,7 +98,7 @@ async def _run(session: Session, call: Call) -> list[Event]:
     ran = watch.ran if watch else None
     if not failed:
         added += await project_instructions.for_touched_folders(
-            session, arguments.get(tool.reads or tool.writes), change.edits
+            session, arguments.get(tool.reads or tool.guarded_argument), change.edits
         )
     if session.has_model:  # otherwise the result is a step's output, and has to stay as it is
         if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
@@ -119,7 +119,7 @@ async def _begin(session: Session, context: Context, tool: Tool, arguments: dict
     workspace = session.workspace
     files = []
     watch = None
-    if path := arguments.get(tool.writes):
+    if path := arguments.get(tool.guarded_argument):
         files = [workspace.writable(path)]
     elif tool.preview:
         files = list(await asyncio.to_thread(tool.preview, context, **arguments))
@@ -128,6 +128,7 @@ async def _begin(session: Session, context: Context, tool: Tool, arguments: dict
         return None
     if tool.effect is Effect.WRITE:
         only = [workspace.name(file) for file in files if workspace.root in file.parents] if files else None
+        only = only if tool.writes or tool.preview else None  # any other tool may write elsewhere too
         watch = await approvals.watch_call(session, context.call, tool, arguments, permissions, only)
     try:
         snapshot = watch.before.name if watch else ""

@@ -145,6 +145,11 @@ class Tool:
     risky: bool = False
     """Each call needs approval."""
 
+    @property
+    def guarded_argument(self) -> str:
+        """The argument whose file has to be writable before the call. A writer that names none gets it for `path`."""
+        return self.writes or ("path" if self.effect is Effect.WRITE else "")
+
     @functools.cached_property
     def context_type(self) -> type[Context]:
         """The kind of context that its first parameter asks for."""

@@ -107,7 +107,7 @@ class Client:
         """
         subscription = Subscription(listener, row, await self.host.store.length(row.id) if row else 0)
         self.host.subscribers.all.append(subscription)
-        following = asyncio.create_task(self._follow(listener, row)) if row else None
+        following = asyncio.create_task(self._follow(subscription.tell, row)) if row else None
         try:
             yield
         finally:

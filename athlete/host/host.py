@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from athlete.agent.budget import OWNERS_LANGUAGE
 from athlete.agent.session import Recipient, Services, Session
 from athlete.host import inbox, rendering
 from athlete.host.channel import Channel, Inbound, Limits, Service
@@ -29,10 +30,10 @@ from athlete.identity.conversations import Conversation
 from athlete.identity.users import User, owner_account
 from athlete.journal.events import Ended, Event, JobEnded
 from athlete.plans.workers import Worker
-from athlete.settings.language import language
+from athlete.settings.language import language_of, speaking
 from athlete.settings.secrets import redact
 from athlete.settings.sources import state_folder
-from athlete.store.store import Intake, Mail, SessionRow
+from athlete.store.store import SHARED, Intake, Mail, SessionRow
 from athlete.text import printable
 from athlete.workspace.paths import Workspace
 
@@ -75,7 +76,10 @@ class Host:
         conversation = routing.conversation_of(channel, message)
         if not (sender := policy.sender_in(channel, conversation, message.user)):
             log.warning(
-                "%s: ignored user %s in %s: not on the allowlist", channel.name, message.user, conversation.chat
+                "%s: ignored user %s in %s: one of them is not on its allowlist",
+                channel.name,
+                message.user,
+                conversation.chat,
             )
             return
         if not (message.text or message.attachments or message.button or message.context):
@@ -86,6 +90,9 @@ class Host:
         )
         await self.accept(channel.name, message.key, await self.intake_for(row, item), marks)
         self.flush_outbox(channel.name, conversation.chat)  # what was held can go now
+        written = language_of(message.text) if sender.role == "owner" else ""
+        if written and channel.allowed[1:] and written != await self.store.mark(SHARED, OWNERS_LANGUAGE):
+            await self.store.set_marks(SHARED, {OWNERS_LANGUAGE: written})  # for questions about guests
 
     async def recall(self, channel: Channel, name: str) -> str:
         return await self.store.mark(channel.name, name)
@@ -107,11 +114,8 @@ class Host:
             return Intake(row, inbox=[inbox.addressed(row, item)])
         session = self.session(row)
         await session.catch_up()
-        spoken = language.set(inbox.language_for(session, message))
-        try:
+        with speaking(inbox.language_for(session, message)):
             return await command(session)
-        finally:
-            language.reset(spoken)
 
     async def accept(
         self, channel_name: str, key: str, intake: Intake, marks: Mapping[str, str] | None = None, *, wake: bool = True

@@ -4,6 +4,7 @@ import msgspec
 
 from athlete.agent.session import Session
 from athlete.host.channel import Inbound
+from athlete.identity.users import User
 from athlete.journal.events import Event, JobEnded, Tagged
 from athlete.settings.language import language, language_of
 from athlete.store.store import SessionRow
@@ -48,6 +49,8 @@ class Undo(Tagged, frozen=True, tag="Undo"):
     """It means this very session, and not whichever of the chat's has the latest change."""
     language: str = ""
     """That of the command, if it tells."""
+    sender: str = ""
+    """The user who asks. Without one, it is the session's own."""
 
     @property
     def choice(self) -> Choice:
@@ -69,6 +72,11 @@ def addressed(row: SessionRow, item: Item) -> tuple[str, bytes]:
 async def waiting(session: Session) -> dict[int, Item]:
     """Return a session's inbox, by row, in order."""
     return {row: _decode(body) for row, body in await session.services.store.inbox(session.row.id)}
+
+
+def sender_of(session: Session, item: InboxMessage | Undo) -> User:
+    """Return the user whom an item comes from."""
+    return User(item.sender or session.row.user)
 
 
 def language_for(session: Session, message: Inbound | None = None) -> str:

@@ -43,6 +43,7 @@ class KeyedTasks(Generic[C]):
             task.remove_done_callback(_report)
             done, _ = await asyncio.wait([task], timeout=seconds)
             if not done:
+                task.add_done_callback(_report)
                 return False
             task.result()
         return True

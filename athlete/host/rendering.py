@@ -137,10 +137,9 @@ def mail(session: Session, event: e.Event, owners_chat: str) -> list[Mail]:
     if asked and asked.addressee != session.asker.id and isinstance(event, e.Asked | e.Answered):
         if isinstance(event, e.Asked):
             own = [Text(say("owner_is_asked"), final=True)]
-            heading = say("asked_for_guest", user=session.asker.id)
-            for_owner = [question(structs.replace(asked, text=f"{heading}\n{asked.text}"))]
-        else:
-            for_owner = [Text("", say("answered_for_guest", user=session.asker.id))]
+            for_owner = [question(asked)]
+        elif event.text:
+            for_owner = [Text("", f"{session.asker.id}: {asked.options[0 if event.text == e.YES else -1]}")]
     if row.in_group:
         own = [structs.replace(message, reply_to=session.state.task.message_id) for message in own]
     return [

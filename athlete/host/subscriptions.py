@@ -1,5 +1,6 @@
 """Tells the fronts of this process what sessions do: their events, their streamed text and their messages."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from athlete.host.channel import Outbound
 from athlete.identity.conversations import Conversation
 from athlete.journal.events import Event
 from athlete.store.store import SessionRow
+
+log = logging.getLogger(__name__)
 
 
 class Recorded(NamedTuple):
@@ -45,6 +48,13 @@ class Subscription:
     position: int = 0
     """That of the next event which the listener has not had."""
 
+    def tell(self, update: Update) -> None:
+        """Call the listener. Its mistakes must not reach the task, or the other listeners."""
+        try:
+            self.listener(update)
+        except Exception:
+            log.exception("a subscriber failed")
+
 
 class Subscribers:
     """The subscriptions of one process."""
@@ -63,10 +73,10 @@ class Subscribers:
             else:
                 continue
             for event in fresh:
-                each.listener(Recorded(session, event))
+                each.tell(Recorded(session, event))
 
     def publish_message(self, chat: str, message: Outbound) -> None:
         """Pass a delivered message to those who follow its chat, or everything."""
         for each in list(self.all):
             if not each.row or each.row.chat == chat:
-                each.listener(Delivered(chat, message))
+                each.tell(Delivered(chat, message))

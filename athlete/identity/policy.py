@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from athlete.identity.conversations import Conversation
 from athlete.identity.users import OWNER, Allowlist, User, service_of, user_behind
+from athlete.store.schedules import Schedule
 from athlete.store.store import EXPIRING, SessionRow
 
 PRIVATE_WORKSPACES = "workspaces"
@@ -31,7 +32,9 @@ def sender_in(channel: Allowlist, conversation: Conversation, account: str) -> U
 
 
 def is_served(channel: Allowlist, row: SessionRow) -> bool:
-    """Whether the person who began a session is still served there, in the same role."""
+    """Whether a session may go on: its group is still served, or else its user is, in the same role."""
+    if row.in_group:
+        return row.chat in channel.allowed_groups
     return sender_in(channel, Conversation.of(row), row.account) == User(row.user)
 
 
@@ -63,8 +66,21 @@ def addressee_of(asker: User, *, raises_daily_limit: bool) -> User:
 
 
 def may_act_for(sender: User, user: User) -> bool:
-    """Whether someone may answer a question that is put to a user, or stop and undo that user's task."""
+    """Whether someone may answer a question that is put to a user."""
     return sender == user or sender.role == "owner"
+
+
+def may_control(row: SessionRow, sender: User, asker: User) -> bool:
+    """Whether someone in a session's conversation may steer, stop or undo a task that `asker` gave there.
+
+    In a private chat that is whoever can write there.
+    """
+    return not row.in_group or may_act_for(sender, asker)
+
+
+def may_cancel(row: SessionRow, sender: User, account: str, schedule: Schedule) -> bool:
+    """Whether someone with this account may cancel one of their conversation's schedules."""
+    return not row.in_group or sender.role == "owner" or account == schedule.account
 
 
 def _space(conversation: Conversation, user: User) -> str:

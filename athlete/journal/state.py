@@ -237,6 +237,8 @@ class State:
                 return
             if self.task.outcome and (self.task.outcome.status != "done" or event.revives):
                 self.dormant = self.task
+            if self.task.asker not in ("", event.sender):  # what one person has allowed does not hold for another
+                self.allowed.clear()
             self.task = Task(asker=event.sender, account=event.account, message_id=event.message_id)
         if event.revives:
             self._revive()

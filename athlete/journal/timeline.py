@@ -47,6 +47,8 @@ class Work(Struct):
     """The position of the undo that has taken it back, if one has."""
     redone: tuple[Edit, ...] = ()
     """The edits of the last redo."""
+    asker: str = ""
+    """The user who gave the task."""
 
     @property
     def undone(self) -> bool:
@@ -139,7 +141,7 @@ def works(events: Sequence[Event]) -> list[Work]:
         match event := events[at]:
             case Received(text=text, files=files, quiet=False) if not under_way:
                 resumed = latest.request if latest and event.revives else ""
-                found[at] = Work(at, text or resumed or ", ".join(files), [])
+                found[at] = Work(at, text or resumed or ", ".join(files), [], asker=event.sender)
                 under_way = True
             case Ended() | Rewound():
                 under_way = False
@@ -152,7 +154,7 @@ def works(events: Sequence[Event]) -> list[Work]:
                 work.redone = edits
             case _ if isinstance(event, Editing) and event.edits and latest:
                 if latest.undone:  # a server of that task's has ended since
-                    latest = found[at] = Work(at, latest.request, [])
+                    latest = found[at] = Work(at, latest.request, [], asker=latest.asker)
                 latest.events.append(event)
                 latest.changed_at = at
     return [work for work in found.values() if net(work.events).edits]

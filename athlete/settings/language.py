@@ -1,9 +1,11 @@
 """The program's own messages, in the language of whoever is being served."""
 
+import contextlib
 import functools
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -18,6 +20,16 @@ _files = [Path(__file__).with_name("messages.toml")]
 def say(key: str, /, **values: object) -> str:
     """Return a message in the present language, with its blanks filled."""
     return catalogue()[key][language.get()].format(**values)
+
+
+@contextlib.contextmanager
+def speaking(wanted: str) -> Iterator[None]:
+    """Use another language inside the block. An empty one changes nothing."""
+    token = language.set(wanted or language.get())
+    try:
+        yield
+    finally:
+        language.reset(token)
 
 
 def some(items: list[str], most: int, separator: str) -> str:

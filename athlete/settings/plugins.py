@@ -11,6 +11,7 @@ from typing import Protocol
 
 from athlete.errors import SettingsError
 from athlete.settings.language import say
+from athlete.settings.schema import ChannelSettings
 
 log = logging.getLogger(__name__)
 
@@ -69,5 +70,8 @@ def _channel_modules(path: tuple[str, ...]) -> dict[str, ModuleType]:
         with or_skipped(point):
             if not callable(getattr(module := point.load(), "create", None)):
                 raise TypeError("the module has no function `create`")
+            own = getattr(module, "SETTINGS", ChannelSettings)
+            if not (isinstance(own(), ChannelSettings) and isinstance(own.keys, Mapping)):
+                raise TypeError("SETTINGS has to be a ChannelSettings, with `keys` like {'token': ('url',)}")
             modules[point.name] = module
     return modules

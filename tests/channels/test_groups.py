@@ -58,12 +58,38 @@ async def test_only_the_asker_or_the_owner_answers_or_stops(serve, chat, model, 
     await serve()
     chat.say(2, "Go.", room="team", thread="a")
     await chat.sees("Which?")
-    chat.say(3, "red", room="team", thread="a")
-    await chat.sees("someone else's answer")
+    chat.say(3, "purple", room="team", thread="a")
+    await chat.sees("Someone else's task is under way")
     chat.say(3, "/stop", room="team", thread="a")
     await chat.sees("Only the person who gave this task")
     chat.say(answerer, "blue", room="team", thread="a")
     await chat.sees("So: The user answered: blue")
+    assert "purple" not in model.asked[-1].text
+
+
+async def test_a_member_cannot_undo_cancel_or_approve_for_another(serve, chat, model):
+    async def says(user, text, reply):
+        chat.bubbles.clear()
+        chat.say(user, text, room="team", thread="a")
+        return (await chat.sees(reply)).text
+
+    await serve(ATHLETE_APPROVAL="always", ATHLETE_TIMEZONE="UTC")
+    model.setbacks = [
+        call("write_file", path="a.txt", content="2's"),
+        "Written.",
+        call("schedule", prompt="Go", at="PT9H"),
+    ]
+    await says(2, "Write.", "2. ")
+    await says(2, "2", "Written.")
+    await says(2, "Plan.", "Okay!")
+    model.setbacks = [call("write_file", path="b.txt", content="3's")]
+    await says(3, "Write too.", "b.txt")  # it asks, though 2 has allowed all changes
+    await says(3, "/reject", "Okay!")
+    await says(3, "/undo", "Only the person who gave this task")
+    schedule = (await says(3, "/schedules", "Go")).split()[0]
+    assert "ancelled" not in await says(3, f"/schedules cancel {schedule}", schedule)
+    assert "ancelled" in await says(2, f"/schedules cancel {schedule}", schedule)
+    await says(2, "/undo", "Taken back: a.txt")
 
 
 async def test_a_groups_task_outlasts_a_kill_and_its_schedule_fires_in_its_thread(database, serve, chat, model):

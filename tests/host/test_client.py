@@ -72,3 +72,10 @@ async def test_a_subscriber_hears_nothing_of_other_sessions(opened):
         await client.submit(other := client.new_session(), "Go.")
         await asyncio.wait_for(client.wait(other), 30)
     assert seen == []
+
+
+async def test_a_listener_that_fails_harms_neither_the_task_nor_another(opened):
+    async with opened() as client, client.subscribe(lambda update: 1 / 0), client.subscribe((seen := []).append):
+        await client.submit(row := client.new_session(), "Go.")
+        assert (await client.wait(row)).row.status == "done"
+    assert kinds(seen).count(events.Ended) == 1

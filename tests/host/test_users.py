@@ -19,7 +19,7 @@ async def test_the_owner_stays_the_owner_when_resuming_from_a_subfolder(athlete,
     assert "x = 1" in (await athlete("-C", "src", "answer", session, "yes")).out
 
 
-@pytest.mark.parametrize("word", ["/approve", "/reject"])
+@pytest.mark.parametrize("word", ["/approve", "1", "/reject"])
 async def test_only_the_owner_lifts_a_guests_daily_limit(chatting, model, monkeypatch, word):
     monkeypatch.setenv("ATHLETE_DAILY_TOKENS", "2500")
     async with chatting() as room:
@@ -28,16 +28,39 @@ async def test_only_the_owner_lifts_a_guests_daily_limit(chatting, model, monkey
         assert "The owner has been asked" in room.sent_to["2"][-1]
         spent = len(model.asked)
         for plea in ("1", "yes", "/approve"):
-            assert "someone else's answer" in await room.say(plea, "2")
+            assert "Only the owner can answer" in await room.say(plea, "2")
         assert (len(model.asked), "room-2" in room.sent_to["1"][-1], told in room.sent) == (spent, True, True)
-        assert "Okay!" in await room.say("A request of my own.")
+        if word.startswith("/"):
+            assert "Okay!" in await room.say("A request of my own.")
         await room.say(word)
         await room.host.run_until_idle(await room.host.store.current_session("room", "2"))
-        assert ("Okay!" if word == "/approve" else "has not allowed more") in room.sent_to["2"][-1]
+        assert ("Okay!" if word != "/reject" else "has not allowed more") in room.sent_to["2"][-1]
         if word == "/reject":
             owners = len(room.sent_to["1"])
             assert "has not allowed more" in await room.say("Please.", "2")
             assert len(room.sent_to["1"]) == owners
+
+
+async def test_the_owner_is_asked_in_their_language_a_few_times_and_answers_the_last_question(
+    chatting, model, monkeypatch
+):
+    monkeypatch.setenv("ATHLETE_DAILY_TOKENS", "2500")
+    async with chatting() as room:
+        while "Okay!" in await room.say("Hello there again.", "2"):
+            pass
+        model.setbacks = [call("ask_user", question="哪一个？")]
+        await room.say("请帮我做一件事")
+        await room.say("/new Hello there again.", "2")
+        assert "访客 room-2" in room.sent_to["1"][-1]
+        await room.say("/approve")
+        assert (await room.host.store.current_session("room", "1")).status == "waiting"
+        await room.host.run_until_idle(await room.host.store.current_session("room", "2"))
+        assert "Okay!" in room.sent_to["2"][-1]
+        while "Okay!" in await room.say("Hello there again.", "2"):
+            pass
+        asked = len(room.sent_to["1"])
+        told = [await room.say("/new Hello there again.", "2") for _ in range(5)]
+        assert (len(room.sent_to["1"]) - asked, "has not decided" in told[-1]) == (2, True)
 
 
 async def test_an_owner_who_becomes_a_guest_leaves_their_session(chatting, model, project):

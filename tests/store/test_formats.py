@@ -5,6 +5,8 @@ import json
 import shutil
 import sqlite3
 import tarfile
+import time
+from datetime import date
 from pathlib import Path
 from typing import get_args
 
@@ -21,6 +23,7 @@ from athlete.store.opening import open_store, sqlite_file
 from athlete.store.schema import REVISION
 from athlete.store.store import SHARED
 from athlete.workspace.paths import key_of
+from tests.standins.server import until
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -79,6 +82,7 @@ async def test_what_only_the_wording_of_0_1_0_told_has_become_data(database, pro
     }
     old = [
         {"type": "Finished", "call": "1", "text": interrupted, "error": True},
+        {"type": "Finished", "call": "2", "text": "oops\n[exit status 3]"},
         {"type": "Judged", "findings": [unchecked]},
         {"type": "Asked", "key": "c 1f", "text": "执行？", "yes_or_no": True, "kind": "outside"},
         *({"type": "Asked", "key": key, "text": "?", "yes_or_no": True} for key in ("blueprint:1", "limit:~t", "c")),
@@ -90,9 +94,31 @@ async def test_what_only_the_wording_of_0_1_0_told_has_become_data(database, pro
     with open_store(settings) as store:
         if database == "postgres":
             await copying.copy(file, store)
-        finished, judged, *asked = [events.decode(stored) for _, stored in await store.events("s", 0, 9)]
+        finished, failed, judged, *asked = [events.decode(stored) for _, stored in await store.events("s", 0, 9)]
     assert (finished.interrupted, judged.findings[0].asks_for_check, asked[0].scope) == (True, True, "outside")
+    assert failed.exit_status == 3
     assert [each.kind for each in asked] == ["approval", "plan", "daily_limit", "confirmation"]
+
+
+async def test_a_guests_open_question_about_the_daily_limit_goes_to_the_owner(project, chatting, monkeypatch):
+    monkeypatch.setenv("ATHLETE_DAILY_TOKENS", "100")
+    account = f"~tokens:2:{date.today()}"
+    asked = {"type": "Asked", "key": f"limit:{account}:1", "text": "?", "options": ["Go on", "Stop"], "yes_or_no": True}
+    old = map(msgspec.json.encode, [{"type": "Received", "text": "Hello.", "sent": "now"}, asked])
+    (file := sqlite_file(sources.load(project, {}))).parent.mkdir(parents=True)
+    with contextlib.closing(sqlite3.connect(shutil.copyfile(FORMATS / "0002.db", file))) as db, db:
+        workspace = str(file.parent / "workspaces/room-2")
+        columns = "id, channel, chat, workspace, created, title, status, updated, archived, schedule"
+        db.execute(
+            f"INSERT INTO sessions ({columns}) VALUES ('s', 'room', '2', ?, 1, '', 'waiting', 1, 0, '')", [workspace]
+        )
+        db.executemany("INSERT INTO journal VALUES ('s', ?, 0, ?)", enumerate(old))
+        db.execute("INSERT INTO marks VALUES ('room', ?, '150', ?)", [account, time.time()])
+    async with chatting() as room:
+        await room.host.recover(room)
+        await until(lambda: room.sent_to["1"])
+        await room.say("/approve")
+        await until(lambda: "Okay!" in room.sent_to["2"])
 
 
 async def test_every_row_is_read_and_a_waiting_task_goes_on(rows, project, model, run):

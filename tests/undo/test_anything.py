@@ -122,6 +122,7 @@ def world(model, project, few_copies):
     return world
 
 
+@pytest.mark.slow
 @pytest.mark.sandbox
 @pytest.mark.parametrize("seed", range(12))
 async def test_whatever_happened_redo_gives_back_all_that_undo_took(world, project, seed):
@@ -135,6 +136,7 @@ async def test_whatever_happened_redo_gives_back_all_that_undo_took(world, proje
             assert picture(project) == before
 
 
+@pytest.mark.slow
 @pytest.mark.sandbox
 @pytest.mark.parametrize("seed", range(12))
 async def test_left_alone_tasks_are_undone_one_by_one_without_a_question(world, project, seed):

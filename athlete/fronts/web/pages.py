@@ -21,6 +21,7 @@ from athlete.host.commands import slash
 from athlete.host.inbox import Undo
 from athlete.host.local import UPLOADS
 from athlete.host.rendering import buttons_of
+from athlete.identity.users import OWNER
 from athlete.journal import events as e
 from athlete.settings.language import say
 from athlete.store import overview, schedules
@@ -155,7 +156,9 @@ class Pages:
                 await self.client.stop(row)
             case "undo" | "redo" as action:
                 form = dict(await _form(request))
-                undo = Undo(force="force" in form, keep="keep" in form, redo=action == "redo", here=True)
+                undo = Undo(
+                    force="force" in form, keep="keep" in form, redo=action == "redo", here=True, sender=OWNER.id
+                )
                 await self.client.put(row, undo)
             case _:
                 await self._write(row, request)

@@ -37,8 +37,8 @@ class Command(Struct, frozen=True):
     names: tuple[str, ...]
     """In English, then Chinese and any others."""
     handler: Handler
-    for_asker: bool = False
-    """In a group, only whoever gave the task, or the owner, may use it."""
+    ends_task: bool = False
+    """It ends what is under way, which in a group not everyone may do."""
 
     @property
     def summary(self) -> str:
@@ -55,11 +55,21 @@ def find(item: InboxMessage) -> Callable[[Session], Awaitable[Intake]] | None:
     rest = _with(item, text=found[2] or "")
 
     async def run(session: Session) -> Intake:
-        if known and known.for_asker and not policy.may_act_for(User(item.sender), session.asker):
+        if known and known.ends_task and not await _may_end(session, User(item.sender)):
             return reply(session.row, say("not_your_task"))
         return await (known.handler if known else show_help)(session, rest)
 
     return run
+
+
+async def _may_end(session: Session, sender: User) -> bool:
+    """Whether someone may end a session's task, and those whose messages are still in its inbox."""
+    if not session.row.in_group:
+        return True
+    askers = [User(each.sender) for each in (await waiting(session)).values() if isinstance(each, InboxMessage)]
+    if session.state.live_jobs or not session.state.at_rest:
+        askers.append(session.asker)
+    return all(policy.may_control(session.row, sender, asker) for asker in askers)
 
 
 def is_command(message: Inbound) -> bool:
@@ -73,11 +83,6 @@ def can_answer(message: Inbound) -> bool:
         return not message.aside
     deciding = (name for each in COMMANDS if each.names[0] in ("approve", "reject") for name in each.names)
     return re.split(r"\W", message.text.strip().lower())[1] in deciding
-
-
-def only_decides(message: Inbound) -> bool:
-    """Return whether a message is /approve or /reject, and nothing else."""
-    return is_command(message) and can_answer(message) and len(message.text.split()) == 1
 
 
 def reply(row: SessionRow, text: str) -> Intake:
@@ -104,6 +109,7 @@ async def stop(session: Session, item: InboxMessage) -> Intake:
     """Stop the session's task, and the chat's scheduled runs."""
     row, state = session.row, session.state
     runs = await open_runs(session.services.store, row.channel, row.chat, row.thread)
+    runs = [run for run in runs if policy.may_control(run, User(item.sender), User(run.user))]
     if not runs or not state.at_rest or state.live_jobs or await waiting(session):
         runs.append(row)
     return Intake(row, inbox=[addressed(each, Stop(item.at)) for each in runs])
@@ -111,7 +117,7 @@ async def stop(session: Session, item: InboxMessage) -> Intake:
 
 async def manage_schedules(session: Session, item: InboxMessage) -> Intake:
     """List the chat's schedules, or cancel one."""
-    return plain_reply(session.row, await tools.command(session, item.message.text.lower().split()))
+    return plain_reply(session.row, await tools.command(session, item))
 
 
 async def new(session: Session, item: InboxMessage) -> Intake:
@@ -161,7 +167,9 @@ def take_back(*, redo: bool) -> Handler:
             return reply(session.row, say("stop_first"))
         if (choice := CHOICES.get(item.message.text.lower().lstrip("-"))) is None:
             return plain_reply(session.row, say("undo_how", command=say("word_redo" if redo else "word_undo")))
-        request = Undo(force=choice == "force", keep=choice == "keep", redo=redo, language=language.get())
+        request = Undo(
+            force=choice == "force", keep=choice == "keep", redo=redo, language=language.get(), sender=item.sender
+        )
         return Intake(session.row, inbox=[addressed(session.row, request)])
 
     return handler
@@ -215,8 +223,8 @@ def menus() -> dict[str, dict[str, str]]:
 
 
 COMMANDS = (
-    Command(("stop", "停止"), stop, for_asker=True),
-    Command(("new", "新会话"), new, for_asker=True),
+    Command(("stop", "停止"), stop, ends_task=True),
+    Command(("new", "新会话"), new, ends_task=True),
     Command(("todos", "待办"), view(views.todos)),
     Command(("session", "会话"), view(views.status)),
     Command(("background", "后台"), view(views.jobs)),
@@ -231,8 +239,8 @@ COMMANDS = (
     Command(("team", "队友"), view(views.team)),
     Command(("worktrees", "工作区"), view(views.worktrees)),
     Command(("inbox", "收件箱"), view(views.mail)),
-    Command(("undo", "撤销"), take_back(redo=False), for_asker=True),
-    Command(("redo", "重做"), take_back(redo=True), for_asker=True),
+    Command(("undo", "撤销"), take_back(redo=False)),
+    Command(("redo", "重做"), take_back(redo=True)),
     Command(("memory", "记忆"), memory),
     Command(("config", "配置"), view(views.config)),
     Command(("help", "帮助", "start"), show_help),

@@ -11,7 +11,7 @@ from athlete.agent.questions import chosen, picked
 from athlete.agent.session import Session
 from athlete.errors import Declined
 from athlete.host.channel import Channel
-from athlete.host.inbox import InboxMessage, language_for
+from athlete.host.inbox import InboxMessage, language_for, sender_of
 from athlete.host.intake import attachments, speech
 from athlete.host.rendering import buttons_of
 from athlete.host.schedules import timezones
@@ -62,7 +62,7 @@ def received(session: Session, item: InboxMessage) -> Received:
         language=language.get(),
         revives=message.revives,
         context=f"{speaker}\n{message.context}".strip() if speaker else message.context,
-        sender=item.sender or session.row.user,
+        sender=sender_of(session, item).id,
         account="" if item.front else message.user,
         message_id=message.id,
     )
@@ -71,7 +71,7 @@ def received(session: Session, item: InboxMessage) -> Received:
 def may_answer(session: Session, item: InboxMessage) -> bool:
     """Return whether a message's sender is someone whom the session's open question is put to."""
     asked = session.state.question
-    return bool(asked and policy.may_act_for(User(item.sender or session.row.user), User(asked.addressee)))
+    return bool(asked and policy.may_act_for(sender_of(session, item), User(asked.addressee)))
 
 
 async def receive(session: Session, item: InboxMessage, channel: Channel | None, stopped: bool) -> list[Event]:
@@ -81,13 +81,16 @@ async def receive(session: Session, item: InboxMessage, channel: Channel | None,
     """
     state, message = session.state, item.message
     asked = state.question if item.position is None or item.position > session.asked_at else None
+    language.set(language_for(session, message))
+    if not (state.at_rest or stopped or policy.may_control(session.row, sender_of(session, item), session.asker)):
+        raise Declined(say("thread_is_busy"))
     is_for_another = bool(asked) and not may_answer(session, item)
     if message.button:
         if is_for_another:
             raise Declined(say("not_your_question"))
         return _button_answer(item, asked)
 
-    event = received(session, item)  # this also sets the language of the messages below
+    event = received(session, item)
     notices = [say("not_your_question")] if is_for_another else []
     if message.flow and not state.at_rest:
         raise Declined(say("stop_first"))

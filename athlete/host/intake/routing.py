@@ -4,15 +4,20 @@ from pathlib import Path
 
 from msgspec import structs
 
-from athlete.agent.session import SessionOpener
+from athlete.agent.questions import chosen
+from athlete.agent.session import Session, SessionOpener
 from athlete.host.channel import Channel, Inbound, decode_outbound
 from athlete.host.commands import slash
 from athlete.host.inbox import InboxMessage
 from athlete.host.rendering import buttons_of
+from athlete.identity import policy
 from athlete.identity.conversations import Conversation, new_session
 from athlete.identity.users import User
+from athlete.journal.events import Asked
 from athlete.store import schedules
 from athlete.store.store import OutboxRow, SessionRow, Store
+
+LONGEST_CHOICE = 40  # characters; a longer message picks no option, so other chats' questions are not looked up
 
 
 def conversation_of(channel: Channel, message: Inbound) -> Conversation:
@@ -47,31 +52,41 @@ def _goes_on(current: SessionRow, sender: User, workspace: Path) -> bool:
 async def _asking_session(
     store: Store, open_session: SessionOpener, current: SessionRow, item: InboxMessage
 ) -> SessionRow | None:
-    """Return the session, other than the current one, whose question a message answers, if there is one.
-
-    A button goes to the session that showed it, and a typed answer to the scheduled run that asked last.
-    A question of someone else's session, such as a guest's daily limit, takes only a button, /approve or /reject.
-    """
-    message = item.message
+    """A button goes to the session that showed it, and a typed answer to the question that this chat was shown last."""
+    message, sender = item.message, User(item.sender)
     if not slash.can_answer(message):
         return None
     runs = await schedules.open_runs(store, current.channel, current.chat, current.thread)
-    others = []
-    if message.button or (slash.only_decides(message) and current.status != "waiting"):
-        others = await store.waiting_for(item.sender, current.channel)
-    for row in [*(run for run in runs if run.status == "waiting"), *others]:
-        session = open_session(row)
-        await session.catch_up()
-        if not (asked := session.state.question):
-            continue
+    others = [run for run in runs if run.status == "waiting"]
+    if not current.in_group and len(message.text) < LONGEST_CHOICE:
+        others += await store.waiting_for(sender.id, current.channel)
+    questions: list[tuple[Asked, Session]] = []
+    for row in [*others, current] if others else ():
+        await (session := open_session(row)).catch_up()
+        if asked := session.state.question:
+            questions.append((asked, session))
+    for asked, session in sorted(questions, key=lambda each: -each[0].at):
         if message.button:
             if message.button in buttons_of(asked):
-                return row
-        elif current.status == "waiting" and current.updated > row.updated:
-            return None
-        elif not (row.archived or any(map(_hides_question, await store.undelivered(row.id)))):
-            return row
+                return session.row
+        elif await _takes_words(store, session, asked, current, item):
+            return session.row
     return None
+
+
+async def _takes_words(store: Store, session: Session, asked: Asked, current: SessionRow, item: InboxMessage) -> bool:
+    """Whether a typed message can be the answer to a session's question."""
+    row, message = session.row, item.message
+    if row.id == current.id:
+        return True
+    if not policy.may_act_for(User(item.sender), User(asked.addressee)):
+        return False
+    if Conversation.of(row) != Conversation.of(current):  # it was passed on to this chat, as a guest's daily limit is
+        is_bare_command = slash.is_command(message) and len(message.text.split()) == 1
+        is_choice = bool(chosen(asked, message.text)) and current.updated < asked.at
+        if asked.addressee == session.asker.id or message.attachments or not (is_bare_command or is_choice):
+            return False
+    return not (row.archived or any(map(_hides_question, await store.undelivered(row.id))))
 
 
 def _is_stuck_question(mail: OutboxRow) -> bool:

@@ -12,8 +12,11 @@ from athlete.agent.registry import Effect, tool
 from athlete.agent.session import Session, SessionContext
 from athlete.errors import BadRequest, ToolError
 from athlete.host.channel import Text
+from athlete.host.inbox import InboxMessage
 from athlete.host.schedules import timezones
 from athlete.host.schedules.cron import first_due
+from athlete.identity import policy
+from athlete.identity.users import User
 from athlete.settings.language import language, say
 from athlete.store import schedules as stored
 from athlete.store.schedules import Place, Schedule
@@ -53,17 +56,25 @@ async def listing(session: Session) -> list[str]:
     return [line for each in found for line in (describe(each), _window_note(session, each)) if line]
 
 
-async def command(session: Session, words: list[str]) -> str:
+async def command(session: Session, item: InboxMessage) -> str:
     """Carry out `/schedules`, and return its answer."""
-    match words:
+    match item.message.text.lower().split():
         case []:
             lines = await listing(session)
             return "\n".join([*lines, say("schedules_how")]) if lines else say("no_schedules")
         case ["cancel" | "取消", schedule_id]:
-            found = await stored.cancel(session.services.store, place(session), schedule_id)
+            found = await _cancel(session, User(item.sender), item.message.user, schedule_id)
             return say("schedule_cancelled" if found else "no_such_schedule", id=schedule_id)
         case _:
             return say("schedules_how")
+
+
+async def _cancel(session: Session, sender: User, account: str, schedule_id: str) -> bool:
+    """Cancel a schedule of the session's chat. False if there is none of that id which is the sender's to cancel."""
+    store = session.services.store
+    found = await stored.find(store, schedule_id)
+    allowed = found and policy.may_cancel(session.row, sender, account, found)
+    return bool(allowed) and await stored.cancel(store, place(session), schedule_id)
 
 
 # It is safe to run again, since the same call always gives the same id.
@@ -122,15 +133,15 @@ async def list_schedules(ctx: SessionContext) -> str:
     return "\n".join(await listing(ctx.session)) or "There are no schedules."
 
 
-@tool(Effect.OUTSIDE, SKILL, lead_only=True)
+@tool(Effect.STORE, SKILL, lead_only=True)
 async def cancel_schedule(ctx: SessionContext, id: str) -> str:
     """Cancel one of the user's schedules."""
-    if not await stored.cancel(ctx.session.services.store, place(ctx.session), id):
+    if not await _cancel(ctx.session, ctx.session.asker, ctx.session.state.task.account, id):
         raise ToolError(f"The user has no schedule {id!r}. Call list_schedules for the ids.")
     return f"Cancelled {id}."
 
 
-@tool(Effect.OUTSIDE, SKILL, lead_only=True)
+@tool(Effect.STORE, SKILL, lead_only=True)
 async def set_timezone(ctx: SessionContext, name: str) -> str:
     """Keep the user's time zone, by its IANA name. Existing schedules keep theirs."""
     if fixed := ctx.session.services.settings.timezone:

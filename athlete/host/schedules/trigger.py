@@ -16,7 +16,7 @@ from athlete.host.schedules.cron import following
 from athlete.identity import policy
 from athlete.identity.conversations import Conversation, new_session
 from athlete.identity.users import User, owner_account
-from athlete.settings.language import language, say
+from athlete.settings.language import say, speaking
 from athlete.store import schedules as stored
 from athlete.store.schedules import Schedule
 from athlete.store.store import Intake, SessionRow, Store
@@ -77,9 +77,8 @@ async def fire_due(host: Host, channel: Channel, now: float) -> None:
     """Fire the schedules that are due on one channel."""
     for each in await stored.due(host.store, now):
         if row := _run_of(host, channel, each):
-            spoken = language.set(each.language)
-            await _fire(host, channel, row, each, now)
-            language.reset(spoken)
+            with speaking(each.language):
+                await _fire(host, channel, row, each, now)
 
 
 def _run_of(host: Host, channel: Channel, each: Schedule) -> SessionRow | None:

@@ -8,7 +8,9 @@ from athlete.agent import undo
 from athlete.agent.session import Session, SessionOpener
 from athlete.errors import Declined
 from athlete.host import locks
-from athlete.host.inbox import Undo
+from athlete.host.inbox import Undo, sender_of
+from athlete.identity import policy
+from athlete.identity.users import OWNER, User
 from athlete.journal import timeline
 from athlete.settings.language import language, say
 from athlete.store import change_index
@@ -43,8 +45,22 @@ async def carry_out(session: Session, open_session: SessionOpener | None, reques
     found = await latest(store, open_session, scope, redo=request.redo) if open_session and not request.here else None
     target = found if found and found.row.id != own.id else session
     async with contextlib.nullcontext() if target is session else _held(target):
+        if own.in_group and not policy.may_control(
+            own, sender_of(session, request), await _author(target, request.redo)
+        ):
+            raise Declined(say("not_your_task"))
         take_back = undo.redo if request.redo else undo.undo
         await take_back(target, request.choice, [row])
+
+
+async def _author(session: Session, redo: bool) -> User:
+    """The user whose change an undo or a redo would take back here. Only the owner can have made a rewind."""
+    journal = await session.journal()
+    if timeline.fresh_rewind(journal, reverses=redo) is not None:
+        return OWNER
+    if not (work := await asyncio.to_thread(timeline.to_redo if redo else timeline.to_undo, journal)):
+        raise Declined(say("nothing_to_redo" if redo else "nothing_to_undo"))
+    return User(work.asker)
 
 
 @contextlib.asynccontextmanager

@@ -9,16 +9,7 @@ from pathlib import Path
 from athlete.workspace.snapshots import git
 from athlete.workspace.snapshots.copies import set_attributes
 from athlete.workspace.snapshots.store import Snapshots
-from athlete.workspace.snapshots.versions import (
-    ABSENT,
-    ROOT,
-    Edit,
-    facts,
-    folders_of,
-    path_of,
-    same,
-    unkept,
-)
+from athlete.workspace.snapshots.versions import ABSENT, ROOT, Edit, facts, folders_of, path_of, same, unkept
 
 
 class Halfway(OSError):

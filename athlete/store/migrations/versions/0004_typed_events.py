@@ -1,6 +1,7 @@
 """Gives events a field for each fact that had to be read from their wording, or from a key's prefix."""
 
 import json
+import re
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +14,8 @@ down_revision = "0003"
 INTERRUPTED = "Interrupted, outcome unknown: this call may have run in part or in full."
 NO_OUTPUT = "(no output)"
 NAME_A_CHECK = "You changed code, and no command checks it."
+FAILURES = ("[exit status ", "[killed: ")
+ENDING = re.compile(r"\[(?:exit status (-?\d+)|killed: .*)\]$", re.MULTILINE)
 QUESTIONS = {"blueprint:": "plan", "limit:task:": "task_limit", "limit:": "daily_limit"}
 
 journal = sa.table("journal", sa.column("session"), sa.column("position"), sa.column("event", sa.LargeBinary))
@@ -21,7 +24,13 @@ journal = sa.table("journal", sa.column("session"), sa.column("position"), sa.co
 def upgrade() -> None:
     db = op.get_bind()
     find = sa.func.instr if db.dialect.name == "sqlite" else sa.func.pg_catalog.position
-    parts = ('{"type":"Asked"', f'"text":"{INTERRUPTED}', f'"text":"{NO_OUTPUT}"', f'"evidence":"{NAME_A_CHECK}')
+    parts = (
+        '{"type":"Asked"',
+        f'"text":"{INTERRUPTED}',
+        f'"text":"{NO_OUTPUT}"',
+        f'"evidence":"{NAME_A_CHECK}',
+        *FAILURES,
+    )
     wanted = sa.or_(*(find(journal.c.event, sa.literal(part.encode(), sa.LargeBinary)) > 0 for part in parts))
     for session, position, stored in db.execute(sa.select(journal).where(wanted)).all():
         event = json.loads(stored)
@@ -36,6 +45,8 @@ def _add_facts(event: dict[str, Any]) -> None:
             event["text"] = ""
         case "Finished" if event["text"].startswith(INTERRUPTED) and event.get("error"):
             event["interrupted"] = True
+        case "Finished" if "exit_status" not in event and (ending := ENDING.search(event["text"])):
+            event["exit_status"] = int(ending[1] or -9)
         case "Judged":
             for finding in event["findings"]:
                 if finding.get("evidence", "").startswith(NAME_A_CHECK):

@@ -14,6 +14,7 @@ revision = "0005"
 down_revision = "0004"
 
 OWNER, LOCAL, TEAM = "owner", "terminal", "team:"
+CLOSE_QUESTION = b'{"type":"Told","events":[{"type":"Answered","text":"","by":"athlete"}]}'
 TEXT_COLUMNS = {
     "sessions": ("kind", "parent", "user", "account", "thread", "addressee"),
     "schedules": ("account", "thread"),
@@ -32,6 +33,7 @@ WHEN (NEW.parent <> '' AND NEW.channel <> 'terminal') EXECUTE FUNCTION athlete_t
 names = ("id", "channel", "chat", "workspace", "schedule", "status", "created", *TEXT_COLUMNS["sessions"])
 sessions = sa.table("sessions", *map(sa.column, names))
 journal = sa.table("journal", sa.column("session"), sa.column("position"), sa.column("event", sa.LargeBinary))
+inbox = sa.table("inbox", sa.column("session"), sa.column("body", sa.LargeBinary))
 marks = sa.table("marks", *map(sa.column, ("channel", "name", "value", "at")))
 
 
@@ -85,10 +87,16 @@ def _address_questions(db: sa.Connection) -> None:
     query = sa.select(journal, sessions.c.user).where(journal.c.session == sessions.c.id, is_question)
     for session, position, stored, user in db.execute(query.order_by(journal.c.position)).all():
         event = json.loads(stored)
-        event["addressee"] = OWNER if event.get("kind") == "daily_limit" else user
+        event["addressee"] = user
+        if event.get("kind") == "daily_limit":  # its key named the chat
+            event.update(addressee=OWNER, key=":".join(["limit:~tokens", user, *event["key"].split(":")[-2:]]))
         written = json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode()
         db.execute(journal.update().filter_by(session=session, position=position).values(event=written))
         db.execute(sessions.update().filter_by(id=session, status="waiting").values(addressee=event["addressee"]))
+    # The owner has never seen a guest's open question about the limit. Once it is closed, it is asked anew, of them.
+    unseen = sa.select(sessions.c.id).filter_by(addressee=OWNER, parent="").where(sessions.c.user != OWNER)
+    for session in db.scalars(unseen).all():
+        db.execute(inbox.insert().values(session=session, body=CLOSE_QUESTION))
 
 
 def _move_marks(db: sa.Connection, users: dict[tuple[str, str], str]) -> None:
