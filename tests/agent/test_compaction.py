@@ -2,9 +2,13 @@ import errno
 import re
 from pathlib import Path
 
+import pytest
+
 from athlete.journal.events import Check
 from athlete.workspace.paths import Workspace
 from tests.standins.model import call, delta, refusal, stream
+
+pytestmark = pytest.mark.slow
 
 REQUEST = "Task B: read every page — 每一页 — and keep  this   spacing."
 

@@ -53,6 +53,7 @@ def possible(state):
             yield st.sampled_from([[e.Judged((FAILED,))], [e.Judged(())], [e.Ended("done")], [e.Paused("", "")]])
 
 
+@pytest.mark.slow
 async def test_any_history_is_accepted_by_every_format():
     forms = {"chat": Chat, "messages": Messages, "responses": Responses}
     clients = {form: connect(Settings(base_url="http://127.0.0.1", model="m", wire=w)) for w, form in forms.items()}

@@ -189,6 +189,7 @@ class Site(Server):
 
 
 @pytest.mark.parametrize(("kind", "seen", "unseen"), [("url", "6 * 7", "42"), ("page", "42", "6 * 7")])
+@pytest.mark.browser
 async def test_an_address_is_probed_or_opened_in_a_browser(run, monkeypatch, kind, seen, unseen):
     if kind == "page" and not find(Settings()):
         pytest.skip("no browser is installed")

@@ -9,6 +9,8 @@ from athlete.settings.schema import Settings
 from athlete_tools.browser.chromium import find
 from tests.samples import words_of
 
+pytestmark = pytest.mark.browser
+
 
 @pytest.mark.skipif(not find(Settings()), reason="no browser is installed")
 async def test_a_news_brief_from_every_kind_of_source(serve, telegram, model, tmp_path):

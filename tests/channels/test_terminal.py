@@ -17,6 +17,8 @@ from tests.standins.model import KEY, call, delta, stream
 from tests.standins.server import until
 from tests.standins.terminal import Window
 
+pytestmark = pytest.mark.process
+
 HOSTILE = "\x1b]0;owned\x07\x1b]52;c;b3duZWQ=\x07\x1b[?1049h\x9b2J\x01\x1bc\x02\u202e <http://a.example/%1Bc> &#27;c"
 
 

@@ -30,6 +30,8 @@ from tests.plans.script import opening, plan, step, write
 from tests.standins.model import call
 from tests.standins.server import until
 
+pytestmark = pytest.mark.browser
+
 HOSTILE = """<img src=x onerror="window.hit=1"><script>window.hit=1</script>"'></pre>[a](javascript:hit=1) {{7*7}}"""
 expect.set_options(timeout=60_000)
 

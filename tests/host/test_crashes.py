@@ -17,6 +17,8 @@ from tests.conftest import working
 from tests.standins.model import call
 from tests.standins.server import until
 
+pytestmark = pytest.mark.slow
+
 
 def written(db):
     if db.dialect.name == "sqlite":

@@ -110,6 +110,7 @@ async def test_a_reminder_missed_for_days_comes_once_late_without_the_model(data
     assert (chat, "is late" in message.receipt, len(model.asked)) == ("1", True, 2)
 
 
+@pytest.mark.slow
 async def test_a_hundred_firings_have_the_same_prompt_and_leave_the_current_session(opened, model):
     async with opened(prompt="Brief me", cron="0 8 * * *") as room:
         model.script("The brief.")

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("no_pauses")
 WRITE = [("x", "write_file", '{"path": "a", "content": "text"}')]
 
 
+@pytest.mark.slow
 async def test_a_task_with_calls_images_a_skill_and_a_restart(run, model, project, any_wire):
     (project / "a.png").write_bytes(samples.picture())
     moves = (

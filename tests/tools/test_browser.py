@@ -21,6 +21,8 @@ from tests.conftest import gone, status_of
 from tests.standins.model import KEY, call
 from tests.standins.server import Server, until
 
+pytestmark = pytest.mark.browser
+
 needs_browser = pytest.mark.skipif(
     not any(shutil.which(name, path="/usr/local/bin:/usr/bin:/bin") for name in chromium.COMMANDS),
     reason="Chromium is not installed",

@@ -24,6 +24,8 @@ from tests.conftest import gone
 from tests.standins.model import KEY, call
 from tests.standins.server import Server, until
 
+pytestmark = pytest.mark.slow
+
 NODE = shutil.which("node")
 EVERYTHING = Path(sys.prefix, "mcp/node_modules/@modelcontextprotocol/server-everything/dist/index.js")
 # The server has no setting for the address that it listens on.

@@ -8,7 +8,7 @@ import pytest
 from tests.standins.server import until
 from tests.undo.trees import command, each_its_own
 
-pytestmark = pytest.mark.sandbox
+pytestmark = [pytest.mark.slow, pytest.mark.sandbox]
 
 EATERS = [
     "head -c 100M /dev/zero > big",

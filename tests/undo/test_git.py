@@ -4,7 +4,7 @@ import pytest
 
 from tests.undo.trees import command, history, sh, tree
 
-pytestmark = pytest.mark.sandbox
+pytestmark = [pytest.mark.slow, pytest.mark.sandbox]
 
 LOSING = {
     "git branch -D side; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now": "git side",

@@ -14,7 +14,7 @@ from tests.standins.model import call
 from tests.standins.server import until
 from tests.undo.trees import command, each_its_own, holders, sh, tree, write
 
-pytestmark = pytest.mark.sandbox
+pytestmark = [pytest.mark.slow, pytest.mark.sandbox]
 
 MB = 1 << 20
 

@@ -21,6 +21,8 @@ from athlete_tools.documents.images import ocr
 from athlete_tools.documents.images import reading as images
 from athlete_tools.documents.pdf.reading import bands
 
+pytestmark = pytest.mark.slow
+
 needs_ocr = pytest.mark.skipif(not importlib.util.find_spec("rapidocr"), reason="needs athlete[ocr]")
 
 

@@ -83,5 +83,6 @@ def test_what_cannot_be_drawn_is_refused(content):
 
 @settings(max_examples=20, deadline=None)
 @given(st.lists(st.sampled_from(["# ", "## ", "- ", "1. ", "- [x] ", "> ", "\n", "\n\n", "|a|\n|-|\n", "```", "Q"])))
+@pytest.mark.slow
 def test_no_mix_of_blocks_loses_a_word(parts):
     assert "END" in letters(written("".join(parts) + "\n\nEND"))

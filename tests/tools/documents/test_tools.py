@@ -9,6 +9,8 @@ from tests import samples
 from tests.standins.mineru import TOKEN, MinerU
 from tests.standins.model import call, refusal
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def mineru(project, monkeypatch):
