@@ -60,6 +60,7 @@ CHAT = [
     Case("/reject", ASK),
     Case("/stop", ASK),
     Case("/undo", EDIT),
+    Case("/redo"),
     Case(
         "/execute",
         (call("todo_write", items=[STEP]),),
@@ -76,7 +77,7 @@ CLI = [
     Case("reject {id}", ASK),
     Case("checkpoint start --session {id}"),
     Case("changes {id}", EDIT),
-    *map(Case, ["diff --session {id}", "export {id} --out ../out", "undo {id}"]),
+    *map(Case, ["diff --session {id}", "export {id} --out ../out", "undo {id}", "redo {id}", "prune"]),
     Case("rewind start --session {id}", EDIT),
     Case("schedules", SCHEDULE),
     Case("schedules cancel {schedule}", SCHEDULE),
@@ -99,7 +100,9 @@ CLI = [
 
 
 def names_in(group, prefix=""):
-    for name, command in group.commands.items():
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
         if not isinstance(command, click.Group) or command.invoke_without_command:
             yield prefix + name
         if isinstance(command, click.Group):

@@ -12,7 +12,7 @@ from statistics import mean, median
 
 import psutil
 
-from benchmarks.bench import bench, client_in, header
+from benchmarks.bench import bench, client_in, header, row
 from tests.standins.model import Model, call
 
 STEPS, SPAN, WINDOW = 2000, 100, 16_000
@@ -71,8 +71,8 @@ async def main():
             counts["error" if getattr(event, "error", False) else type(event).__name__] += 1
 
         async with client_in(b.project, count) as client:
-            await client.submit(row := client.new_session(), REQUEST)
-            outcome = (await client.wait(row)).state.task.outcome
+            await client.submit(session := client.new_session(), REQUEST)
+            outcome = (await client.wait(session)).state.task.outcome
         assert outcome and (outcome.status, counts["Finished"]) == ("done", STEPS), (outcome, counts)
 
         header("Steps", "Median step", "Mean step", "Processor time a step", "Resident memory", "Python's blocks")
