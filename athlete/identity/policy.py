@@ -19,7 +19,7 @@ class Rights(NamedTuple):
     memory: str
     """The name of the memory that it reads and adds to."""
     owners_tools: bool
-    """It has the MCP servers, which act with the owner's accounts."""
+    """It has the MCP servers, which act with the owner's accounts, and the owner's own AGENTS.md."""
     may_leave_sandbox: bool
     """A command can be approved to run outside the sandbox."""
 

@@ -1,5 +1,6 @@
 import pytest
 
+from athlete.settings import sources
 from tests.plans.script import cast, plan, step
 from tests.standins.model import call
 
@@ -85,3 +86,22 @@ async def test_a_worker_gets_what_its_lead_got(run, model, project):
     await run(cast([call("write_file", path="AGENTS.md", content="New rule."), plan(step("a")), "Done."]))
     assert (project / "a").exists()
     assert all("Old rule." in system(asked) for asked in model.asked)
+
+
+@pytest.mark.parametrize(("agents", "read"), [("", "Rule for Claude."), ("Rule for all.", "Rule for all.")])
+async def test_claude_md_is_read_where_there_is_no_agents_md(run, model, project, agents, read):
+    put(project, AGENTS=agents, CLAUDE="Rule for Claude.")
+    await run("Done.")
+    assert [line for line in system(model.asked[0]).splitlines() if line.startswith("Rule")] == [read]
+
+
+async def test_the_owners_own_file_comes_first_and_reaches_no_guest(chatting, model, project, home):
+    put(project, AGENTS="Rule of the project.")
+    put(home / "dotfiles", rules="Rule of mine.")
+    put(sources.user_file().parent)
+    sources.user_file().with_name("AGENTS.md").symlink_to(home / "dotfiles/rules.md")
+    async with chatting() as room:
+        await room.say("Hello.")
+        await room.say("Hello.", "2")
+    rules = [[line for line in system(asked).splitlines() if line.startswith("Rule")] for asked in model.asked]
+    assert rules == [["Rule of mine.", "Rule of the project."], []]

@@ -11,13 +11,15 @@ from athlete.agent.session import Session
 from athlete.errors import ToolError
 from athlete.journal.events import Event, InstructionsRead, SkillOpened
 from athlete.settings.language import say
+from athlete.settings.sources import user_file
 from athlete.text import open_text, printable
 from athlete.workspace.paths import ATTACHMENTS, Workspace
 from athlete.workspace.snapshots import Edit
 
 log = logging.getLogger(__name__)
 
-NAMES = ("AGENTS.override.md", "AGENTS.md")
+NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md")
+"""A folder's instructions are in the first of these that is not empty."""
 LONGEST = 32_768  # bytes at one time; less where the context is small
 INTRO = "The project's instructions. A deeper folder's win over a higher one's, and the user's words over all."
 CUT = "\n[The rest of this file is left out for its length.]"
@@ -33,7 +35,7 @@ async def begin(session: Session) -> None:
     if not state.instructions:
         text = top.state.instructions
         if not (text or top.state.stats.model_calls):  # the lead of a workflow may never have called a model
-            found = await asyncio.to_thread(lambda: _texts(top.workspace, _from_the_top(top.workspace), _room(session)))
+            found = await asyncio.to_thread(lambda: _texts(top.workspace, _from_the_top(top), _room(session)))
             text = "\n\n".join([f"\n{INTRO}", *found.values()]) if found else ""
         if text:
             events.append(InstructionsRead(text))
@@ -60,11 +62,16 @@ def _room(session: Session) -> int:
     return min(LONGEST, compaction.window(session) // 2)
 
 
-def _from_the_top(workspace: Workspace) -> list[Path]:
-    """Return the folders from the repository's root down to the workspace. A guest's is part of no repository."""
+def _from_the_top(session: Session) -> list[Path]:
+    """Return the folder of the owner's settings, and then those from the repository's root down to the workspace.
+
+    Guests and groups get only their workspace, which is part of no repository.
+    """
+    workspace = session.workspace
+    personal = [user_file().parent] if session.rights.owners_tools else []
     folders = [workspace.root, *(() if workspace.root.is_relative_to(workspace.state) else workspace.root.parents)]
     top = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    return folders[top::-1]
+    return [*personal, *folders[top::-1]]
 
 
 def _down_to(workspace: Workspace, name: str) -> list[Path]:
@@ -101,6 +108,8 @@ def _texts(workspace: Workspace, folders: Sequence[Path], room: int) -> dict[Pat
 def _read(workspace: Workspace, folder: Path, room: int) -> tuple[Path, bytes] | None:
     """Return a folder's instruction file and its content. A link counts if it leads to Markdown close by."""
     bound = workspace.root if folder.is_relative_to(workspace.root) else folder
+    if folder == user_file().parent:  # only the user can write there, and may keep the file among their dotfiles
+        bound = Path("/")
     for file in (folder / name for name in NAMES):
         try:
             if not file.is_file():
