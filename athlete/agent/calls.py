@@ -103,7 +103,7 @@ async def _run(session: Session, call: Call) -> list[Event]:
     if session.has_model:  # otherwise the result is a step's output, and has to stay as it is
         if len(text) > (longest := min(LONGEST_RESULT, compaction.window(session) // 2)):
             text = await asyncio.to_thread(_shorten, workspace, text, longest)
-        text += prompt.side_effects_note(watch) if watch else ""
+        text += prompt.side_effects_note(watch, session.rights) if watch else ""
     seconds = round(time.monotonic() - begun, 3)
     status = ran.exit_status if ran else None
     text = printable(text)

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from athlete.agent import prompt
 from athlete.errors import ToolError
+from athlete.identity.policy import Rights
 from athlete.journal.events import JobEnded, JobStarted
 from athlete.settings.secrets import redact
 from athlete.workspace import watching
@@ -24,8 +25,10 @@ LOST = "was killed when Athlete stopped, before it finished"
 class Jobs:
     """Starts, watches and stops one session's background commands, and keeps their output."""
 
-    def __init__(self, workspace: Workspace, owner: str, report: Callable[[JobEnded], Awaitable[None]]) -> None:
-        self.workspace, self._owner, self._report = workspace, owner, report
+    def __init__(
+        self, workspace: Workspace, rights: Rights, owner: str, report: Callable[[JobEnded], Awaitable[None]]
+    ) -> None:
+        self.workspace, self._rights, self._owner, self._report = workspace, rights, owner, report
         self.running: dict[str, asyncio.Task[None]] = {}
         self.servers: set[str] = set()
         """Jobs that the web tools have talked to. Like declared servers, they hold up no task."""
@@ -124,7 +127,7 @@ class Jobs:
             fate, passed = f"could not run: {error}", ""
         finally:
             self._pids.pop(job.id, None)
-        news = self._news(job, fate) + prompt.side_effects_note(watch)
+        news = self._news(job, fate) + prompt.side_effects_note(watch, self._rights)
         await self._report(JobEnded(job.id, fate, news, watch.change.edits, passed, watch.change.notices))
 
     def _news(self, job: JobStarted, fate: str) -> str:

@@ -4,16 +4,21 @@ import contextlib
 import functools
 import platform
 import re
+import shutil
 import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
 from pathlib import Path
 
 from athlete.agent.skills import Skill
+from athlete.identity.policy import Rights
 from athlete.journal.events import JobStarted, Step
 from athlete.journal.notes import demand, note
 from athlete.journal.task import Task
 from athlete.models.base import Call, decode_json
+from athlete.workspace.paths import ASK_FOR_IT, Workspace
+from athlete.workspace.sandbox import obstacles
+from athlete.workspace.sandbox.python import LIBRARIES
 from athlete.workspace.watching import Watch
 
 IN_CHAT = "The user is in a chat and cannot see the workspace. Hand over each deliverable with send_file."
@@ -36,6 +41,7 @@ NO_ANSWER = "Your reply was empty. Write the answer for the user."
 
 
 ASK_NO_UNDO = "If a command has to change that, give it no_undo=true, which asks the user."
+RUN_OUTSIDE = "If only that path will do, give run_shell outside=true, which asks the user."
 USER_ANSWERED = "The user answered: "
 FLOW_RUNNING = "A workflow is running, and only its steps may change files. The user can end it with /stop."
 STEP_FAILED = "Write it as pending for another try, take it over as the lead's, or tell the user."
@@ -53,9 +59,16 @@ def system(root: Path, skills: Iterable[Skill], *, in_chat: bool, read_only: boo
         root=root,
         system=platform.system(),
         delivery=IN_CHAT if in_chat else AT_TERMINAL,
-        limits=READ_ONLY if read_only else SANDBOXED,
+        limits=READ_ONLY if read_only else f"{SANDBOXED} {_equipment()}",
         skills="\n".join(skill.line for skill in skills),
     )
+
+
+@functools.cache
+def _equipment() -> str:
+    """Say what commands can count on, so that no request goes on finding out."""
+    office = "LibreOffice is installed (soffice)." if shutil.which("soffice") else "LibreOffice is not installed."
+    return f"Their python has {', '.join(LIBRARIES)}, unless the project has its own .venv; pip install lasts. {office}"
 
 
 def unsent(path: str) -> str:
@@ -63,7 +76,7 @@ def unsent(path: str) -> str:
     return f'Call send_file(path="{path}"): the user does not have this file as it is now.'
 
 
-def side_effects_note(watch: Watch) -> str:
+def side_effects_note(watch: Watch, rights: Rights) -> str:
     """Return what the model has to know about a call besides its result. Empty, or with a line break in front."""
     change = watch.change
     facts = []
@@ -83,7 +96,20 @@ def side_effects_note(watch: Watch) -> str:
         facts.append(
             f"If {', '.join(copied[:8])} was temporarily unavailable: it was being copied for undo. Try again."
         )
+    if watch.ran and watch.ran.status and not watch.permissions.outside and watch.workspace.sandbox != "off":
+        facts += _obstacles(watch.workspace, watch.ran.output, rights)
     return "\n" + note("\n".join(facts)) if facts else ""
+
+
+def _obstacles(workspace: Workspace, output: str, rights: Rights) -> list[str]:
+    """Say which of a command's errors were the sandbox's doing, and the way round."""
+    hidden, read_only = obstacles.met(workspace, output, owner=rights.may_leave_sandbox)
+    facts = []
+    if hidden:
+        facts.append(f"The sandbox hides {', '.join(hidden[:5])}. {ASK_FOR_IT}")
+    if read_only:
+        facts.append(f"The sandbox keeps {', '.join(read_only[:5])} read-only. Write in the workspace or $TMPDIR.")
+    return [*facts, RUN_OUTSIDE] if facts and rights.may_leave_sandbox else facts
 
 
 def describe(call: Call) -> str:

@@ -187,7 +187,8 @@ class Session:
         self.draft: list[str] = []
         """The model's reply, as far as it has streamed in."""
         # The jobs get the row and not the session, so that there is no cycle, and a session is freed at once.
-        self.jobs = Jobs(workspace, lead.root.row.id if lead else row.id, functools.partial(host.on_job_end, row))
+        report = functools.partial(host.on_job_end, row)
+        self.jobs = Jobs(workspace, self.rights, lead.root.row.id if lead else row.id, report)
         self.notified = asyncio.Event()
         """Set when there may be something new to do."""
         self._erasures = row.erasures

@@ -3,8 +3,10 @@
 import functools
 import importlib
 import logging
+import os
 import re
-from collections.abc import Iterable, Mapping
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -12,9 +14,12 @@ import msgspec
 import yaml
 from msgspec import Struct
 
+from athlete.journal.notes import note
 from athlete.settings.language import say
 from athlete.settings.sources import user_file
 from athlete.text import open_text
+from athlete.workspace.sandbox.environment import PASSED_ON
+from athlete.workspace.sandbox.python import PROGRAMS
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +63,32 @@ class Skill(Struct, frozen=True):
 
     @property
     def instructions(self) -> str:
-        """What the model gets when the skill is opened."""
-        return f'<skill name="{self.name}" folder="{self.folder}">\n{self.body}\n</skill>'
+        """What the model gets when the skill is opened, with a note of what it needs in vain."""
+        text = f'<skill name="{self.name}" folder="{self.folder}">\n{self.body}\n</skill>'
+        facts = [f"This skill needs {name}, which is not installed on the machine." for name in self.missing_programs()]
+        facts += [
+            f"This skill needs the variable {name}, which commands do not get." for name in self.missing_variables()
+        ]
+        return "\n".join([text, note("\n".join(facts))]) if facts else text
+
+    def missing_programs(self) -> list[str]:
+        """Return the programs that it needs and that are not here. Those of which any would do share an entry."""
+        choices = []
+        for needs in self._requirements():
+            choices += [*([name] for name in words(needs.get("bins"))), words(needs.get("anyBins"))]
+        absent = (names for names in choices if not any(name in PROGRAMS or shutil.which(name) for name in names))
+        return list(dict.fromkeys(" / ".join(names) for names in absent if names))
+
+    def missing_variables(self) -> list[str]:
+        """Return the variables that it needs and that commands do not get."""
+        needed = dict.fromkeys(name for needs in self._requirements() for name in words(needs.get("env")))
+        return [name for name in needed if not (PASSED_ON.fullmatch(name) and name in os.environ)]
+
+    def _requirements(self) -> Iterator[dict[str, object]]:
+        """Yield each `requires`. Other agents keep it under their own names, as in `metadata.openclaw.requires`."""
+        for section in (self.metadata, *self.metadata.values()):
+            if isinstance(section, dict) and isinstance(needs := section.get("requires"), dict):
+                yield needs
 
     def suits(self, file: str) -> bool:
         """Return whether an attachment of this name brings the skill in."""

@@ -26,12 +26,15 @@ AccessRules = dict[Path, Access]
 
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/snap", "/home/linuxbrew"),
-    *("/sys", "/run/systemd/resolve", "/mnt/wsl/resolv.conf", "/var/cache/fontconfig"),
+    *("/sys", "/var/cache/fontconfig"),
+    *("/run/systemd/resolve", "/run/resolvconf/resolv.conf", "/run/NetworkManager/resolv.conf", "/mnt/wsl/resolv.conf"),
     *("/var/lib/libreoffice", "/var/spool/libreoffice"),
     *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Applications"),
     *("/Library/Apple", "/Library/Developer", "/Library/Fonts", "/Library/Frameworks", "/Library/Java"),
     *("/private/var/db/timezone", "/private/var/db/dyld", "/private/var/select"),
 )
+RESOLVER = Path("/etc/resolv.conf")
+"""It can be read wherever it links to. SYSTEM has the usual places, as the link may change with the network."""
 SYSTEM_SECRETS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"),
     *("/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/NetworkManager", "/etc/wireguard"),
@@ -64,7 +67,7 @@ def machine() -> AccessRules:
     home = Path.home().resolve()
     on_path = [path for path in map(Path, os.get_exec_path()) if path.is_absolute() and path.name in PROGRAM_FOLDERS]
     installed = [Path(sys.prefix), Path(sys.base_prefix), *_own_packages()]
-    readable = [*map(Path, SYSTEM), *(home / name for name in TOOLCHAINS), *on_path, *installed]
+    readable = [*map(Path, SYSTEM), RESOLVER, *(home / name for name in TOOLCHAINS), *on_path, *installed]
     limits = {real: Access.READ for real in map(_real, readable) if real not in (home, Path("/"), home.parent)}
     prefixes = {*filter(os.path.isdir, limits), *(folder.parent for folder in on_path)}
     settings = [*OTHER_TOOL_SETTINGS, *(f"{prefix}/{name}" for prefix in prefixes for name in TOOL_SETTINGS)]

@@ -29,6 +29,7 @@ READINGS = "mineru"
 """The folder of the state that holds the documents which MinerU has read."""
 DRAFT = re.compile(r"\.athlete-[0-9a-f]{12}")
 """The name of a file that is still being written."""
+ASK_FOR_IT = "The user can attach what you need, or copy it into the workspace."
 TMP = Path("/tmp")
 TMPDIR = re.compile(r"^\$(TMPDIR|\{TMPDIR\})(?=/|$)")
 
@@ -139,6 +140,8 @@ class Workspace:
         if real.is_dir():
             raise ToolError(f"{path} is a folder. Use list_files to see what it holds.")
         if not real.is_file():
+            if self.temp in real.parents and Path(path) == TMP / real.relative_to(self.temp):
+                raise ToolError(f"There is no file {path} in your own /tmp, and the machine's is hidden. {ASK_FOR_IT}")
             raise ToolError(f"There is no file {path}. Use list_files to see what exists.")
         return real
 
@@ -167,7 +170,8 @@ class Workspace:
             return real
         if real.is_relative_to(self.root):
             raise ToolError(f"{path} is protected: only the user can {'change' if granted else 'read'} it.")
-        raise ToolError(f"{path} is outside the workspace. Work inside {self.root}.")
+        way_round = f"Work inside {self.root}." if needed is Access.WRITE else ASK_FOR_IT
+        raise ToolError(f"{path} is outside the workspace. {way_round}")
 
 
 def key_of(root: Path) -> str:

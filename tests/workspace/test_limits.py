@@ -11,7 +11,9 @@ from athlete.errors import ToolError
 from athlete.settings import sources
 from athlete.workspace.limits import access
 from athlete.workspace.paths import Workspace
+from athlete.workspace.sandbox import obstacles
 from tests.standins.model import call
+from tests.workspace.conftest import LINUX
 
 
 def shell(command, **options):
@@ -124,3 +126,26 @@ async def test_the_token_that_an_earlier_athlete_left_in_the_project_is_hidden(u
     (file := project / ".athlete/weixin/credentials.json").parent.mkdir(parents=True)
     file.write_text('{"token": "treasure"}')
     assert "is protected" in await use(call("read_file", path=str(file)))
+
+
+@pytest.mark.parametrize("backend", LINUX)
+async def test_a_result_says_when_the_sandbox_was_in_the_way_and_only_then(use, home, monkeypatch, backend):
+    monkeypatch.setenv("ATHLETE_SANDBOX", backend)
+    (home / "my notes").write_text("treasure")
+    hidden, read_only, absent, unknown, read = await use(
+        shell(f"cat '{home}/my notes'"),
+        shell(f"echo > {athlete.__path__[0]}/new"),
+        shell("cat ~/nothing nothing /tmp/no-such-file"),
+        shell("./nothing"),
+        call("read_file", path="~/my notes"),
+    )
+    assert f"The sandbox hides {home}/my notes." in hidden and "outside=true" in hidden
+    assert f"The sandbox keeps {athlete.__path__[0]}/new read-only." in read_only
+    assert "sandbox" not in absent.replace(str(home), "") + unknown
+    assert "The user can attach" in read
+
+
+def test_a_guest_does_not_learn_from_the_hint_what_exists(workspace):
+    output = "cat: /var/log: No such file or directory\ncat: /var/nothing: No such file or directory"
+    assert obstacles.met(workspace, output, owner=True).hidden == ["/var/log"]
+    assert obstacles.met(workspace, output, owner=False).hidden == ["/var/log", "/var/nothing"]

@@ -205,3 +205,28 @@ def test_the_last_seatbelt_rule_that_matches_is_the_one_of_the_limits(limits, pa
         if path.is_relative_to(folder):
             granted = Access(rule.startswith("(allow") + ("(deny file-write*" not in rule and "(allow" in rule))
     assert granted == access(limits, path)
+
+
+@pytest.mark.process
+@pytest.mark.parametrize(
+    "target", ["/run/resolvconf/resolv.conf", "/var/run/NetworkManager/resolv.conf", "/run/own/dns"]
+)
+def test_resolv_conf_is_read_wherever_it_links_to(confined, home, target):
+    if subprocess.run("unshare --mount mount -t tmpfs none /run", shell=True, capture_output=True).returncode:
+        pytest.skip("there is no mount namespace in which to change /etc")
+    (home / "etc").mkdir()
+    (home / "etc/resolv.conf").symlink_to(target)
+    inner = [
+        sys.executable,
+        "-c",
+        ATHLETE,
+        confined.root,
+        confined.state,
+        confined.sandbox,
+        "cat /etc/resolv.conf /run/key",
+    ]
+    script = f"""
+        mount -t tmpfs none /run; mkdir -p {Path(target).parent}; echo '# marker' > {target}; echo treasure > /run/key
+        mount --bind {home}/etc /etc; {shlex.join(map(str, inner))}"""
+    found = subprocess.run(["unshare", "--mount", "sh", "-ec", script], capture_output=True, text=True)
+    assert "# marker" in found.stdout and "treasure" not in found.stdout, found

@@ -16,6 +16,7 @@ from msgspec import Struct
 from athlete.workspace import sandbox
 from athlete.workspace.paths import Workspace, ensure_folder
 from athlete.workspace.sandbox.environment import environment
+from athlete.workspace.sandbox.python import with_python
 
 KEPT_HEAD, KEPT_TAIL = 4 << 20, 1 << 20  # bytes of output; what lies between is counted and dropped
 # Standard input is a pipe that only Athlete holds. When that closes, however Athlete ends, a watchdog kills the group.
@@ -42,7 +43,10 @@ class Launch(Struct, frozen=True):
         argv = ["/bin/sh", "-s"]
         if backend:
             argv = backend.confine(view, argv)
-        return cls(argv, environment(workspace, backend), cwd, view.fingerprints)
+        variables = environment(workspace, backend)
+        if backend or workspace.sandbox == "off":  # what a command has installed must not get out on an approval
+            variables = with_python(variables, workspace, cwd)
+        return cls(argv, variables, cwd, view.fingerprints)
 
 
 class Shell(asyncio.SubprocessProtocol):

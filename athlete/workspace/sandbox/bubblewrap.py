@@ -55,6 +55,6 @@ def _borders(entries: tuple[tuple[Path, Access], ...]) -> list[tuple[Path, Acces
 def _system_links() -> list[str]:
     """Return the arguments that make links such as /bin anew. They are read once, as are the rules for the system."""
     arguments = []
-    for path in filter(os.path.islink, SYSTEM):
+    for path in filter(os.path.islink, (*SYSTEM, "/var/run")):  # resolv.conf may link through the last
         arguments += ["--symlink", os.readlink(path), path]
     return arguments

@@ -13,12 +13,11 @@ import msgspec
 from msgspec import Struct
 
 from athlete.agent import skills
-from athlete.agent.skills import Skill, words
+from athlete.agent.skills import Skill
 from athlete.errors import BadRequest, Declined
 from athlete.fronts.cli.skills import bundles
 from athlete.settings.language import say
 from athlete.workspace.paths import save
-from athlete.workspace.sandbox.environment import PASSED_ON
 
 
 class Origin(Struct, frozen=True):
@@ -40,20 +39,13 @@ def origins() -> dict[str, Origin]:
 
 
 def missing(skill: Skill, tools: Collection[str]) -> list[str]:
-    """Return the tools, programs and variables that it needs and that are not here.
-
-    Other agents keep `requires` under their own names, as in `metadata.openclaw.requires.bins`.
-    """
+    """Return the tools, programs and variables that it needs and that are not here."""
     unknown = [name for name in skill.required_tools if not any(fnmatch(name, pattern) for pattern in tools)]
-    lacking = [say("skill_needs_tool", name=name) for name in unknown]
-    for section in (skill.metadata, *skill.metadata.values()):
-        if isinstance(section, dict) and isinstance(needs := section.get("requires"), dict):
-            choices = [*([name] for name in words(needs.get("bins"))), words(needs.get("anyBins"))]
-            absent = [" / ".join(names) for names in choices if names and not any(map(shutil.which, names))]
-            unset = [name for name in words(needs.get("env")) if not (PASSED_ON.fullmatch(name) and name in os.environ)]
-            lacking += [say("skill_needs_program", name=name) for name in absent]
-            lacking += [say("skill_needs_variable", name=name) for name in unset]
-    return list(dict.fromkeys(lacking))
+    return [
+        *(say("skill_needs_tool", name=name) for name in dict.fromkeys(unknown)),
+        *(say("skill_needs_program", name=name) for name in skill.missing_programs()),
+        *(say("skill_needs_variable", name=name) for name in skill.missing_variables()),
+    ]
 
 
 def install(source: str, names: Sequence[str], tools: Collection[str], force: bool) -> dict[str, bool]:
