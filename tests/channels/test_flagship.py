@@ -14,7 +14,7 @@ pytestmark = pytest.mark.browser
 
 @pytest.mark.skipif(not find(Settings()), reason="no browser is installed")
 async def test_a_news_brief_from_every_kind_of_source(serve, telegram, model, tmp_path):
-    job, seen = script.job(), 0
+    job, seen = script.lead(), 0
     next(job)
 
     def move(asked):
