@@ -93,7 +93,7 @@ async def test_ctrl_c_stops_the_task_and_not_the_program(window, model):
     assert "Go." not in model.asked[-1].text
     seen.type("\x04")
     assert await seen.process.wait() == 0
-    await seen.shows("athlete resume")
+    await seen.shows("athlete --resume")
     assert termios.tcgetattr(seen.device)[3] & termios.ECHO
 
 
@@ -192,6 +192,43 @@ async def test_in_a_pipe_ctrl_c_stops_the_task_and_the_lines_after_it(start, mod
         running = await start(stdin=lines)
     await until(lambda: model.asked)
     assert ((await running.end(signal.SIGINT)).status, len(model.asked)) == (130, 1)
+
+
+async def test_a_session_is_picked_and_reopened_with_its_open_question(athlete, model, project):
+    model.setbacks = [call("ask_user", question="Which colour?")]
+    model.script("Noted.")
+    await athlete("run", "Paint the fence.")
+    await athlete("run", "Another job.")
+    async with Window(project, arguments=["--resume"]) as seen:
+        await seen.shows("Another job.", "Paint the fence.", "1 to 2")
+        seen.type("7\r")
+        await until(lambda: seen.text.count("1 to 2") == 2)
+        seen.type("2\r")
+        await seen.shows("Which colour?", "tokens")
+        seen.type("Green.\r")
+        await seen.shows("Noted.")
+    assert "Paint the fence." in model.asked[-1].text and "Green." in model.asked[-1].last
+
+
+async def test_a_reopened_session_stays_open_though_a_newer_one_followed_it(athlete, model, tmp_path):
+    model.script("Noted.")
+    (script := tmp_path / "script").write_text("Older.\n/new\nNewer.\n")
+    with script.open() as lines:
+        await athlete(stdin=lines)
+    older = (await athlete("sessions", "--json")).json[-1]["id"]
+    script.write_text("One.\nTwo.\n")
+    with script.open() as lines:
+        await athlete("--resume", older, stdin=lines)
+    assert [word in model.asked[-1].text for word in ("Older.", "One.", "Two.", "Newer.")] == [True, True, True, False]
+
+
+async def test_only_a_session_of_this_folder_is_reopened(athlete, model, project):
+    model.script("Noted.")
+    (project / "other").mkdir()
+    session = (await athlete("-C", "other", "run", "--json", "Hello.")).json["sessionId"]
+    for arguments in (["--resume"], ["--resume", ""], ["--resume", session, "status"], ["--resume", session]):
+        assert (ended := await athlete(*arguments)).status == 2
+    assert "another folder" in ended.err
 
 
 async def test_without_settings_it_points_to_init(athlete):

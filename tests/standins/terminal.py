@@ -14,11 +14,12 @@ import pyte
 from tests.standins.server import until
 
 # Makes the pseudo-terminal the controlling one, as a shell's is.
-LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, '-m', 'athlete'])"
+LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.executable, [sys.executable, '-m', 'athlete', *sys.argv[1:]])"
 
 
 class Window:
-    def __init__(self, folder, columns=80, rows=24, **variables):
+    def __init__(self, folder, columns=80, rows=24, arguments=(), **variables):
+        self.arguments = arguments
         self.folder, self.variables, self.raw = folder, {"TERM": "xterm-256color", "NO_COLOR": ""} | variables, b""
         self.screen = pyte.HistoryScreen(columns, rows, history=10_000)
         self.stream = pyte.ByteStream(self.screen)
@@ -27,7 +28,13 @@ class Window:
         self.keyboard, self.device = pty.openpty()
         termios.tcsetwinsize(self.device, (self.screen.lines, self.screen.columns))
         self.process = await asyncio.create_subprocess_exec(
-            sys.executable, "-c", LOGIN, stdin=self.device, cwd=self.folder, env=os.environ | self.variables
+            sys.executable,
+            "-c",
+            LOGIN,
+            *self.arguments,
+            stdin=self.device,
+            cwd=self.folder,
+            env=os.environ | self.variables,
         )
         asyncio.get_running_loop().add_reader(self.keyboard, self._read)
         return self

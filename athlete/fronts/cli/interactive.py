@@ -12,7 +12,7 @@ from pathlib import Path
 from athlete import __version__, app
 from athlete.agent.session import Session
 from athlete.errors import AthleteError
-from athlete.fronts.cli import report
+from athlete.fronts.cli import picker, report
 from athlete.fronts.terminal import Terminal
 from athlete.fronts.terminal.editor import COMMAND, Completions, Editor, History, paths_in
 from athlete.fronts.terminal.screen import Screen
@@ -34,8 +34,11 @@ NAMES = (*(command.names for command in slash.COMMANDS), ATTACH, EXIT)
 REQUESTS = ("", "plan", "flow")  # what attached files go with; the first is a message that is no command
 
 
-async def converse(settings: Settings, project: Path) -> int:
-    """Run an interactive session, on a screen or from a pipe, and return the exit status."""
+async def converse(settings: Settings, project: Path, reopens: bool = False, session_id: str | None = None) -> int:
+    """Run an interactive session, on a screen or from a pipe, and return the exit status.
+
+    If it `reopens` one, that is the one of `session_id`, or else one that the user picks.
+    """
     model = connect(settings)
     at_screen = sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     terminal = Screen() if at_screen else Terminal()
@@ -43,7 +46,12 @@ async def converse(settings: Settings, project: Path) -> int:
     async with app.open_host(settings, project, model=model) as host, contextlib.AsyncExitStack() as subscription:
         client = Client(host, "terminal")
         session = Interactive(client, terminal, subscription)
+        if reopens:  # before it is followed, so that its past is not shown as news
+            session.row = await picker.pick(client, session_id)
+            await session.session.catch_up()
         await session.follow(session.row)
+        if reopens:
+            await session.take_up()
         return await (session.on(terminal) if isinstance(terminal, Screen) else session.line_by_line())
 
 
@@ -73,6 +81,13 @@ class Interactive:
         self.row = row
         await self._subscription.aclose()
         self._subscription.push_async_exit(newer)
+
+    async def take_up(self) -> None:
+        """Show where a reopened session stands, and go on with a task that was cut off."""
+        self.terminal.note(f"{self.row.id} · {self.row.title}")
+        if last := report.last_word(self.session.state):
+            self.terminal.show_message(last)
+        await self.host.wake(self.row)
 
     def _show(self, followed: SessionRow, update: Update) -> None:
         if followed is self.row:
@@ -143,6 +158,8 @@ class Interactive:
 
         loop.add_signal_handler(signal.SIGINT, lambda: stops.append(loop.create_task(interrupt())))
         threading.Thread(target=read, daemon=True).start()
+        if self.session.position:  # it was reopened, and may have a task to finish
+            await self.client.wait(self.row)
         while (line := await lines.get()) is not None and await self.take(line):
             await self.client.wait(self.row)
         await asyncio.gather(*stops)
@@ -162,6 +179,8 @@ class Interactive:
                 self._attach(rest)
             elif first or self.files:
                 await self._submit(text.strip(), with_files=command in REQUESTS and bool(rest or not found))
+            if command == "new":
+                await self.follow(await self.host.store.current_session(self.row.channel, self.row.chat) or self.row)
         except AthleteError as error:
             self.terminal.note(f"! {redact(str(error))}")
         if command == "help":
@@ -173,9 +192,6 @@ class Interactive:
         await self.client.submit(self.row, text, self.files if with_files else ())
         if with_files:
             self.files.clear()
-        current = await self.host.store.current_session(self.row.channel, self.row.chat)
-        if current and current.id != self.row.id:  # after /new
-            await self.follow(current)
 
     def _attach(self, text: str) -> None:
         try:

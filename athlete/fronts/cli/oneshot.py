@@ -15,7 +15,6 @@ from athlete.fronts.cli import invocation, lookup, report
 from athlete.fronts.terminal import Terminal, show
 from athlete.host.client import Client
 from athlete.host.inbox import LeadEvents, addressed
-from athlete.host.rendering import outcome, question
 from athlete.journal.events import Check, FlowStarted
 from athlete.models.base import Model
 from athlete.models.providers import connect, connect_if_set_up
@@ -110,14 +109,7 @@ class OneShot:
 
     def _repeat(self, session: Session) -> None:
         """Print the task's last word if it has not just been printed: it is older, or it went to a chat."""
-        asked, ended = session.state.question, session.state.task.outcome
-        if asked:
-            last = question(asked)
-        elif ended:
-            last = outcome(ended)
-        else:
-            return
-        if last != self.terminal.last_word:
+        if (last := report.last_word(session.state)) and last != self.terminal.last_word:
             self.terminal.show_message(last)
 
     def _report(self, session: Session) -> int:

@@ -3,6 +3,8 @@
 from msgspec import structs
 
 from athlete.agent.gate.receipt import verdict
+from athlete.host.channel import Text
+from athlete.host.rendering import outcome, question
 from athlete.journal.state import State
 from athlete.models.base import Json
 from athlete.store.store import SessionRow
@@ -49,3 +51,10 @@ def summary(row: SessionRow, state: State) -> Json:
             "outputTokens": task.usage.output,
         },
     }
+
+
+def last_word(state: State) -> Text | None:
+    """Return the question that a session waits for, or else how its task ended."""
+    if state.question:
+        return question(state.question)
+    return outcome(state.task.outcome) if state.task.outcome else None

@@ -73,14 +73,17 @@ class Root(click.Group):
     context_settings={"ignore_unknown_options": True, "help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, "-v", "--version", message="athlete %(version)s")
+@click.option("--resume", is_flag=False, flag_value=tasks.ASK, metavar="[ID]", help="Reopen a session interactively.")
 @global_options
-def athlete() -> None:
+def athlete(resume: str | None) -> None:
     """Hand Athlete a task, and get checked work back. `athlete "TASK"` is short for `athlete run "TASK"`.
 
     Without a command, it opens an interactive session.
     """
     if not click.get_current_context().invoked_subcommand:
-        tasks.interact()
+        tasks.interact(resume)
+    elif resume is not None:
+        raise SettingsError(say("resume_alone"))
 
 
 @athlete.command()

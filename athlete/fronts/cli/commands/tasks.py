@@ -75,12 +75,16 @@ def answer(words: tuple[str, ...], as_json: bool) -> None:
     invocation.finish(OneShot(settings, invocation.project(), as_json).answer(session, text))
 
 
-def interact() -> None:
-    """Open the interactive session of a bare `athlete`."""
+ASK = "?"
+"""The value of `--resume` without an id."""
+
+
+def interact(resume: str | None) -> None:
+    """Open the interactive session of a bare `athlete`, or reopen one."""
     settings = invocation.settings()
     from athlete.fronts.cli.interactive import converse
 
-    invocation.finish(converse(settings, invocation.project()))
+    invocation.finish(converse(settings, invocation.project(), resume is not None, None if resume == ASK else resume))
 
 
 def _deciding(name: str, about: str) -> click.Command:
