@@ -16,7 +16,7 @@ from athlete.journal.events import JobStarted, Step
 from athlete.journal.notes import demand, note
 from athlete.journal.task import Task
 from athlete.models.base import Call, decode_json
-from athlete.workspace.paths import ASK_FOR_IT, Workspace
+from athlete.workspace.paths import ASK_FOR_IT, RUN_OUTSIDE, Workspace
 from athlete.workspace.sandbox import obstacles
 from athlete.workspace.sandbox.python import LIBRARIES
 from athlete.workspace.watching import Watch
@@ -41,7 +41,6 @@ NO_ANSWER = "Your reply was empty. Write the answer for the user."
 
 
 ASK_NO_UNDO = "If a command has to change that, give it no_undo=true, which asks the user."
-RUN_OUTSIDE = "If only that path will do, give run_shell outside=true, which asks the user."
 USER_ANSWERED = "The user answered: "
 FLOW_RUNNING = "A workflow is running, and only its steps may change files. The user can end it with /stop."
 STEP_FAILED = "Write it as pending for another try, take it over as the lead's, or tell the user."
@@ -68,7 +67,8 @@ def system(root: Path, skills: Iterable[Skill], *, in_chat: bool, read_only: boo
 def _equipment() -> str:
     """Say what commands can count on, so that no request goes on finding out."""
     office = "LibreOffice is installed (soffice)." if shutil.which("soffice") else "LibreOffice is not installed."
-    return f"Their python has {', '.join(LIBRARIES)}, unless the project has its own .venv; pip install lasts. {office}"
+    python = f"Their python has {', '.join(LIBRARIES)}, unless the project has its own .venv; pip install lasts."
+    return f"{python} Leave matplotlib's font and style alone: they are set up for Chinese. {office}"
 
 
 def unsent(path: str) -> str:
@@ -96,7 +96,7 @@ def side_effects_note(watch: Watch, rights: Rights) -> str:
         facts.append(
             f"If {', '.join(copied[:8])} was temporarily unavailable: it was being copied for undo. Try again."
         )
-    if watch.ran and watch.ran.status and not watch.permissions.outside and watch.workspace.sandbox != "off":
+    if watch.ran and not watch.permissions.outside and watch.workspace.sandbox != "off":
         facts += _obstacles(watch.workspace, watch.ran.output, rights)
     return "\n" + note("\n".join(facts)) if facts else ""
 

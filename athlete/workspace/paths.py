@@ -30,6 +30,7 @@ READINGS = "mineru"
 DRAFT = re.compile(r"\.athlete-[0-9a-f]{12}")
 """The name of a file that is still being written."""
 ASK_FOR_IT = "The user can attach what you need, or copy it into the workspace."
+RUN_OUTSIDE = "If only that path will do, give run_shell outside=true, which asks the user."
 TMP = Path("/tmp")
 TMPDIR = re.compile(r"^\$(TMPDIR|\{TMPDIR\})(?=/|$)")
 
@@ -171,6 +172,8 @@ class Workspace:
         if real.is_relative_to(self.root):
             raise ToolError(f"{path} is protected: only the user can {'change' if granted else 'read'} it.")
         way_round = f"Work inside {self.root}." if needed is Access.WRITE else ASK_FOR_IT
+        if not self.root.is_relative_to(self.state):  # no command leaves a guest's or a group's workspace
+            way_round += f" {RUN_OUTSIDE}"
         raise ToolError(f"{path} is outside the workspace. {way_round}")
 
 

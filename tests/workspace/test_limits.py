@@ -60,7 +60,7 @@ async def test_a_command_can_change_only_the_workspace(use, home, project):
     (home / "precious").mkdir()
     attempts = f"rm -rf {home}/precious; touch /usr/x .git/hooks/x; git config a.b c; mv .git moved"
     result = await use(shell(f"{attempts}; echo made > made; git add made; git status --short"))
-    assert result.endswith("A  made\n")
+    assert "\nA  made\n" in result and "The sandbox keeps /usr/x read-only" in result
     assert (home / "precious").exists()
     assert not (project / ".git/hooks/x").exists()
     assert "[a]" not in (project / ".git/config").read_text()
@@ -133,19 +133,19 @@ async def test_a_result_says_when_the_sandbox_was_in_the_way_and_only_then(use, 
     monkeypatch.setenv("ATHLETE_SANDBOX", backend)
     (home / "my notes").write_text("treasure")
     hidden, read_only, absent, unknown, read = await use(
-        shell(f"cat '{home}/my notes'"),
+        shell(f"cat '{home}/my notes' 2>&1 | tail -1"),
         shell(f"echo > {athlete.__path__[0]}/new"),
-        shell("cat ~/nothing nothing /tmp/no-such-file"),
+        shell("cat /no/such/folder nothing /tmp/no-such-file"),
         shell("./nothing"),
         call("read_file", path="~/my notes"),
     )
     assert f"The sandbox hides {home}/my notes." in hidden and "outside=true" in hidden
     assert f"The sandbox keeps {athlete.__path__[0]}/new read-only." in read_only
     assert "sandbox" not in absent.replace(str(home), "") + unknown
-    assert "The user can attach" in read
+    assert "The user can attach" in read and "outside=true" in read
 
 
 def test_a_guest_does_not_learn_from_the_hint_what_exists(workspace):
-    output = "cat: /var/log: No such file or directory\ncat: /var/nothing: No such file or directory"
+    output = "cat: /var/log: No such file or directory\ncat: /var/no/thing: No such file or directory"
     assert obstacles.met(workspace, output, owner=True).hidden == ["/var/log"]
-    assert obstacles.met(workspace, output, owner=False).hidden == ["/var/log", "/var/nothing"]
+    assert obstacles.met(workspace, output, owner=False).hidden == ["/var/log", "/var/no/thing"]

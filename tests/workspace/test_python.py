@@ -88,3 +88,15 @@ async def test_a_deleted_environment_comes_back_and_a_link_in_its_place_is_not_f
     await output(confined, f"rm -r {prefix}; ln -s {home}/private {prefix}")
     await output(confined, "true")
     assert not list((home / "private").iterdir())
+
+
+async def test_pip_installs_into_an_environment_that_the_same_command_made(confined, project):
+    put_wheel(project)
+    await output(confined, f"python -m venv --without-pip .venv && {INSTALL}")
+    assert await output(confined, GREET) == "hello"
+
+
+async def test_the_program_of_a_library_that_was_there_sees_what_is_installed(confined, project):
+    put_wheel(project)
+    (project / "test_greeting.py").write_text("def test_it():\n    import greeting\n")
+    assert "1 passed" in await output(confined, f"{INSTALL} pytest && pytest -q")

@@ -1,4 +1,4 @@
-"""Tells from a failed command's output which paths the sandbox kept from it."""
+"""Tells from a command's output which paths the sandbox kept from it."""
 
 import os
 import re
@@ -30,23 +30,28 @@ def met(workspace: Workspace, output: str, *, owner: bool) -> Obstacles:
     A guest must not learn what exists outside. So they are told of a hidden path whether or not it does, and nothing
     of /tmp, where a missing file is most likely one of their own.
     """
-    rules = workspace.limits()
     found = Obstacles([], [])
-    for line in output[-TAIL:].splitlines():
+    if not (errors := [line for line in output[-TAIL:].splitlines() if DENIED.search(line) or MISSING.search(line)]):
+        return found
+    rules = workspace.limits()
+    for line in errors:
         denied = bool(DENIED.search(line))
-        if not (denied or MISSING.search(line)):
-            continue
         for name in (quoted or bare for quoted, bare in PATH.findall(line)):
             if name in found.hidden or name in found.read_only:
                 continue
             path = Path(os.path.realpath(name) if owner else os.path.normpath(name))
             granted = access(rules, path)
             if granted is Access.HIDDEN and not any(map(path.is_relative_to, PROVIDED)):
-                if denied or (os.path.lexists(path) if owner else not path.is_relative_to(TMP)):
+                if denied or (_is_on_the_machine(path) if owner else not path.is_relative_to(TMP)):
                     found.hidden.append(name)
             elif granted is Access.READ and denied and not _is_the_speaker(name, line):
                 found.read_only.append(name)
     return found
+
+
+def _is_on_the_machine(path: Path) -> bool:
+    """Whether a path exists, or the folder that it was to be made in. Every command has a /tmp, so that is no sign."""
+    return os.path.lexists(path) or (path.parent != TMP and os.path.isdir(path.parent))
 
 
 def _is_the_speaker(name: str, line: str) -> bool:

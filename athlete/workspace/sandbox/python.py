@@ -23,7 +23,7 @@ PROGRAMS = ("python", "python3", "pip", "pip3")
 PROJECT_ENVIRONMENT = ".venv"
 ACTIVATED = ("VIRTUAL_ENV", "CONDA_PREFIX")
 # It installs for the `python` that the command would run, which may be that of a project's environment without pip.
-PIP = '#!/bin/sh\nexec {python} -m pip --disable-pip-version-check --python "$(command -v python)" "$@"\n'
+PIP = '-m pip --disable-pip-version-check --python "$(command -v python)"'
 
 
 def with_python(variables: dict[str, str], workspace: Workspace, cwd: Path) -> dict[str, str]:
@@ -35,7 +35,9 @@ def with_python(variables: dict[str, str], workspace: Workspace, cwd: Path) -> d
     others = {name: value for name, value in variables.items() if name not in ACTIVATED}
     if project := _project_environment(workspace, cwd):
         activated = {"VIRTUAL_ENV": str(project)}
-    folders = [f"{folder}/bin" for folder in (*activated.values(), _workspace_environment(workspace))]
+    first = project or cwd / PROJECT_ENVIRONMENT  # the command may be about to make it
+    environments = dict.fromkeys(map(str, [first, *activated.values(), _workspace_environment(workspace)]))
+    folders = [f"{folder}/bin" for folder in environments]
     return others | activated | {"PATH": os.pathsep.join([*folders, variables.get("PATH", os.defpath)])}
 
 
@@ -85,10 +87,11 @@ class _Builder(venv.EnvBuilder):
         self.destination = destination
 
     def setup_scripts(self, context: SimpleNamespace) -> None:
-        """Write pip. There is no `activate`, as the environment is on PATH already."""
-        for name in ("pip", "pip3"):
+        """Write pip, and the programs of Athlete's libraries, which pip takes for installed. There is no `activate`."""
+        python = shlex.quote(f"{self.destination}/bin/python")
+        for name, arguments in (_inherited_programs() | {"pip": PIP, "pip3": PIP}).items():
             script = Path(context.bin_path, name)
-            script.write_bytes(os.fsencode(PIP.format(python=shlex.quote(f"{self.destination}/bin/python"))))
+            script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {python} {arguments} "$@"\n'))
             script.chmod(0o755)
 
     def post_setup(self, context: SimpleNamespace) -> None:
@@ -99,6 +102,16 @@ class _Builder(venv.EnvBuilder):
             lines.append("import os, sys; os.environ.setdefault('MATPLOTLIBRC', sys.prefix)")
         packages = sysconfig.get_path("purelib", "venv", {"base": context.env_dir})
         Path(packages, "athlete.pth").write_bytes(os.fsencode("\n".join(lines) + "\n"))
+
+
+@functools.cache
+def _inherited_programs() -> dict[str, str]:
+    """Return the programs that came with Athlete's libraries, such as alembic, each with its script, quoted."""
+    from importlib.metadata import entry_points
+
+    folder = Path(sysconfig.get_path("scripts"))
+    names = entry_points(group="console_scripts").names - {"athlete"}
+    return {name: shlex.quote(str(folder / name)) for name in names if (folder / name).is_file()}
 
 
 @functools.cache
