@@ -11,11 +11,13 @@ from typing import NamedTuple
 from athlete.store import reserve
 from athlete.workspace import snapshots
 from athlete.workspace.paths import Workspace
+from athlete.workspace.sandbox import python
 from athlete.workspace.snapshots import Edit
 from athlete.workspace.snapshots.survey import CLOCK_GRAIN
 from athlete.workspace.snapshots.versions import ABSENT, Version, facts, path_of
 
 FASTEST_WRITING = 2 << 30  # bytes that a command might write in a second
+FEW_LINES = 4096  # bytes
 SLACK = 1 / 16  # of the reserve; so much can go while a command runs without anyone being blamed
 
 
@@ -90,11 +92,13 @@ class Meter:
         return list(self._scratch_files(least)), output
 
     def _scratch_files(self, least: int) -> Iterator[NewFile]:
+        athletes = python.own_files(self.workspace)  # they are made as the first command starts
         for top, label in ((self.workspace.temp, "$TMPDIR"), (self.workspace.cache, "$XDG_CACHE_HOME")):
             for folder, _, names in os.walk(top):
                 for path in (Path(folder, name) for name in names):
                     with contextlib.suppress(OSError):
-                        if (status := path.lstat()).st_ctime >= self._begun:
+                        status = path.lstat()
+                        if status.st_ctime >= self._begun and not (path in athletes and status.st_size <= FEW_LINES):
                             yield NewFile(max(status.st_size, least), f"{label}/{path.relative_to(top)}", path.unlink)
 
     def _output(self, edits: list[Edit], least: int) -> Iterator[NewFile]:

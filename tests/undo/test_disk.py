@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from athlete.workspace.commands import processes
+from athlete.workspace.paths import Workspace
 from tests.standins.server import until
 from tests.undo.trees import command, each_its_own
 
@@ -68,6 +70,16 @@ async def test_the_owners_output_stays_and_can_be_deleted_to_free_the_disk(small
     assert (await athlete("-C", str(folder), "resume", "Delete it.")).status == 4
     assert (await athlete("-C", str(folder), "approve")).status == 0
     assert shutil.disk_usage(small_disk).free > 30 << 20
+
+
+async def test_a_command_runs_though_there_is_no_room_for_its_python(small_disk, project):
+    workspace = Workspace(project, small_disk / "state", "s")
+    for folder in (workspace.temp, workspace.cache, workspace.results):
+        folder.mkdir(parents=True)
+    subprocess.run(f"cat /dev/zero >> {small_disk}/other", shell=True, capture_output=True)
+    assert (await processes.run(workspace, "echo ran", 60)).output == "ran\n"
+    (small_disk / "other").unlink()
+    assert (await processes.run(workspace, "python -c 'import docx'", 60)).status == 0
 
 
 def as_told(asked):

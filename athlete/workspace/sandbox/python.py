@@ -41,6 +41,18 @@ def with_python(variables: dict[str, str], workspace: Workspace, cwd: Path) -> d
     return others | activated | {"PATH": os.pathsep.join([*folders, variables.get("PATH", os.defpath)])}
 
 
+def own_files(workspace: Workspace) -> set[Path]:
+    """Return the files that the workspace's environment is made with. Each is a link or a few lines."""
+    folder = workspace.cache / _name()
+    programs = (*PROGRAMS, f"python{sysconfig.get_python_version()}", *_inherited_programs())
+    settings = {folder / "pyvenv.cfg", folder / "matplotlibrc", _path_file(str(folder))}
+    return settings | {folder / "bin" / name for name in programs}
+
+
+def _path_file(environment: str) -> Path:
+    return Path(sysconfig.get_path("purelib", "venv", {"base": environment}), "athlete.pth")
+
+
 def _is_the_users(environment: str | None) -> bool:
     """Whether an activated environment is one to work in: not Athlete's own, nor the base that conda always opens."""
     if not environment or os.path.realpath(environment) == os.path.realpath(sys.prefix):
@@ -65,10 +77,10 @@ def _workspace_environment(workspace: Workspace) -> Path:
     """
     folder = workspace.cache / _name()
     if not os.path.lexists(folder):
-        with tempfile.TemporaryDirectory(dir=workspace.cache.parent) as drafts:
+        # Another session may be first. Or the disk is full, and the command that is to free it must still run.
+        with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=workspace.cache.parent) as drafts:
             _Builder(folder).create(f"{drafts}/python")
-            with contextlib.suppress(OSError):  # another session was first
-                os.rename(f"{drafts}/python", folder)
+            os.rename(f"{drafts}/python", folder)
     return folder
 
 
@@ -100,8 +112,7 @@ class _Builder(venv.EnvBuilder):
         if font := _chinese_font():
             Path(context.env_dir, "matplotlibrc").write_text(f"font.family: sans-serif, {font}\n", encoding="utf-8")
             lines.append("import os, sys; os.environ.setdefault('MATPLOTLIBRC', sys.prefix)")
-        packages = sysconfig.get_path("purelib", "venv", {"base": context.env_dir})
-        Path(packages, "athlete.pth").write_bytes(os.fsencode("\n".join(lines) + "\n"))
+        _path_file(context.env_dir).write_bytes(os.fsencode("\n".join(lines) + "\n"))
 
 
 @functools.cache
