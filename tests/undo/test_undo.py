@@ -1,6 +1,7 @@
 """Changes can be seen and taken back, and the user's own edits are never lost."""
 
 import os
+import struct
 import subprocess
 
 import pytest
@@ -333,3 +334,28 @@ async def test_a_file_comes_back_as_its_owners(run, project):
     sh(project, "echo x > a; chown 1000:1001 a")
     await run(text="/undo", session=await run(command("rm -f a"), "Done."))
     assert sh(project, "stat -c %u:%g a") == "1000:1001\n"
+
+
+@pytest.mark.parametrize("line", ["rm -r folder", "sed -i s/a/b/ folder/file"])
+async def test_tags_access_lists_and_the_group_come_back(shell, athlete, project, line):
+    (folder := project / "folder").mkdir()
+    (file := folder / "file").write_text("a")
+    nobody = 0xFFFFFFFF  # the owner may write, user 1234 may read, and the file's group may not
+    entries = [(0x01, 6, nobody), (0x02, 4, 1234), (0x04, 0, nobody), (0x10, 4, nobody), (0x20, 0, nobody)]
+    access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+    try:
+        os.setxattr(folder, "user.xdg.tags", "重要".encode())
+        os.setxattr(file, "user.a-b,c", b"\0+:@")
+        os.setxattr(file, "system.posix_acl_access", access_list)
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    os.chown(file, -1, max([os.getegid(), *os.getgroups()]) if os.geteuid() else 4321)
+
+    def described():
+        return [(path.stat().st_gid, {n: os.getxattr(path, n) for n in os.listxattr(path)}) for path in (folder, file)]
+
+    before = described()
+    await shell(line)
+    for word in ("undo", "redo", "undo"):
+        assert (await athlete(word)).status == 0
+    assert (described(), file.read_text()) == (before, "a")

@@ -12,8 +12,10 @@ from pathlib import Path
 from msgspec import structs
 
 from athlete.workspace.paths import replacing
+from athlete.workspace.snapshots import attributes
 from athlete.workspace.snapshots.versions import (
     ABSENT,
+    GROUP,
     LINKED,
     UNKEPT,
     USER,
@@ -277,11 +279,13 @@ def names_of(versions: Iterable[Version]) -> set[str]:
 
 
 def set_attributes(path: str, version: Version) -> None:
-    """Give what stands at a path the owner, mode and time of a version."""
+    """Give what stands at a path the owner, extended attributes, mode and time of a version."""
     known = facts(version)
     with contextlib.suppress(PermissionError):  # only root can give a file away
         if known.owner or os.lstat(path).st_uid != USER:
-            os.chown(path, *known.owner or (USER, os.getegid()), follow_symlinks=False)
+            os.chown(path, *known.owner or (USER, GROUP), follow_symlinks=False)
+    if known.modified is not None:  # a version of 0.1.0 tells nothing of them
+        attributes.restore(path, known.attributes)
     if known.mode and not stat.S_ISLNK(known.mode):
         os.chmod(path, stat.S_IMODE(known.mode))
     if known.modified is not None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from athlete.store import reserve
 from athlete.workspace.paths import Workspace, key_of
-from athlete.workspace.snapshots import running
+from athlete.workspace.snapshots import attributes, running
 from athlete.workspace.snapshots.copies import PIECE, Copies, names_of, open_unfollowed
 from athlete.workspace.snapshots.lock import Lock
 from athlete.workspace.snapshots.manifests import Manifests, Snapshot
@@ -207,22 +207,23 @@ class Snapshots:
     def _keep(self, name: str, status: os.stat_result, fits: Fits, linking: bool) -> Version:
         """Return the version of what stands at a path, and copy it if it fits, or else link to it."""
         path = path_of(self.root, name)
+        extended = attributes.read(path)
         if stat.S_ISDIR(status.st_mode):
-            return version_of(status, "" if os.access(path, os.R_OK | os.X_OK) else UNKEPT)
+            return version_of(status, "" if os.access(path, os.R_OK | os.X_OK) else UNKEPT, extended)
         try:
             if stat.S_ISLNK(status.st_mode):
                 return version_of(status, self.copies.put(os.fsencode(os.readlink(path))))
             if fits(status.st_size):
                 descriptor = open_unfollowed(path)
                 try:
-                    return version_of(status, self.copies.copy(descriptor, status.st_size))
+                    return version_of(status, self.copies.copy(descriptor, status.st_size), extended)
                 finally:
                     os.close(descriptor)
         except OSError:
             if not os.path.lexists(path):
                 return ABSENT
         linked = linking and self._may_link(status) and self.copies.link(path, status.st_ino)
-        return version_of(status, f"{LINKED if linked else UNKEPT}{status.st_ino}")
+        return version_of(status, f"{LINKED if linked else UNKEPT}{status.st_ino}", extended)
 
     def _may_link(self, status: os.stat_result) -> bool:
         if status.st_size > PIECE and reserve.room(self.state) <= 0:  # or deleting it would free nothing

@@ -9,12 +9,13 @@ from typing import NamedTuple
 from msgspec import Struct
 
 Version = str
-"""`MODE:TIME:SIZE:CONTENT`, with the fields of `Facts`. If the file is another user's, `.UID.GID` follows the mode.
+"""`MODE:TIME:SIZE:CONTENT`, with the fields of `Facts`. If the file has another user or group than Athlete,
+`.UID.GID` follows the mode. If it has extended attributes, they follow that, after a `+`.
 
 Journals of 0.1.0 hold `MODE:DIGEST` and `?TIME:SIZE`.
 """
 
-USER = os.geteuid()
+USER, GROUP = os.geteuid(), os.getegid()
 ABSENT = ""
 LINKED, UNKEPT, INLINE = "@", "?", "="
 ROOT = "./"
@@ -37,7 +38,9 @@ class Facts(NamedTuple):
     """The digest of a copy. Or LINKED or UNKEPT, and the inode of a file that was never read. Or INLINE, and the text
     of a git ref. Empty for a folder."""
     owner: tuple[int, ...] = ()
-    """The user and the group, if the user is not the one that Athlete runs as."""
+    """The user and the group, if they are not those that Athlete runs as."""
+    attributes: str = ""
+    """The extended ones, as `attributes.read` gives them."""
 
     @property
     def uncopied(self) -> bool:
@@ -60,18 +63,21 @@ class Facts(NamedTuple):
         return self.content[1:]
 
 
-def version_of(status: os.stat_result, content: str) -> Version:
-    """Return the version of a file with this status. `content` is as in `Facts`."""
-    owner = "" if status.st_uid == USER else f".{status.st_uid}.{status.st_gid}"
-    return f"{status.st_mode:o}{owner}:{status.st_mtime_ns}:{status.st_size}:{content}"
+def version_of(status: os.stat_result, content: str, attributes: str = "") -> Version:
+    """Return the version of a file with this status. `content` and `attributes` are as in `Facts`."""
+    owner = "" if (status.st_uid, status.st_gid) == (USER, GROUP) else f".{status.st_uid}.{status.st_gid}"
+    extended = f"+{attributes}" if attributes else ""
+    return f"{status.st_mode:o}{owner}{extended}:{status.st_mtime_ns}:{status.st_size}:{content}"
 
 
 def facts(version: Version) -> Facts:
     """Parse a version. Raises ValueError for ABSENT."""
     match version.split(":", 3):
         case [mode, modified, size, content]:
+            mode, _, attributes = mode.partition("+")
             mode, *owner = mode.split(".")
-            return Facts(int(mode, 8), int(modified) if modified else None, int(size), content, tuple(map(int, owner)))
+            time = int(modified) if modified else None
+            return Facts(int(mode, 8), time, int(size), content, tuple(map(int, owner)), attributes)
         case [modified, size] if modified.startswith(UNKEPT):
             return Facts(0, int(modified[1:]), int(size), UNKEPT)
         case [mode, digest]:
@@ -112,13 +118,16 @@ def same(one: Version, other: Version, *, any_inode: bool = False) -> bool:
 
 
 def unchanged(one: Version, other: Version) -> bool:
-    """Whether two versions are the same, down to owner and time. A folder's time only follows from what it holds."""
+    """Whether two versions are the same, down to owner, attributes and time.
+
+    A folder's time only follows from what it holds.
+    """
     if one == other or not same(one, other):
         return one == other
     a, b = facts(one), facts(other)
     if None in (a.modified, b.modified):
         return True
-    return a.owner == b.owner and (stat.S_ISDIR(a.mode) or a.modified == b.modified)
+    return (a.owner, a.attributes) == (b.owner, b.attributes) and (stat.S_ISDIR(a.mode) or a.modified == b.modified)
 
 
 class Edit(Struct, frozen=True, array_like=True, gc=False):
