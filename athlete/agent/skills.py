@@ -63,7 +63,7 @@ class Skill(Struct, frozen=True):
 
     @property
     def instructions(self) -> str:
-        """What the model gets when the skill is opened, with a note of what it needs in vain."""
+        """What the model gets when the skill is opened, with a note of its requirements that are not met."""
         text = f'<skill name="{self.name}" folder="{self.folder}">\n{self.body}\n</skill>'
         facts = [f"This skill needs {name}, which is not installed on the machine." for name in self.missing_programs()]
         facts += [

@@ -73,7 +73,7 @@ class Meter:
         if sum(file.size for file in scratch + output) < used_up / 2:
             return False, []
         state = self.workspace.state
-        removable = scratch + output if self.workspace.root.is_relative_to(state) else scratch
+        removable = scratch + output if self.workspace.in_state_folder else scratch
         removed = []
         for file in sorted(removable, key=lambda file: -file.size):
             if reserve.measure(state)[0] >= self._floor:
@@ -92,13 +92,13 @@ class Meter:
         return list(self._scratch_files(least)), output
 
     def _scratch_files(self, least: int) -> Iterator[NewFile]:
-        athletes = python.own_files(self.workspace)  # they are made as the first command starts
+        of_python = python.own_files(self.workspace)  # they are made as the first command starts
         for top, label in ((self.workspace.temp, "$TMPDIR"), (self.workspace.cache, "$XDG_CACHE_HOME")):
             for folder, _, names in os.walk(top):
                 for path in (Path(folder, name) for name in names):
                     with contextlib.suppress(OSError):
                         status = path.lstat()
-                        if status.st_ctime >= self._begun and not (path in athletes and status.st_size <= FEW_LINES):
+                        if status.st_ctime >= self._begun and not (path in of_python and status.st_size <= FEW_LINES):
                             yield NewFile(max(status.st_size, least), f"{label}/{path.relative_to(top)}", path.unlink)
 
     def _output(self, edits: list[Edit], least: int) -> Iterator[NewFile]:

@@ -59,6 +59,11 @@ class Workspace:
     read_only: tuple[Path, ...] = ()
     """Further paths that the sandbox keeps one command from changing."""
 
+    @property
+    def in_state_folder(self) -> bool:
+        """Whether it is a folder that Athlete made for a guest or a group, in which no person works by hand."""
+        return self.root.is_relative_to(self.state)
+
     def forbids(self, name: str) -> bool:
         """Whether this name in the workspace lies outside what the step may write."""
         return not all(_spec(patterns).match_file(name) for patterns in self.writes)
@@ -172,7 +177,7 @@ class Workspace:
         if real.is_relative_to(self.root):
             raise ToolError(f"{path} is protected: only the user can {'change' if granted else 'read'} it.")
         way_round = f"Work inside {self.root}." if needed is Access.WRITE else ASK_FOR_IT
-        if not self.root.is_relative_to(self.state):  # no command leaves a guest's or a group's workspace
+        if not self.in_state_folder:  # only the owner's commands may leave the sandbox
             way_round += f" {RUN_OUTSIDE}"
         raise ToolError(f"{path} is outside the workspace. {way_round}")
 

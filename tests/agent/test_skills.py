@@ -70,7 +70,7 @@ def test_a_projects_skill_may_not_lead_out_of_it(project, home, caplog):
     assert "Skipped the skill" in caplog.text
 
 
-async def test_the_model_is_told_what_a_skill_needs_in_vain(use, project):
+async def test_the_model_is_told_which_requirements_of_a_skill_are_not_met(use, project):
     needs = '{"bins": ["sh", "pip", "no-such-program"], "anyBins": ["sh", "nor-this"], "env": ["SOME_KEY"]}'
     write(project / "skills/mine", f'description: Mine.\nmetadata: {{"openclaw": {{"requires": {needs}}}}}')
     assert [line for line in (await use(call("load_skill", name="mine"))).splitlines() if "needs" in line] == [

@@ -69,7 +69,7 @@ def _from_the_top(session: Session) -> list[Path]:
     """
     workspace = session.workspace
     personal = [user_file().parent] if session.rights.owners_tools else []
-    folders = [workspace.root, *(() if workspace.root.is_relative_to(workspace.state) else workspace.root.parents)]
+    folders = [workspace.root, *(() if workspace.in_state_folder else workspace.root.parents)]
     top = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
     return [*personal, *folders[top::-1]]
 

@@ -46,12 +46,10 @@ async def converse(settings: Settings, project: Path, reopens: bool = False, ses
     async with app.open_host(settings, project, model=model) as host, contextlib.AsyncExitStack() as subscription:
         client = Client(host, "terminal")
         session = Interactive(client, terminal, subscription)
-        if reopens:  # before it is followed, so that its past is not shown as news
-            session.row = await picker.pick(client, session_id)
-            await session.session.catch_up()
-        await session.follow(session.row)
         if reopens:
-            await session.take_up()
+            await session.reopen(await picker.pick(client, session_id))
+        else:
+            await session.follow(session.row)
         return await (session.on(terminal) if isinstance(terminal, Screen) else session.line_by_line())
 
 
@@ -82,8 +80,10 @@ class Interactive:
         await self._subscription.aclose()
         self._subscription.push_async_exit(newer)
 
-    async def take_up(self) -> None:
-        """Show where a reopened session stands, and go on with a task that was cut off."""
+    async def reopen(self, row: SessionRow) -> None:
+        """Make an earlier session the current one, show where it stands, and go on with a task that was cut off."""
+        await self.host.session(row).catch_up()  # first, so that its past is not shown as news
+        await self.follow(row)
         self.terminal.note(f"{self.row.id} · {self.row.title}")
         if last := report.last_word(self.session.state):
             self.terminal.show_message(last)

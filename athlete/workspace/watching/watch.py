@@ -60,7 +60,7 @@ class Watch:
         self._guard: Guard | None = None
         reserve.drop_ballast(workspace.state)
         with store.turn():
-            if workspace.root.is_relative_to(workspace.state):  # a guest cannot prune, and must not crowd others out
+            if workspace.in_state_folder:  # a guest cannot prune, and must not crowd others out
                 store.share_disk()
             self.before = store.take(None if only is None else with_folders(only))
             paths = None if only is None else list(self.before.stored.differences)
